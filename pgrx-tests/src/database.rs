@@ -1,0 +1,123 @@
+//! A database of its own for each test, on the server that all tests share.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::{self, Command};
+use std::sync::Once;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::cluster::{SUPERUSER, client_program, cluster_folder, connect};
+use crate::{Conn, output_of};
+
+const TEMPLATE: &str = "loyalty_template";
+
+/// A name that no other test has, for what a whole cluster shares: roles and prepared transactions.
+pub fn unique_name(prefix: &str) -> String {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    format!("{prefix}_{}_{}", process::id(), NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Dereferences to a superuser's connection. The database is dropped with this value.
+pub struct TestDb {
+    name: String,
+    socket_folder: PathBuf,
+    conn: Conn,
+}
+
+impl TestDb {
+    /// A fresh database with the extension.
+    #[expect(clippy::new_without_default, reason = "making a database is too much for a default")]
+    pub fn new() -> Self {
+        Self::without_extension(&format!("TEMPLATE {TEMPLATE}"))
+    }
+
+    /// A fresh database made with these options of CREATE DATABASE, which may be empty.
+    pub fn without_extension(options: &str) -> Self {
+        let (name, socket_folder) = (unique_name("test"), cluster_folder("main"));
+        let server = connect(&socket_folder, "postgres", SUPERUSER);
+        static TEMPLATE_MADE: Once = Once::new();
+        TEMPLATE_MADE.call_once_force(|_| make_template(&server, &socket_folder));
+        server.run(&format!("CREATE DATABASE {name} {options}"));
+        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn socket_folder(&self) -> &Path {
+        &self.socket_folder
+    }
+
+    /// Another superuser's connection.
+    pub fn connect(&self) -> Conn {
+        self.login(SUPERUSER)
+    }
+
+    /// `count` more of them, for `at_once`.
+    pub fn connections(&self, count: usize) -> Vec<Conn> {
+        (0..count).map(|_| self.connect()).collect()
+    }
+
+    /// Makes a login role that is a member of `member_of`, and returns its name.
+    #[track_caller]
+    pub fn create_role(&self, member_of: &[&str]) -> String {
+        let role = unique_name("role");
+        let memberships =
+            if member_of.is_empty() { String::new() } else { format!("IN ROLE {}", member_of.join(", ")) };
+        self.run(&format!("CREATE ROLE {role} LOGIN {memberships}"));
+        role
+    }
+
+    /// A connection as an existing role.
+    #[track_caller]
+    pub fn login(&self, role: &str) -> Conn {
+        connect(&self.socket_folder, &self.name, role)
+    }
+
+    /// A connection as a new login role that is a member of `member_of` and nothing else.
+    #[track_caller]
+    pub fn connect_as(&self, member_of: &[&str]) -> Conn {
+        self.login(&self.create_role(member_of))
+    }
+
+    /// psql, pg_dump or any other client, with this database as its default.
+    pub fn command(&self, program: &str) -> Command {
+        client_program(program, &self.socket_folder, &self.name)
+    }
+
+    /// Runs psql with these arguments, stopping at the first error, and returns what it printed.
+    #[track_caller]
+    pub fn psql(&self, arguments: &[&str]) -> String {
+        output_of(self.command("psql").args(["-Xq", "--set=ON_ERROR_STOP=1"]).args(arguments))
+    }
+}
+
+impl Deref for TestDb {
+    type Target = Conn;
+
+    fn deref(&self) -> &Conn {
+        &self.conn
+    }
+}
+
+impl Drop for TestDb {
+    fn drop(&mut self) {
+        // This only saves disk: the whole server goes when the tests end.
+        if let Ok(server) = Conn::open(&self.socket_folder, "postgres", SUPERUSER) {
+            let _ = server.try_run(&format!("DROP DATABASE {} WITH (FORCE)", self.name));
+        }
+    }
+}
+
+/// The template takes its name only when it is whole, and the lock keeps other processes waiting until then.
+fn make_template(server: &Conn, socket_folder: &Path) {
+    server.run("SELECT pg_advisory_lock(0)");
+    if server.rows(&format!("SELECT 1 FROM pg_database WHERE datname = '{TEMPLATE}'")).is_empty() {
+        let draft = unique_name("draft");
+        server.run(&format!("CREATE DATABASE {draft}"));
+        connect(socket_folder, &draft, SUPERUSER).run("CREATE EXTENSION loyalty");
+        server.run(&format!("ALTER DATABASE {draft} RENAME TO {TEMPLATE}"));
+    }
+    server.run("SELECT pg_advisory_unlock(0)");
+}

@@ -1,0 +1,41 @@
+//! The harness for tests that drive the extension through real connections. Run them with `make test`,
+//! which starts the private server that they use.
+//!
+//! A helper panics, naming the SQL, on anything that its caller did not ask for; the `try_` forms
+//! return the server's error instead.
+
+mod cluster;
+mod concurrent;
+mod connection;
+mod database;
+mod error;
+mod literal;
+
+pub use cluster::{Cluster, sandbox_program};
+pub use concurrent::{Isolation, at_once, wait_until};
+pub use connection::Conn;
+pub use database::{TestDb, unique_name};
+pub use error::SqlError;
+pub use fastrand::Rng;
+pub use literal::{jsonb, quote};
+pub use postgres;
+pub use serde_json::{Value, json};
+
+use std::path::PathBuf;
+use std::process::Command;
+
+/// A path in the repository. Cargo runs tests and benchmarks with their package's folder in the environment.
+pub fn repo_path(relative: &str) -> PathBuf {
+    let package = std::env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets CARGO_MANIFEST_DIR");
+    PathBuf::from(package).join("..").join(relative)
+}
+
+/// Runs a program that must succeed, and returns what it printed.
+#[track_caller]
+pub fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?} ended with {}\n{stdout}{stderr}", output.status);
+    stdout
+}

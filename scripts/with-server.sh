@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Usage: with-server.sh debug|release COMMAND [ARGUMENT...]
+# Builds the extension and runs COMMAND beside a private PostgreSQL that has it, then removes that server.
+# COMMAND finds the server through PGHOST and PGUSER, and its programs first on PATH.
+source "$(dirname "$0")/lib.sh"
+
+profile=$1
+shift
+scripts/build.sh "$profile"
+choose_postgres
+
+# Not under TMPDIR: the server's user must reach it, and a socket's path holds about 100 bytes.
+sandbox=$(mktemp -d /tmp/loyalty.XXXXXX)
+export LOYALTY_SANDBOX=$sandbox
+
+remove_sandbox() {
+    local pid_file
+    for pid_file in "$sandbox"/clusters/*/data/postmaster.pid; do
+        [[ ! -f $pid_file ]] || scripts/cluster.sh crash "${pid_file%/data/*}" || true
+    done
+    rm -rf "$sandbox"
+}
+trap remove_sandbox EXIT
+trap 'exit 143' TERM HUP
+
+# PostgreSQL finds its files relative to its binary, so a copy of the binaries among links to the
+# rest is an installation of its own.
+make_installation() {
+    local prefix=$sandbox/prefix bindir dir
+    bindir=$("$PG_CONFIG" --bindir)
+    for dir in "$bindir" "$("$PG_CONFIG" --sharedir)" "$("$PG_CONFIG" --pkglibdir)"; do
+        mkdir -p "$prefix$dir"
+        cp --recursive --symbolic-link --remove-destination "$dir/." "$prefix$dir"
+    done
+    find "$prefix" -type l -name 'loyalty[.-]*' -delete
+    cp --remove-destination "$bindir"/{postgres,initdb,pg_ctl,pg_config} "$prefix$bindir"
+    cp --recursive "$(built_files "$profile")/." "$prefix"
+    chmod -R a+rX "$prefix"
+
+    mkdir "$sandbox/bin"
+    ln -s "$prefix$bindir"/{postgres,initdb,psql,pgbench,createdb,dropdb,pg_*} "$sandbox/bin"
+    chmod a+rx "$sandbox" "$sandbox/bin"
+}
+make_installation
+
+# Nothing may lead a client to another server, or change what it prints.
+for variable in $(compgen -e PG); do
+    [[ $variable == PG_CONFIG || $variable == PGRX_* ]] || unset "$variable"
+done
+export PATH=$sandbox/bin:$PATH PGHOST=$sandbox/clusters/main PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+
+scripts/cluster.sh make-private "$sandbox/clusters"
+scripts/cluster.sh init "$PGHOST"
+scripts/cluster.sh start "$PGHOST"
+
+"$@" || {
+    cp "$PGHOST/log" "$pg_target/server.log"
+    die "$1 failed. The server's log is kept in $pg_target/server.log"
+}
