@@ -1,0 +1,48 @@
+//! `make bench` runs every suite, and `make bench ONLY='pricing orders'` those named. The result is Markdown.
+//!
+//! A wrong answer stops the run. A missed target is reported and does not, since it may be a busy machine's.
+
+mod codes;
+mod measure;
+mod memory;
+mod orders;
+mod pricing;
+mod report;
+mod server;
+mod shop;
+mod workload;
+
+use std::process::ExitCode;
+
+use report::Report;
+
+type Suite = (&'static str, fn(&mut Report));
+
+const SUITES: &[Suite] = &[
+    ("pricing", pricing::run),
+    ("orders", orders::run),
+    ("codes", codes::run),
+    ("memory", memory::run),
+    // A suite is a module with a `run`, and a line here.
+];
+
+fn main() -> ExitCode {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let names: Vec<&str> = SUITES.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("error: there is no suite {unknown}: choose from {}", names.join(", "));
+        return ExitCode::FAILURE;
+    }
+
+    server::configure();
+    println!("{}", server::describe());
+    let mut report = Report::default();
+    for (name, run) in SUITES {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            report.start_table(name);
+            run(&mut report);
+        }
+    }
+    println!("\n{}", report.summary());
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,124 @@
+//! Places the workload's carts as orders, through either engine.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use loyalty_tests::postgres::Statement;
+use loyalty_tests::{Conn, TestDb, at_once};
+
+use crate::measure::time;
+use crate::report::Figure;
+use crate::server::settle;
+use crate::workload::{CARTS, Engine, SITE_WIDE_RULE};
+
+pub const ROUNDS: usize = 5;
+
+/// Never reached, but enforced on every order.
+pub const USAGE_LIMIT: usize = 1_000_000;
+
+const CLIENTS: usize = 16;
+const WORK_BEFORE_COMMIT: Duration = Duration::from_millis(5);
+
+pub struct Shop<'a> {
+    db: &'a TestDb,
+    engine: Engine,
+    /// Order `n` is cart `n % CARTS + 1`, so both engines place the same carts under the same ids.
+    next_order: AtomicUsize,
+}
+
+impl<'a> Shop<'a> {
+    /// Starts with some orders, since plans made for empty tables would be no real shop's.
+    pub fn open(db: &'a TestDb, engine: Engine) -> Self {
+        let shop = Self { db, engine, next_order: AtomicUsize::new(0) };
+        db.run(&shop.place_batch(1_000));
+        settle(db);
+        shop
+    }
+
+    pub fn with_usage_limit(self) -> Self {
+        self.db.run(&match self.engine {
+            Engine::Loyalty => format!(
+                "SELECT loyalty.update_price_rule('{SITE_WIDE_RULE}', '{{\"usage_limit\": {USAGE_LIMIT}}}')"
+            ),
+            Engine::Baseline => {
+                format!("UPDATE baseline.price_rules SET usage_limit = {USAGE_LIMIT} WHERE id = 1")
+            }
+        });
+        self
+    }
+
+    /// A statement that places the next `orders` orders.
+    pub fn place_batch(&self, orders: usize) -> String {
+        let first = self.next_order.fetch_add(orders, Ordering::Relaxed);
+        format!(
+            "SELECT sum({}) FROM (SELECT generate_series({first}, {}) AS n) numbers",
+            self.discount_of_order("n"),
+            first + orders - 1
+        )
+    }
+
+    pub fn time_in_one_transaction(&self, orders: usize) -> Figure {
+        settle(self.db);
+        time(self.db, &self.place_batch(orders))
+    }
+
+    /// One client, whose every order is a transaction and a round trip.
+    pub fn time_per_checkout(&self) -> Figure {
+        const ORDERS: usize = 500;
+        settle(self.db);
+        let statement = self.warm_up(self.db);
+        let started = Instant::now();
+        for _ in 0..ORDERS {
+            self.place_next(self.db, &statement);
+        }
+        Figure::time(started.elapsed()).per(ORDERS)
+    }
+
+    /// The orders a second of many clients, each of which has other work to do before it commits.
+    pub fn crowd_rate(&self) -> Figure {
+        const PERIOD: Duration = Duration::from_millis(1_500);
+        settle(self.db);
+        let clients: Vec<_> =
+            self.db.connections(CLIENTS).into_iter().map(|c| (self.warm_up(&c), c)).collect();
+        let started = Instant::now();
+        let placed = at_once(&clients, |_, (statement, conn)| {
+            let mut orders = 0;
+            while started.elapsed() < PERIOD {
+                conn.run("BEGIN");
+                self.place_next(conn, statement);
+                thread::sleep(WORK_BEFORE_COMMIT);
+                conn.run("COMMIT");
+                orders += 1;
+            }
+            orders
+        });
+        Figure::rate(placed.iter().sum(), started.elapsed())
+    }
+
+    /// Prepares the checkout's statement and runs it until the server has settled on its plans.
+    fn warm_up(&self, conn: &Conn) -> Statement {
+        let sql = format!("SELECT {}", self.discount_of_order("$1::int"));
+        let statement = conn.client().prepare(&sql).expect("the checkout's statement is valid");
+        for _ in 0..10 {
+            self.place_next(conn, &statement);
+        }
+        statement
+    }
+
+    fn place_next(&self, conn: &Conn, statement: &Statement) {
+        let order = i32::try_from(self.next_order.fetch_add(1, Ordering::Relaxed)).expect("a run is short");
+        let row = conn.client().query_one(statement, &[&order]).expect("the order is placed");
+        assert!(row.get::<_, i64>(0) > 0, "order {order} got no discount");
+    }
+
+    /// An expression that places the order numbered by the expression `number`.
+    fn discount_of_order(&self, number: &str) -> String {
+        let cart = format!("(SELECT cart FROM workload.carts WHERE id = {number} % {CARTS} + 1)");
+        let call = format!("{}.place_order('order-' || {number}, {cart})", self.engine.schema());
+        match self.engine {
+            Engine::Loyalty => format!("({call}).discount_cents"),
+            Engine::Baseline => call,
+        }
+    }
+}
