@@ -1,0 +1,84 @@
+"""A checkout through psycopg: quote a cart, then place it at the quoted total, retrying when told to.
+
+Usage: python checkout.py ORDER_ID CART_FILE
+The PG* environment variables say where to connect. The role needs loyalty_app.
+"""
+
+import json
+import random
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg import errors
+from psycopg.rows import DictRow, dict_row
+from psycopg.types.json import Jsonb
+
+Connection = psycopg.Connection[DictRow]
+Cart = dict[str, Any]
+T = TypeVar("T")
+
+ATTEMPTS = 8
+
+
+def in_transaction(conn: Connection, work: Callable[[], T]) -> T:
+    """Runs `work` and commits. After 40001 or 40P01 only a whole new transaction can succeed."""
+    attempt = 1
+    while True:
+        try:
+            with conn.transaction():
+                return work()
+        except (errors.SerializationFailure, errors.DeadlockDetected) as error:
+            if attempt == ATTEMPTS:
+                raise
+            print(f"retrying after {error.sqlstate}")
+            time.sleep(random.uniform(0, 0.01 * 2**attempt))
+            attempt += 1
+
+
+def quote(conn: Connection, cart: Cart) -> DictRow:
+    [priced] = conn.execute("SELECT * FROM loyalty.price_cart(%s)", [Jsonb(cart)])
+    return priced
+
+
+def place(conn: Connection, order_id: str, cart: Cart, quoted_cents: int) -> DictRow:
+    """Repeating this, after a lost connection for instance, returns the first result."""
+    # The shop's own writes belong here too: they commit with the order or not at all.
+    [order] = conn.execute(
+        "SELECT * FROM loyalty.place_order(%s, %s, expected_total_cents => %s)",
+        [order_id, Jsonb(cart), quoted_cents],
+    )
+    return order
+
+
+def check_out(conn: Connection, order_id: str, cart: Cart) -> bool:
+    quoted_cents = quote(conn, cart)["total_cents"]
+    print(f"quoted {quoted_cents}")
+    try:
+        order = in_transaction(conn, lambda: place(conn, order_id, cart, quoted_cents))
+    except errors.CheckViolation as error:
+        # The detail starts with a reason that is safe to branch on.
+        if not (error.diag.message_detail or "").startswith("total_changed"):
+            raise
+        print(f"not placed: the total is now {quote(conn, cart)['total_cents']}, so ask the customer again")
+        return False
+    verb = "already placed" if order["replayed"] else "placed"
+    print(f"{verb} {order_id}: {order['total_cents']} to pay after {order['discount_cents']} off")
+    return True
+
+
+def main() -> None:
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    cart = json.loads(Path(sys.argv[2]).read_bytes())
+    with psycopg.connect(autocommit=True, row_factory=dict_row) as conn:
+        # Limits are exact at every level. This one shows the retry, and protects the shop's own reads.
+        conn.isolation_level = psycopg.IsolationLevel.SERIALIZABLE
+        sys.exit(0 if check_out(conn, sys.argv[1], cart) else 1)
+
+
+if __name__ == "__main__":
+    main()
