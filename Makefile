@@ -11,6 +11,14 @@ all:
 install:
 	@scripts/install.sh
 
+# A Debian package and a tarball, in target/packages.
+package:
+	@scripts/package.sh
+
+# A small shop's checkout, on a private server.
+demo:
+	@scripts/with-server.sh debug psql --no-psqlrc --pset=pager=off --file=examples/demo.sql
+
 # psql on a private server that is gone when psql ends.
 psql:
 	@scripts/with-server.sh debug scripts/psql.sh
@@ -23,9 +31,14 @@ sql:
 test:
 	@scripts/test.sh $(ONLY)
 
+# Every benchmark, or ONLY='<a suite named in bench/src/main.rs>...', on a release build.
+bench:
+	@scripts/with-server.sh release cargo run --release --package loyalty-bench -- $(ONLY)
+
 # Type-checks the extension.
 check:
 	@scripts/cargo.sh check
 
+# Formats, lints and types of every language, or ONLY='<rust, shell, python or node>...'.
 lint:
-	@scripts/lint.sh
+	@scripts/lint.sh $(ONLY)

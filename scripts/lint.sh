@@ -1,9 +1,39 @@
 #!/usr/bin/env bash
-# Checks the format of the Rust and lints it and the shell scripts.
+# Usage: lint.sh [rust|shell|python|node]...
+# Checks the format, the lints and the types of every language, or of those named.
 source "$(dirname "$0")/setup.sh"
-need_packages shellcheck
 
-cargo fmt --all --check
-scripts/cargo.sh clippy --all-targets -- --deny warnings
-cargo clippy --workspace --exclude loyalty --all-targets -- --deny warnings
-shellcheck --external-sources --source-path=SCRIPTDIR scripts/*.sh
+lint_rust() {
+    cargo fmt --all --check
+    scripts/cargo.sh clippy --all-targets -- --deny warnings
+    cargo clippy --workspace --exclude loyalty --all-targets -- --deny warnings
+    if [[ -f fuzz/Cargo.toml ]]; then
+        cargo fmt --manifest-path fuzz/Cargo.toml --check
+        CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repo/target} \
+            cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- --deny warnings
+    fi
+}
+
+lint_shell() {
+    need_packages shellcheck
+    shellcheck --external-sources --source-path=SCRIPTDIR scripts/*.sh .ci/run
+}
+
+lint_python() {
+    need_python_packages examples/python/requirements.txt
+    need_python_packages examples/python/requirements-lint.txt
+    ruff format --no-cache --diff examples/python
+    ruff check --no-cache examples/python
+    mypy --config-file=examples/python/pyproject.toml --cache-dir=/dev/null examples/python
+}
+
+lint_node() {
+    need_node_packages
+    npm run --silent --prefix examples/node lint
+}
+
+(($#)) || set -- shell python node rust
+for language; do
+    has "lint_$language" || die "cannot lint $language: choose from rust shell python node"
+    "lint_$language"
+done

@@ -72,3 +72,29 @@ need_cargo_pgrx() {
     cargo install --locked cargo-pgrx@$version"
     hash -r
 }
+
+# The Python packages that a requirements file pins, in an environment of the examples' own, first on PATH.
+need_python_packages() {
+    local venv=${CARGO_TARGET_DIR:-$repo/target}/python stamp
+    stamp=$venv/$(basename "$1")
+    if ! cmp --silent "$1" "$stamp"; then
+        python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
+        say "Installing the Python packages of $1 into $venv"
+        [[ -x $venv/bin/pip ]] || quietly python3 -m venv "$venv"
+        quietly "$venv/bin/pip" install --requirement "$1" || die "cannot install them. This would:
+    $venv/bin/pip install --requirement $1"
+        cp "$1" "$stamp"
+    fi
+    PATH=$venv/bin:$PATH
+}
+
+need_node_packages() {
+    local folder=examples/node
+    local stamp=$folder/node_modules/.installed-lock.json
+    has npm || need_packages nodejs npm
+    ! cmp --silent "$folder/package-lock.json" "$stamp" || return 0
+    say "Installing the Node.js packages of $folder"
+    quietly npm ci --prefix "$folder" --ignore-scripts --no-audit || die "cannot install them. This would:
+    npm ci --prefix $folder"
+    cp "$folder/package-lock.json" "$stamp"
+}

@@ -3,16 +3,24 @@
 # Runs the unit tests and then every area of pgrx-tests/tests, or only the one named.
 source "$(dirname "$0")/setup.sh"
 
-on_server() {
-    need_packages pgbouncer
-    scripts/with-server.sh debug cargo test --package loyalty-tests --no-fail-fast "$@"
-}
+area=${1:-all}
+areas=$(cd pgrx-tests/tests && echo *)
+[[ " all unit $areas " == *" $area "* ]] || die "there are no tests named $area: choose from unit $areas"
 
-case ${1:-} in
-'')
+# Everything is installed first, so that a missing package does not show after minutes of building.
+[[ $area != @(all|operations) ]] || need_packages pgbouncer
+if [[ $area == @(all|examples) ]]; then
+    need_python_packages examples/python/requirements.txt
+    need_node_packages
+fi
+
+on_server() { scripts/with-server.sh debug cargo test --package loyalty-tests --no-fail-fast "$@"; }
+
+case $area in
+all)
     scripts/cargo.sh test --lib
     on_server
     ;;
 unit) scripts/cargo.sh test --lib -- "${@:2}" ;;
-*) on_server --test "$1" -- "${@:2}" ;;
+*) on_server --test "$area" -- "${@:2}" ;;
 esac
