@@ -1,7 +1,7 @@
 # Every target builds for the PostgreSQL that PG_CONFIG names: by default, the pg_config on PATH.
 export PG_CONFIG DESTDIR
 
-.PHONY: all install package demo psql sql test bench check lint
+.PHONY: all install package demo psql sql test bench freeze check lint
 .NOTPARALLEL:
 
 # A release build, ready for `sudo make install`.
@@ -33,7 +33,11 @@ test:
 
 # Every benchmark, or ONLY='<a suite named in bench/src/main.rs>...', on a release build.
 bench:
-	@scripts/with-server.sh release cargo run --release --package loyalty-bench -- $(ONLY)
+	@scripts/with-server.sh release cargo run --profile driver --package loyalty-bench -- $(ONLY)
+
+# Records the public SQL surface, and this version's install script and sample dump, for later versions to match.
+freeze:
+	@FREEZE=1 scripts/test.sh release surface::the_surface upgrade::
 
 # Type-checks the extension.
 check:

@@ -29,17 +29,18 @@ make_tarball() {
 dependencies() {
     # dpkg-shlibdeps insists on a source package around it.
     install -D /dev/null "$work/debian/control"
-    (cd "$work" && dpkg-shlibdeps --warnings=0 -O "$library") | sed 's/^shlibs:Depends=//' | tr -d '\n'
+    (cd "$work" && dpkg-shlibdeps --warnings=0 -O "$1${library#"$built"}") | sed 's/^shlibs:Depends=//' | tr -d '\n'
     [[ -z $(debian_major) ]] || echo ", postgresql-$pg_major"
 }
 
 make_debian_package() {
     local name=postgresql-$pg_major-loyalty root=$work/root architecture depends file
     architecture=$(dpkg --print-architecture)
-    depends=$(dependencies)
     cp --recursive --no-preserve=mode "$built" "$root"
+    mkdir "$root/DEBIAN"
+    depends=$(dependencies "$root")
     install -D --mode=644 LICENSE "$root/usr/share/doc/$name/copyright"
-    install -D --mode=644 /dev/stdin "$root/DEBIAN/control" <<CONTROL
+    cat >"$root/DEBIAN/control" <<CONTROL
 Package: $name
 Version: $version-1
 Architecture: $architecture

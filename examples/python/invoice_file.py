@@ -4,14 +4,17 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 REQUIRED_COLUMNS = ("InvoiceNo", "StockCode", "Quantity", "UnitPrice")
 CUSTOMER_COLUMN = "CustomerID"
+MAX_TITLE_LINES = 50
 NO_CUSTOMER = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"}
 
 
@@ -77,13 +80,17 @@ def _decode(data: bytes) -> str:
     raise UnreadableError("this is not text in a known encoding: save it as CSV in UTF-8")
 
 
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each record with the number of its first line. Unless `strict`, a stray quote swallows later lines."""
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line_number = 1
     try:
         for cells in reader:
-            yield reader.line_num, [cell.strip() for cell in cells]
+            yield line_number, [cell.strip() for cell in cells]
+            line_number = reader.line_num + 1
     except csv.Error as error:
-        raise UnreadableError(f"line {reader.line_num}: {error}") from error
+        raise UnreadableError(f"line {line_number}: {error}: check its quotes") from error
 
 
 def _key(heading: str) -> str:
@@ -94,10 +101,10 @@ def _rows(text: str) -> Iterator[Row]:
     """The header is the first line that holds the required columns, whichever delimiter that takes."""
     required = {_key(name) for name in REQUIRED_COLUMNS}
     for delimiter in ",;\t|":
-        records = _records(text, delimiter)
-        for _, cells in records:
+        for line_number, cells in islice(_records(text, delimiter, strict=False), MAX_TITLE_LINES):
             if required <= {_key(cell) for cell in cells}:
-                return _rows_under(cells, records)
+                records = _records(text, delimiter, strict=True)
+                return _rows_under(cells, (record for record in records if record[0] > line_number))
     raise UnreadableError(f"no line has the column headings {', '.join(REQUIRED_COLUMNS)}")
 
 
@@ -144,7 +151,7 @@ def _decimal_mark(rows: list[Row]) -> str | None:
 
 
 def _number(column: str, text: str, decimal_mark: str | None) -> Decimal:
-    bare = re.sub(r"[\s$£€'\u2019]", "", text).replace("\u2212", "-")
+    bare = re.sub(r"[\s$£€'\u2019]", "", unicodedata.normalize("NFKC", text)).replace("\u2212", "-")
     bare = re.sub(r"^\((.*)\)$", r"-\1", bare)
     readings = set()
     for mark in decimal_mark or ".,":

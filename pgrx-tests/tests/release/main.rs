@@ -1,4 +1,28 @@
-//! What a release promises: a manual and examples that run, a fixed SQL surface, and data that outlives versions.
+//! What a release promises: a manual whose examples run, a fixed SQL surface, and data that outlives versions.
+//!
+//! `make freeze` rewrites `surface.txt` and the current version's folder of `fixtures/` from the build.
 
 mod docs;
+mod freeze;
 mod markdown;
+mod sample;
+mod surface;
+mod upgrade;
+
+use std::path::{Path, PathBuf};
+
+fn beside_the_tests(name: &str) -> PathBuf {
+    loyalty_tests::repo_path("pgrx-tests/tests/release").join(name)
+}
+
+#[track_caller]
+fn read(path: &Path) -> String {
+    std::fs::read_to_string(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
+}
+
+/// Fails with only the lines that differ, since these texts are long.
+#[track_caller]
+fn assert_same_text(expected: &str, found: &str, advice: &str) {
+    let difference = similar::TextDiff::from_lines(expected, found);
+    assert!(expected == found, "{advice}\n{}", difference.unified_diff().header("expected", "found"));
+}

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use loyalty_tests::repo_path;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
+use crate::read;
+
 pub struct Page {
     /// From the top of the repository.
     pub path: PathBuf,
@@ -28,9 +30,7 @@ pub struct Example {
 
 impl Page {
     pub fn read(path: &Path) -> Self {
-        let text = fs::read_to_string(repo_path("").join(path))
-            .unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
-        Self { path: path.to_owned(), text }
+        Self { path: path.to_owned(), text: read(&repo_path("").join(path)) }
     }
 
     /// Every page in `folder` and below it, in order of name.
@@ -64,6 +64,16 @@ impl Page {
             _ => None,
         };
         self.parser().filter_map(destination).collect()
+    }
+
+    /// The words, dots included, that stand in backticks, code blocks or headings.
+    pub fn names_in_code_and_headings(&self) -> Vec<String> {
+        let marked = self.parser().into_offset_iter().filter_map(|(event, span)| {
+            matches!(event, Event::Code(_) | Event::Start(Tag::Heading { .. } | Tag::CodeBlock(_)))
+                .then(|| &self.text[span])
+        });
+        let ends_a_name = |c: char| !(c.is_alphanumeric() || c == '_' || c == '.');
+        marked.flat_map(|text| text.split(ends_a_name)).map(str::to_owned).collect()
     }
 
     /// As in `docs/points.md:12`.

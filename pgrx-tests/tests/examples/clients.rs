@@ -1,0 +1,71 @@
+//! The checkouts through psycopg and node-postgres, which must behave alike.
+
+use std::process::{Command, Stdio};
+
+use loyalty_tests::{TestDb, wait_until};
+
+use crate::{as_application, example, transcript};
+
+const CLIENTS: [(&str, &str); 2] = [("python3", "python/checkout.py"), ("node", "node/checkout.js")];
+
+#[test]
+fn an_order_is_placed_once_however_often_it_is_sent() {
+    for client in CLIENTS {
+        let db = shop(10);
+        let run = || transcript(checkout(&db, client).output().unwrap());
+        assert_eq!(run(), "quoted 7000\nplaced order-1: 7000 to pay after 500 off\nexit 0");
+        assert_eq!(run(), "quoted 7000\nalready placed order-1: 7000 to pay after 500 off\nexit 0");
+        assert_eq!(db.text("SELECT order_id, total_cents FROM loyalty.orders"), "order-1|7000");
+    }
+}
+
+#[test]
+fn a_serialization_failure_is_retried() {
+    for client in CLIENTS {
+        let db = shop(10);
+        let expected = "quoted 7000\nretrying after 40001\nplaced order-1: 7000 to pay after 500 off\nexit 0";
+        assert_eq!(behind_a_rival(&db, client), expected);
+        assert_eq!(db.int("SELECT usage_count FROM loyalty.price_rules"), 2);
+    }
+}
+
+#[test]
+fn nothing_is_placed_when_the_last_use_goes_after_the_quote() {
+    for client in CLIENTS {
+        let db = shop(1);
+        let expected = "quoted 7000\nretrying after 40001\n\
+                        not placed: the total is now 7500, so ask the customer again\nexit 1";
+        assert_eq!(behind_a_rival(&db, client), expected);
+        assert_eq!(db.text("SELECT order_id FROM loyalty.orders"), "rival");
+    }
+}
+
+fn shop(usage_limit: u32) -> TestDb {
+    let db = TestDb::new();
+    db.run(&format!(
+        r#"SELECT loyalty.create_price_rule('welcome',
+             '{{"kind": "fixed_off", "amount_cents": 500, "code": "WELCOME", "usage_limit": {usage_limit}}}')"#
+    ));
+    db
+}
+
+fn checkout(db: &TestDb, (interpreter, script): (&str, &str)) -> Command {
+    let mut command = as_application(db, interpreter, script);
+    command.args(["order-1", &example("cart.json")]);
+    command
+}
+
+/// The same member's other order commits while the client waits for it.
+fn behind_a_rival(db: &TestDb, client: (&str, &str)) -> String {
+    let rival = db.connect();
+    let cart = loyalty_tests::jsonb(std::fs::read_to_string(example("cart.json")).unwrap());
+    rival.run(&format!("BEGIN; SELECT loyalty.place_order('rival', {cart})"));
+    let mut child = checkout(db, client).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let is_waiting = format!(
+        "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE {} = ANY (pg_blocking_pids(pid)))",
+        rival.pid()
+    );
+    wait_until("the client waits or ends", || db.bool(&is_waiting) || child.try_wait().unwrap().is_some());
+    rival.run("COMMIT");
+    transcript(child.wait_with_output().unwrap())
+}

@@ -1,0 +1,43 @@
+//! Keeps the current version in `fixtures/`: its install script, a dump of the sample, and the sample's answers.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use loyalty_tests::{Cluster, output_of, sandbox_program};
+
+use crate::{beside_the_tests, sample};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn is_wanted() -> bool {
+    std::env::var_os("FREEZE").is_some()
+}
+
+pub fn keep_current_version() {
+    let folder = beside_the_tests("fixtures").join(VERSION);
+    fs::create_dir_all(&folder).unwrap();
+    fs::copy(extension_folder().join(format!("loyalty--{VERSION}.sql")), folder.join("install.sql")).unwrap();
+
+    let cluster = sample::shop();
+    let conn = cluster.connect();
+    let roles = conn.rows(
+        "SELECT format('CREATE ROLE %I;', rolname) FROM pg_roles WHERE rolname !~ '^(pg_|loyalty_|postgres$)'
+         ORDER BY rolname",
+    );
+    fs::write(folder.join("dump.sql"), format!("{}\n{}", roles.join("\n"), dump(&cluster, &[]))).unwrap();
+    fs::write(folder.join("answers.txt"), sample::answer(&conn, &sample::questions(&conn))).unwrap();
+}
+
+/// Where the private installation looks for extensions' scripts.
+pub fn extension_folder() -> PathBuf {
+    let shared = output_of(Command::new(sandbox_program("pg_config")).arg("--sharedir"));
+    PathBuf::from(shared.trim_end()).join("extension")
+}
+
+/// pg_dump's script, less the lines that hold a random key, which older versions of psql do not know.
+pub fn dump(cluster: &Cluster, options: &[&str]) -> String {
+    let script = output_of(cluster.command("pg_dump").args(options));
+    let is_key = |line: &str| line.starts_with("\\restrict ") || line.starts_with("\\unrestrict ");
+    script.split_inclusive('\n').filter(|line| !is_key(line)).collect()
+}

@@ -1,0 +1,69 @@
+//! A small shop that uses every feature, and the questions that a copy of it must answer as it does.
+
+use loyalty_tests::{Cluster, Conn, output_of};
+
+use crate::surface::names_of;
+use crate::{beside_the_tests, read};
+
+/// After the sample's last step, and before its open hold and its pending points run out.
+const CLOCK: &str = "2027-03-01 12:00:00Z";
+
+/// In `answers.txt`, this starts a question's line. The rows that answer it follow.
+const QUESTION: &str = "> ";
+
+#[test]
+fn the_sample_uses_every_table_and_function() {
+    let cluster = shop();
+    let conn = cluster.connect();
+    let mut tables = conn.rows(
+        "SELECT oid::regclass FROM pg_class WHERE relnamespace = 'loyalty'::regnamespace AND relkind = 'r'",
+    );
+    tables.retain(|table| conn.int(&format!("SELECT count(*) FROM {table}")) == 0);
+    assert!(tables.is_empty(), "sample.sql leaves these empty: {tables:#?}");
+
+    let sql = read(&beside_the_tests("sample.sql")) + &read(&beside_the_tests("questions.sql"));
+    let mut functions = names_of(&conn, "function");
+    functions.retain(|name| !sql.contains(&format!("loyalty.{name}(")));
+    assert!(functions.is_empty(), "neither sample.sql nor questions.sql calls {functions:#?}");
+}
+
+/// A new server whose database `postgres` holds the sample.
+pub fn shop() -> Cluster {
+    let cluster = Cluster::new();
+    run_script(&cluster, &read(&beside_the_tests("sample.sql")));
+    cluster
+}
+
+pub fn run_script(cluster: &Cluster, script: &str) {
+    let path = cluster.folder().join("script.sql");
+    std::fs::write(&path, script).unwrap();
+    output_of(cluster.command("psql").args(["-Xq", "--set=ON_ERROR_STOP=1", "--file"]).arg(path));
+}
+
+/// Every view, then the statements of `questions.sql`. Each names its columns, since later versions may add more.
+pub fn questions(conn: &Conn) -> Vec<String> {
+    let views = names_of(conn, "view").into_iter().map(|view| format!("SELECT * FROM loyalty.{view}"));
+    let script = read(&beside_the_tests("questions.sql"));
+    let statements = script.lines().filter(|line| line.starts_with("SELECT")).map(str::to_owned);
+    let name_the_columns = |question: String| {
+        let statement = conn.client().prepare(&question).unwrap_or_else(|e| panic!("{question}: {e:?}"));
+        let columns: Vec<_> = statement.columns().iter().map(|column| column.name()).collect();
+        question.replacen("SELECT * ", &format!("SELECT {} ", columns.join(", ")), 1)
+    };
+    views.chain(statements).map(name_the_columns).collect()
+}
+
+/// The text of an `answers.txt`.
+pub fn answer(conn: &Conn, questions: &[String]) -> String {
+    conn.set_now(CLOCK);
+    let with_answer = |question: &String| {
+        let mut rows = conn.rows(question);
+        rows.sort();
+        rows.iter().fold(format!("{QUESTION}{question}\n"), |text, row| text + row + "\n")
+    };
+    questions.iter().map(with_answer).collect::<Vec<_>>().join("\n")
+}
+
+pub fn questions_in(answers: &str) -> Vec<String> {
+    answers.lines().filter_map(|line| line.strip_prefix(QUESTION)).map(str::to_owned).collect()
+}

@@ -1,0 +1,125 @@
+-- A small shop that uses every feature. `make freeze` keeps its dump, so add to it whatever a version adds.
+SET loyalty.now = '2027-01-10 12:00:00Z';
+CREATE EXTENSION loyalty;
+CREATE ROLE outlet_staff;
+CREATE ROLE outlet_reader;
+CREATE ROLE gateway;
+
+-- The shop's own tables.
+CREATE SCHEMA crm;
+CREATE TABLE crm.contacts (id text PRIMARY KEY, shop text, born_on date, tier text);
+CREATE TABLE crm.addresses (contact_id text, country text);
+INSERT INTO crm.contacts VALUES
+    ('m1', 'main', '1990-04-01', 'g'), ('m2', 'main', '2015-02-03', 's'), ('mü3', 'main', NULL, NULL);
+INSERT INTO crm.addresses VALUES ('m1', 'US'), ('m2', 'US'), ('mü3', 'US');
+CREATE FUNCTION crm.scores(ids text[]) RETURNS TABLE (id text, facts jsonb) LANGUAGE sql
+AS $$ SELECT id, '{"score": 700}'::jsonb FROM unnest(ids) id $$;
+GRANT USAGE ON SCHEMA crm TO loyalty_reader;
+GRANT SELECT ON crm.contacts, crm.addresses TO loyalty_reader;
+
+-- Two programs, and two versions of one's settings.
+SELECT loyalty.configure_program('{"time_zone": "America/New_York", "gateways": ["gateway"],
+    "buy": {"price_per_1000": 1250, "tiers": [[0, 0], [5000, 1000]], "annual_limit": 20000},
+    "earn": {"points": 1, "per_cents": 100, "pending_days": 7}, "redeem": {"points": 100, "cents": 100},
+    "status": [{"name": "gold", "min_points": 1000, "earn_bonus_bp": 5000}]}');
+SELECT loyalty.configure_program('{"expiry": {"months": 24}}');
+SELECT loyalty.configure_program('{"currency": "EUR", "roles": ["outlet_staff"], "reader": "outlet_reader"}',
+    program => 'outlet');
+
+-- Eligibility.
+SELECT loyalty.define_subject('contact', 'crm.contacts', '{"tenant": {"column": "shop", "value": "main"},
+    "collections": {"addresses": {"source": "crm.addresses", "key": "contact_id"}},
+    "fields": {"tier": {"label": "Tier", "values": {"g": "Gold", "s": "Silver"}}, "born_on": {"sensitive": true}}}');
+SELECT loyalty.define_provider('bureau', 'crm.scores(text[])', '{"fields": {"score": "integer"}, "timeout_ms": 60000}');
+SELECT loyalty.define_purpose('marketing', '{"callers": ["system", "console", "portal"]}');
+SELECT loyalty.define_eligibility('adult', 'contact', 'age(born_on) >= 21');
+SELECT loyalty.define_eligibility('adult', 'contact',
+    $$ age(born_on) >= 18 AND tier IN ('g', 's') AND EXISTS (SELECT FROM addresses WHERE country = 'US') $$,
+    '{"message": "For adults only.", "uncertain_message": "We need your date of birth."}');
+SELECT loyalty.define_eligibility('credit', 'contact', 'bureau.score > 600 AND facts.income >= 1000',
+    '{"facts": {"income": {"type": "integer", "trust": "verified"}}}');
+SELECT loyalty.bind_eligibility('club', 'adult', '{"purpose": "marketing", "cache_seconds": 60, "sample_rate": 1}');
+SELECT loyalty.bind_eligibility('wine', 'adult', '{"version": 1, "on_uncertain": "open_with_review"}');
+SELECT loyalty.bind_eligibility('loan', 'credit', '{"on_uncertain": "defer"}');
+SELECT loyalty.bind_eligibility('paused', 'adult');
+SELECT loyalty.suspend_binding('paused');
+SELECT loyalty.link_login('first@shop.example', 'contact', 'm1');
+SELECT * FROM loyalty.evaluate('club', 'm1');
+SELECT * FROM loyalty.evaluate_batch('[{"binding": "wine", "subject": "mü3"}, {"binding": "loan", "subject": "m1"}]');
+
+-- Rules of every kind, with every key.
+SELECT loyalty.create_price_rule(key, value) FROM jsonb_each('{
+    "club": {"kind": "percent_off", "percent": 10, "max_discount_cents": 5000, "eligibility": "club",
+             "group": "main", "description": "Zehn Prozent für Mitglieder"},
+    "ladder": {"kind": "tiered", "group": "main",
+               "tiers": [{"min_cents": 5000, "amount_cents": 300}, {"min_cents": 20000, "percent": 12.5}]},
+    "3 for 2": {"kind": "buy_x_get_y", "buy_x": 2, "get_y": 1, "max_applications": 2,
+                "target": {"categories": ["tea"], "exclude_skus": ["rare"]}},
+    "cup with pot": {"kind": "buy_x_get_y", "buy_x": 1, "get_y": 1, "percent": 50,
+                     "target": {"skus": ["pot"]}, "get_target": {"skus": ["cup"]}},
+    "brand": {"kind": "unit_off", "amount_cents": 50, "max_units": 3, "min_quantity": 2, "budget_cents": 400,
+              "target": {"attributes": {"brand": ["x"]}, "exclude_categories": ["sale"]}},
+    "spoons": {"kind": "bundle_price", "quantity": 3, "price_cents": 500, "target": {"skus": ["spoon"]}},
+    "shipping": {"kind": "free_shipping", "min_subtotal_cents": 5000, "statuses": ["gold"]},
+    "welcome": {"kind": "fixed_off", "amount_cents": 500, "code": "WELCOME", "first_order": true, "per_member_limit": 1},
+    "mailing": {"kind": "fixed_off", "amount_cents": 200, "requires_code": true, "usage_limit": 3},
+    "happy hour": {"kind": "percent_off", "percent": 50, "priority": 1, "stop": true, "currency": "USD",
+                   "starts_at": "2027-01-01", "ends_at": "2027-06-30",
+                   "schedule": {"days": ["fri"], "from": "17:00", "to": "19:00"}},
+    "old": {"kind": "percent_off", "percent": 1}}');
+SELECT loyalty.define_price_rule('clearance', '{"kind": "percent_off", "percent": 30}', program => 'outlet');
+SELECT loyalty.add_codes('mailing', ARRAY['ONCE', 'SPARE', 'LEAKED']);
+SELECT loyalty.add_codes('mailing', ARRAY['SHARED'], usage_limit => 10);
+SELECT loyalty.add_codes('mailing', ARRAY['PERSONAL'], member => 'm2');
+SELECT loyalty.generate_codes('mailing', 3, 'batch-1', prefix => 'JAN-');
+SELECT loyalty.disable_codes(ARRAY['LEAKED']);
+
+-- Points.
+SELECT * FROM loyalty.import_member('m1', 'import', '[{"points": 500, "expires_at": "2027-01-31"}, {"points": 800}]',
+    '{"bought_ytd": 2000, "status_points": [{"points": 1500, "earned_at": "2026-12-01"}]}');
+SELECT * FROM loyalty.require(loyalty.buy_points('m1', 6000, 'buy-1'));
+SELECT * FROM loyalty.require(loyalty.refund_purchase('m1', 'buy-1', 'unbuy-1', 2000));
+SELECT * FROM loyalty.require(loyalty.earn_points('m2', 300, 'survey', 'a survey', '2027-02-01 00:00:00Z'));
+SELECT * FROM loyalty.require(loyalty.earn_points('m2', 900, 'birthday'));
+SELECT * FROM loyalty.require(loyalty.redeem_points('m2', 200, 'voucher'));
+SELECT * FROM loyalty.require(loyalty.reverse_points('m2', 'voucher', 'unvoucher', 50));
+SELECT * FROM loyalty.require(loyalty.transfer_points('m1', 'm2', 100, 'gift'));
+SELECT * FROM loyalty.require(loyalty.hold_points('m1', 120, 'captured'));
+SELECT * FROM loyalty.require(loyalty.capture_hold('m1', 'captured', 70));
+SELECT * FROM loyalty.require(loyalty.hold_points('m1', 30, 'released'));
+SELECT * FROM loyalty.require(loyalty.release_hold('m1', 'released'));
+SELECT * FROM loyalty.require(loyalty.adjust_points('mü3', -40, 'fraud', 'leaves a debt'));
+
+-- Orders, one of them through the trigger.
+CREATE TABLE crm.carts (name text PRIMARY KEY, cart jsonb);
+INSERT INTO crm.carts VALUES
+    ('full', '{"member": "m1", "codes": ["welcome", "once"], "shipping_cents": 500, "redeem_points": 250, "lines": [
+        {"line_id": "a", "sku": "sencha", "category": "tea", "quantity": 3, "unit_price_cents": 1200,
+         "attributes": {"brand": "x"}},
+        {"line_id": "b", "sku": "pot", "quantity": 1, "unit_price_cents": 4500},
+        {"line_id": "c", "sku": "cup", "quantity": 2, "unit_price_cents": 700},
+        {"line_id": "d", "sku": "spoon", "quantity": 4, "unit_price_cents": 250},
+        {"line_id": "e", "sku": "gift card", "quantity": 1, "unit_price_cents": 2000,
+         "options": {"discountable": false, "earns": false}}]}'),
+    ('small', '{"member": "m2", "codes": ["shared"], "lines": [{"sku": "pot", "quantity": 2, "unit_price_cents": 4500}]}'),
+    ('guest', '{"lines": [{"sku": "cup", "quantity": 2, "unit_price_cents": 700}]}');
+CREATE FUNCTION crm.cart(text) RETURNS jsonb LANGUAGE sql AS 'SELECT cart FROM crm.carts WHERE name = $1';
+CREATE TABLE crm.sales (id int PRIMARY KEY, cart jsonb, total bigint);
+CREATE TRIGGER price BEFORE INSERT ON crm.sales FOR EACH ROW
+EXECUTE FUNCTION loyalty.order_trigger('{"order_id": "id", "cart": "cart", "set": {"total": "total_cents"}}');
+
+SELECT * FROM loyalty.place_order('full', crm.cart('full'));
+SELECT * FROM loyalty.place_order('cancelled', crm.cart('small'));
+SELECT * FROM loyalty.place_order('outlet', crm.cart('guest'), program => 'outlet');
+INSERT INTO crm.sales VALUES (1, crm.cart('guest'));
+
+SET loyalty.now = '2027-02-27 12:00:00Z';
+SELECT loyalty.expire_points();
+SELECT loyalty.deactivate_price_rule('old');
+SELECT loyalty.update_price_rule('club', '{"percent": 15}');
+SELECT loyalty.update_price_rule('spoons', '{"price_cents": 600, "starts_at": "2027-04-01"}');
+SELECT * FROM loyalty.refund_order('full', 'return-1', '[{"line_id": "a", "quantity": 1}]', '{"reprice": true}');
+SELECT * FROM loyalty.refund_order('full', 'return-2', '[{"line_id": "c", "quantity": 1}]');
+SELECT * FROM loyalty.cancel_order('cancelled', 'cancel');
+SELECT * FROM loyalty.place_order('pending', crm.cart('small'));
+SELECT * FROM loyalty.require(loyalty.hold_points('m1', 200, 'open', '7 days'));

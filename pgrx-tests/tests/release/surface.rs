@@ -1,0 +1,55 @@
+//! The public SQL surface is what `surface.txt` lists, on every version of PostgreSQL, and all of it is documented.
+
+use std::fs;
+use std::path::Path;
+
+use loyalty_tests::{Conn, TestDb};
+
+use crate::markdown::Page;
+use crate::{assert_same_text, beside_the_tests, freeze, read};
+
+#[test]
+fn the_surface_is_the_listed_one() {
+    let path = beside_the_tests("surface.txt");
+    let listing =
+        surface().rows("SELECT listing FROM surface ORDER BY kind, name, listing").join("\n\n") + "\n";
+    if freeze::is_wanted() {
+        fs::write(&path, &listing).unwrap();
+    }
+    let advice =
+        "Nothing released may be renamed or removed. To add to it, raise the version and `make freeze`.";
+    assert_same_text(&read(&path), &listing, advice);
+}
+
+#[test]
+fn every_function_type_and_view_has_a_comment() {
+    let uncommented = surface().rows(
+        "SELECT kind, name FROM surface WHERE kind IN ('function', 'type', 'view') AND coalesce(comment, '') = ''",
+    );
+    assert!(uncommented.is_empty(), "no COMMENT on {uncommented:#?}");
+}
+
+#[test]
+fn everything_is_in_the_reference() {
+    let pages = Page::under(Path::new("docs/reference"));
+    let named: Vec<String> = pages.iter().flat_map(Page::names_in_code_and_headings).collect();
+    let mut missing = surface().rows("SELECT DISTINCT name FROM surface");
+    missing.retain(|name| !named.contains(name) && !named.contains(&format!("loyalty.{name}")));
+    assert!(missing.is_empty(), "docs/reference/ does not name {missing:#?}");
+}
+
+/// The names of the public objects of one kind.
+pub fn names_of(conn: &Conn, kind: &str) -> Vec<String> {
+    define_view(conn);
+    conn.rows(&format!("SELECT DISTINCT name FROM surface WHERE kind = '{kind}' ORDER BY name"))
+}
+
+fn surface() -> TestDb {
+    let db = TestDb::new();
+    define_view(&db);
+    db
+}
+
+fn define_view(conn: &Conn) {
+    conn.run(include_str!("surface.sql"));
+}

@@ -1,0 +1,105 @@
+//! Every released version's data lives on in this build, whether it comes by dump or by `ALTER EXTENSION UPDATE`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use loyalty_tests::Cluster;
+
+use crate::freeze::{self, VERSION};
+use crate::{assert_same_text, beside_the_tests, read, sample};
+
+const CREATE_EXTENSION: &str = "CREATE EXTENSION IF NOT EXISTS loyalty WITH SCHEMA loyalty";
+
+static RELEASES: LazyLock<Vec<Release>> = LazyLock::new(|| {
+    if freeze::is_wanted() {
+        freeze::keep_current_version();
+    }
+    let folders = fs::read_dir(beside_the_tests("fixtures")).unwrap().map(Result::unwrap);
+    folders
+        .map(|entry| Release { version: entry.file_name().into_string().unwrap(), folder: entry.path() })
+        .collect()
+});
+
+#[test]
+fn the_first_and_the_current_version_are_kept() {
+    for version in ["0.1.0", VERSION] {
+        assert!(RELEASES.iter().any(|release| release.version == version), "`make freeze` keeps {version}");
+    }
+}
+
+#[test]
+fn a_released_dump_restores_with_its_contents() {
+    for release in RELEASES.iter() {
+        release.assert_answers(&release.restored());
+    }
+}
+
+#[test]
+fn an_updated_release_equals_a_fresh_install() {
+    for release in RELEASES.iter() {
+        let updated = release.installed();
+        updated.connect().run("ALTER EXTENSION loyalty UPDATE");
+        let advice = format!(
+            "{} once updated is not what a fresh install is. A change to sql/ needs a new version and an upgrade script.",
+            release.version
+        );
+        assert_same_text(&definitions(&release.restored()), &definitions(&updated), &advice);
+        release.assert_answers(&updated);
+    }
+}
+
+struct Release {
+    version: String,
+    folder: PathBuf,
+}
+
+impl Release {
+    /// Its dump, in this build's extension.
+    fn restored(&self) -> Cluster {
+        self.load_dump(CREATE_EXTENSION)
+    }
+
+    /// Its dump, in the extension that its own script makes. That script is installed under another version's
+    /// name, with an empty step to the real one, so that it never replaces this build's script.
+    fn installed(&self) -> Cluster {
+        let (scripts, version) = (freeze::extension_folder(), &self.version);
+        fs::copy(self.folder.join("install.sql"), scripts.join(format!("loyalty--kept{version}.sql")))
+            .unwrap();
+        fs::write(scripts.join(format!("loyalty--kept{version}--{version}.sql")), "").unwrap();
+        let cluster = self.load_dump(&format!("{CREATE_EXTENSION} VERSION 'kept{version}'"));
+        let installed =
+            cluster.connect().text("SELECT extversion FROM pg_extension WHERE extname = 'loyalty'");
+        assert_eq!(installed, format!("kept{version}"));
+        cluster
+    }
+
+    fn load_dump(&self, create_extension: &str) -> Cluster {
+        let cluster = Cluster::new();
+        sample::run_script(
+            &cluster,
+            &read(&self.folder.join("dump.sql")).replace(CREATE_EXTENSION, create_extension),
+        );
+        cluster
+    }
+
+    #[track_caller]
+    fn assert_answers(&self, cluster: &Cluster) {
+        let expected = read(&self.folder.join("answers.txt"));
+        let found = sample::answer(&cluster.connect(), &sample::questions_in(&expected));
+        assert_same_text(&expected, &found, &format!("The data of {} reads differently.", self.version));
+    }
+}
+
+/// Every object, private ones too. Only for pg_upgrade does pg_dump spell out an extension's members,
+/// and it then adds object and transaction ids, which are left out here.
+fn definitions(cluster: &Cluster) -> String {
+    let script = freeze::dump(cluster, &["--binary-upgrade", "--schema-only"]);
+    let has_ids =
+        |line: &str| line.contains("pg_catalog.binary_upgrade_") || line.contains("SET relfrozenxid");
+    let dumped_tables = cluster.connect().rows(
+        "SELECT relation::regclass::text, condition
+         FROM pg_extension, unnest(extconfig, extcondition) dumped (relation, condition) ORDER BY 1",
+    );
+    script.split_inclusive('\n').filter(|line| !has_ids(line)).collect::<String>() + &dumped_tables.join("\n")
+}
