@@ -1,3 +1,30 @@
 //! Loyalty points, cart discounts and explained eligibility inside a PostgreSQL transaction.
+//!
+//! `checkout` uses the areas `points`, `pricing` and `eligibility`. They use `program` and `pg`, never each other.
+
+mod checkout;
+mod document;
+mod error;
+mod money;
+mod pg;
+mod program;
+mod time;
 
 pgrx::pg_module_magic!();
+
+// The install script: these files, in this order.
+pgrx::extension_sql_file!("../sql/prepare.sql", name = "prepare", bootstrap);
+pgrx::extension_sql_file!("../sql/program.sql", name = "program");
+pgrx::extension_sql_file!("../sql/seal.sql", name = "seal", finalize);
+
+#[pgrx::pg_guard]
+pub extern "C-unwind" fn _PG_init() {
+    pg::init();
+}
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(2027);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,33 @@
+-- Checks the database and creates the roles.
+
+DO $$
+DECLARE
+    role_name text;
+BEGIN
+    IF pg_catalog.getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII') THEN
+        RAISE feature_not_supported USING
+            MESSAGE = pg_catalog.format('loyalty needs a UTF8 database, and this one is %s',
+                                        pg_catalog.getdatabaseencoding()),
+            HINT = 'Create the database with ENCODING ''UTF8''.';
+    END IF;
+
+    -- Whoever can create objects in the schema could have them run as the extension's owner.
+    IF EXISTS (SELECT FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_roles r ON r.oid = n.nspowner
+               WHERE n.nspname = 'loyalty' AND NOT r.rolsuper) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = 'schema "loyalty" already exists, and its owner is not a superuser',
+            HINT = 'Drop or rename that schema, and let CREATE EXTENSION make its own.';
+    END IF;
+
+    FOREACH role_name IN ARRAY ARRAY['loyalty_app', 'loyalty_report', 'loyalty_admin',
+                                     'loyalty_console', 'loyalty_portal', 'loyalty_reader'] LOOP
+        CONTINUE WHEN pg_catalog.to_regrole(role_name) IS NOT NULL;
+        BEGIN
+            EXECUTE pg_catalog.format('CREATE ROLE %I NOLOGIN', role_name);
+        EXCEPTION WHEN duplicate_object OR unique_violation THEN
+            NULL; -- Another database of this cluster is installing the extension at the same time.
+        END;
+    END LOOP;
+END $$;
+
+GRANT USAGE ON SCHEMA loyalty TO PUBLIC;

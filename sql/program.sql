@@ -1,0 +1,61 @@
+-- Programs, their settings and the clock.
+
+-- "default" has no row until something is defined in it, so a standby needs no write and a dump no seed.
+CREATE TABLE loyalty._programs (
+    program text COLLATE "C" PRIMARY KEY,
+    -- Random, and new with each change to the program's definitions: what backends key their caches on.
+    token bigint NOT NULL,
+    version int NOT NULL DEFAULT 0,
+    settings jsonb NOT NULL DEFAULT '{}',
+    -- Copied from the settings, as the library reads them, for the views.
+    time_zone text NOT NULL DEFAULT 'UTC',
+    roles text[]
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._programs', '');
+
+CREATE TABLE loyalty._program_versions (
+    program text COLLATE "C",
+    version int,
+    settings jsonb NOT NULL,
+    created_at timestamptz NOT NULL,
+    created_by text NOT NULL,
+    PRIMARY KEY (program, version)
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._program_versions', '');
+
+-- Every public view leaves out the rows of these.
+CREATE VIEW loyalty._hidden_programs AS
+SELECT p.program
+FROM loyalty._programs p
+WHERE p.roles IS NOT NULL
+  AND NOT EXISTS (
+      SELECT FROM pg_catalog.pg_roles r
+      WHERE (r.rolname = ANY (p.roles) AND pg_catalog.pg_has_role(r.oid, 'USAGE'))
+         OR (r.rolname = CURRENT_USER AND r.rolsuper));
+
+CREATE FUNCTION loyalty._now() RETURNS timestamptz
+LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'loyalty_now';
+GRANT EXECUTE ON FUNCTION loyalty._now TO loyalty_report, loyalty_admin;
+
+CREATE FUNCTION loyalty.configure_program(settings jsonb, program text DEFAULT 'default') RETURNS int
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_configure_program';
+COMMENT ON FUNCTION loyalty.configure_program IS
+    'Creates a program or changes its settings, and returns their version. A key replaces that key; null removes it.';
+GRANT EXECUTE ON FUNCTION loyalty.configure_program TO loyalty_admin;
+
+CREATE VIEW loyalty.programs WITH (security_barrier) AS
+SELECT program, coalesce(p.version, 0) AS version, coalesce(p.settings, '{}') AS settings,
+       v.created_at AS configured_at, v.created_by AS configured_by
+FROM loyalty._programs p
+LEFT JOIN loyalty._program_versions v USING (program, version)
+FULL JOIN (VALUES ('default' COLLATE "C")) implicit (program) USING (program)
+WHERE program NOT IN (SELECT h.program FROM loyalty._hidden_programs h);
+COMMENT ON VIEW loyalty.programs IS 'Each program, with its current settings.';
+GRANT SELECT ON loyalty.programs TO loyalty_report, loyalty_admin;
+
+CREATE VIEW loyalty.program_versions WITH (security_barrier) AS
+SELECT v.program, v.version, v.settings, v.created_at, v.created_by
+FROM loyalty._program_versions v
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = v.program);
+COMMENT ON VIEW loyalty.program_versions IS 'Every version of each program''s settings.';
+GRANT SELECT ON loyalty.program_versions TO loyalty_report, loyalty_admin;

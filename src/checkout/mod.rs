@@ -1,0 +1,3 @@
+//! Whatever spans points, pricing and eligibility.
+
+mod configure;

@@ -1,0 +1,266 @@
+//! A serde `Serializer` that writes binary `jsonb`.
+
+use std::fmt::Display;
+
+use serde::ser::{self, Impossible, Serialize, Serializer};
+
+use super::decode::decode;
+use super::json::{
+    HAS_OFFSET, IS_ARRAY, IS_OBJECT, IS_SCALAR, Json, JsonBuf, KIND_SHIFT, Kind, SIZE_MASK, View, WORD,
+};
+use super::number::numeric_datum;
+use crate::error::{Error, Result};
+
+/// Every so many children one holds its offset, which lets PostgreSQL seek.
+const OFFSET_STRIDE: usize = 32;
+
+pub fn encode(value: &impl Serialize) -> Result<JsonBuf> {
+    value.serialize(Encoder)
+}
+
+/// The object `base` with the top-level keys of `changes` replacing its own. A null removes its key.
+pub fn merge(base: Json, changes: Json, document: &str) -> Result<JsonBuf> {
+    let mut entries: std::collections::BTreeMap<&str, Json> = decode(base, document)?;
+    entries.append(&mut decode(changes, document)?);
+    entries.retain(|_, value| !value.is_null());
+    encode(&entries)
+}
+
+impl Json<'_> {
+    /// A `jsonb` datum without its length word.
+    pub fn to_datum_bytes(&self) -> Result<std::borrow::Cow<'_, [u8]>> {
+        Ok(match self.kind {
+            Kind::Container => self.bytes.into(),
+            _ => container(IS_ARRAY | IS_SCALAR, 1, [*self].into_iter())?.bytes.into(),
+        })
+    }
+}
+
+fn container<'a>(
+    flags: u32,
+    count: usize,
+    children: impl Iterator<Item = Json<'a>> + Clone,
+) -> Result<JsonBuf> {
+    let size = |size: usize| {
+        let size = u32::try_from(size).ok().filter(|&size| size <= SIZE_MASK);
+        size.ok_or_else(|| Error::too_large("a result is too large for jsonb"))
+    };
+    let padding = |child: Json, at: usize| if child.kind.is_aligned() { at.wrapping_neg() % WORD } else { 0 };
+
+    let mut bytes = Vec::with_capacity(children.clone().map(|child| child.bytes.len() + 2 * WORD).sum());
+    bytes.extend((flags | size(count)?).to_ne_bytes());
+    let mut end = 0;
+    for (index, child) in children.clone().enumerate() {
+        let length = padding(child, end) + child.bytes.len();
+        end += length;
+        let extent = if index % OFFSET_STRIDE == 0 { HAS_OFFSET | size(end)? } else { size(length)? };
+        bytes.extend(((child.kind as u32) << KIND_SHIFT | extent).to_ne_bytes());
+    }
+    size(end)?;
+    for child in children {
+        bytes.resize(bytes.len() + padding(child, bytes.len()), 0);
+        bytes.extend(child.bytes);
+    }
+    Ok(JsonBuf { kind: Kind::Container, bytes })
+}
+
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.view() {
+            View::Null => serializer.serialize_unit(),
+            View::Bool(value) => serializer.serialize_bool(value),
+            View::Number(_) => serializer.serialize_bytes(self.bytes),
+            View::String(text) => serializer.serialize_str(text),
+            View::Array(elements) => serializer.collect_seq(elements),
+            View::Object(entries) => serializer.collect_map(entries),
+        }
+    }
+}
+
+impl Serialize for JsonBuf {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.as_json().serialize(serializer)
+    }
+}
+
+impl ser::Error for Error {
+    fn custom<T: Display>(message: T) -> Self {
+        Self::bug(message)
+    }
+}
+
+struct Encoder;
+
+fn scalar(kind: Kind, bytes: impl Into<Vec<u8>>) -> Result<JsonBuf> {
+    Ok(JsonBuf { kind, bytes: bytes.into() })
+}
+
+macro_rules! integers {
+    ($($method:ident: $integer:ty),*) => {$(
+        fn $method(self, value: $integer) -> Result<JsonBuf> {
+            scalar(Kind::Number, numeric_datum(value.into()))
+        }
+    )*};
+}
+
+macro_rules! unsupported {
+    ($($method:ident($($argument:ty),*) -> $result:ty;)*) => {$(
+        fn $method(self, $(_: $argument),*) -> Result<$result> {
+            Err(Error::bug("a value has no jsonb form"))
+        }
+    )*};
+}
+
+impl Serializer for Encoder {
+    type Ok = JsonBuf;
+    type Error = Error;
+    type SerializeSeq = ArrayEncoder;
+    type SerializeTuple = ArrayEncoder;
+    type SerializeMap = ObjectEncoder;
+    type SerializeStruct = ObjectEncoder;
+    type SerializeTupleStruct = Impossible<JsonBuf, Error>;
+    type SerializeTupleVariant = Impossible<JsonBuf, Error>;
+    type SerializeStructVariant = Impossible<JsonBuf, Error>;
+
+    integers!(serialize_i8: i8, serialize_i16: i16, serialize_i32: i32, serialize_i64: i64);
+    integers!(serialize_u8: u8, serialize_u16: u16, serialize_u32: u32, serialize_u64: u64);
+
+    unsupported! {
+        serialize_f32(f32) -> JsonBuf;
+        serialize_f64(f64) -> JsonBuf;
+        serialize_char(char) -> JsonBuf;
+        serialize_unit_struct(&'static str) -> JsonBuf;
+        serialize_tuple_struct(&'static str, usize) -> Self::SerializeTupleStruct;
+        serialize_tuple_variant(&'static str, u32, &'static str, usize) -> Self::SerializeTupleVariant;
+        serialize_struct_variant(&'static str, u32, &'static str, usize) -> Self::SerializeStructVariant;
+    }
+
+    fn serialize_bool(self, value: bool) -> Result<JsonBuf> {
+        scalar(if value { Kind::True } else { Kind::False }, [])
+    }
+
+    fn serialize_str(self, text: &str) -> Result<JsonBuf> {
+        scalar(Kind::String, text)
+    }
+
+    /// JSON has no bytes, so these are how a `Json` number passes through serde unrounded.
+    fn serialize_bytes(self, numeric_datum: &[u8]) -> Result<JsonBuf> {
+        scalar(Kind::Number, numeric_datum)
+    }
+
+    fn serialize_unit(self) -> Result<JsonBuf> {
+        scalar(Kind::Null, [])
+    }
+
+    fn serialize_none(self) -> Result<JsonBuf> {
+        self.serialize_unit()
+    }
+
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<JsonBuf> {
+        value.serialize(self)
+    }
+
+    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result<JsonBuf> {
+        self.serialize_str(variant)
+    }
+
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result<JsonBuf> {
+        value.serialize(self)
+    }
+
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        value: &T,
+    ) -> Result<JsonBuf> {
+        self.collect_map([(variant, value)])
+    }
+
+    fn serialize_seq(self, length: Option<usize>) -> Result<ArrayEncoder> {
+        Ok(ArrayEncoder(Vec::with_capacity(length.unwrap_or(0))))
+    }
+
+    fn serialize_tuple(self, length: usize) -> Result<ArrayEncoder> {
+        self.serialize_seq(Some(length))
+    }
+
+    fn serialize_map(self, length: Option<usize>) -> Result<ObjectEncoder> {
+        Ok(ObjectEncoder { entries: Vec::with_capacity(length.unwrap_or(0)), key: None })
+    }
+
+    fn serialize_struct(self, _: &'static str, length: usize) -> Result<ObjectEncoder> {
+        self.serialize_map(Some(length))
+    }
+}
+
+struct ArrayEncoder(Vec<JsonBuf>);
+
+impl ser::SerializeSeq for ArrayEncoder {
+    type Ok = JsonBuf;
+    type Error = Error;
+
+    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        value.serialize(Encoder).map(|element| self.0.push(element))
+    }
+
+    fn end(self) -> Result<JsonBuf> {
+        container(IS_ARRAY, self.0.len(), self.0.iter().map(JsonBuf::as_json))
+    }
+}
+
+impl ser::SerializeTuple for ArrayEncoder {
+    type Ok = JsonBuf;
+    type Error = Error;
+
+    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        ser::SerializeSeq::serialize_element(self, value)
+    }
+
+    fn end(self) -> Result<JsonBuf> {
+        ser::SerializeSeq::end(self)
+    }
+}
+
+struct ObjectEncoder {
+    entries: Vec<(JsonBuf, JsonBuf)>,
+    key: Option<JsonBuf>,
+}
+
+impl ser::SerializeMap for ObjectEncoder {
+    type Ok = JsonBuf;
+    type Error = Error;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
+        key.serialize(Encoder).map(|key| self.key = Some(key))
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        let key = self.key.take().filter(|key| key.kind == Kind::String);
+        self.entries.push((key.ok_or_else(|| Error::bug("a key is not text"))?, value.serialize(Encoder)?));
+        Ok(())
+    }
+
+    fn end(mut self) -> Result<JsonBuf> {
+        // PostgreSQL searches the keys by length and then by bytes.
+        self.entries.sort_by(|(a, _), (b, _)| (a.bytes.len(), &a.bytes).cmp(&(b.bytes.len(), &b.bytes)));
+        self.entries.dedup_by(|(a, _), (b, _)| a.bytes == b.bytes);
+        let keys = self.entries.iter().map(|(key, _)| key.as_json());
+        let values = self.entries.iter().map(|(_, value)| value.as_json());
+        container(IS_OBJECT, self.entries.len(), keys.chain(values))
+    }
+}
+
+impl ser::SerializeStruct for ObjectEncoder {
+    type Ok = JsonBuf;
+    type Error = Error;
+
+    fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result<()> {
+        ser::SerializeMap::serialize_entry(self, key, value)
+    }
+
+    fn end(self) -> Result<JsonBuf> {
+        ser::SerializeMap::end(self)
+    }
+}

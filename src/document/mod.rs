@@ -1,0 +1,23 @@
+//! Documents: serde straight from and to PostgreSQL's binary `jsonb`, in safe Rust.
+//!
+//! Decoding takes documents as people build them. `2`, `2.0` and `"2"` are one integer, a `null` is an absent
+//! key, keywords ignore case and spaces, and an error names its path.
+
+mod decode;
+mod encode;
+mod json;
+mod number;
+mod problem;
+mod values;
+mod when;
+
+#[cfg(test)]
+mod tests;
+
+pub use decode::decode;
+pub use encode::{encode, merge};
+pub use json::{Json, JsonBuf, MAX_BYTES, View};
+pub use number::{Decimal, NumberFault};
+pub use problem::{problem, unknown_key};
+pub use values::{Currency, Id, Ranged, tidy};
+pub use when::When;

@@ -1,0 +1,162 @@
+//! Exact numbers: PostgreSQL's binary `numeric`, and numbers that were sent as strings.
+
+use std::fmt;
+
+use super::json::{Json, View};
+use super::values::tidy;
+
+#[cfg(target_endian = "big")]
+compile_error!("the length word of a numeric is read and written as little-endian");
+
+const BASE: i128 = 10_000;
+const BASE_DIGITS: i32 = 4;
+
+const FORMAT_MASK: u16 = 0xC000;
+const LONG_NEGATIVE: u16 = 0x4000;
+const LONG_SCALE_MASK: u16 = 0x3FFF;
+const SHORT: u16 = 0x8000;
+const SHORT_NEGATIVE: u16 = 0x2000;
+const SHORT_SCALE_SHIFT: u16 = 7;
+const SHORT_WEIGHT_NEGATIVE: u16 = 0x40;
+const SHORT_FIELD_MASK: u16 = 0x3F;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NumberFault {
+    NotANumber,
+    TooManyDecimals,
+    OutOfRange,
+}
+
+/// Displays every digit, as PostgreSQL does.
+#[derive(Clone, Copy, Debug)]
+pub struct Decimal<'a> {
+    is_negative: bool,
+    /// The power of `BASE` that the first digit counts.
+    weight: i32,
+    shown_decimals: u16,
+    /// With no zero at either end.
+    digits: &'a [[u8; 2]],
+}
+
+impl<'a> Decimal<'a> {
+    #[inline]
+    pub(super) fn new(datum: &'a [u8]) -> Self {
+        let length_word = if datum.first().is_some_and(|first| first & 1 == 1) { 1 } else { 4 };
+        let words = datum.get(length_word..).unwrap_or_default().as_chunks().0;
+        let word = |index: usize| words.get(index).map_or(0, |word| u16::from_ne_bytes(*word));
+        let header = word(0);
+        if header & FORMAT_MASK == SHORT {
+            Self {
+                is_negative: header & SHORT_NEGATIVE != 0,
+                weight: i32::from(header & SHORT_FIELD_MASK) - i32::from(header & SHORT_WEIGHT_NEGATIVE),
+                shown_decimals: (header >> SHORT_SCALE_SHIFT) & SHORT_FIELD_MASK,
+                digits: words.get(1..).unwrap_or_default(),
+            }
+        } else {
+            Self {
+                is_negative: header & FORMAT_MASK == LONG_NEGATIVE,
+                weight: word(1).cast_signed().into(),
+                shown_decimals: header & LONG_SCALE_MASK,
+                digits: words.get(2..).unwrap_or_default(),
+            }
+        }
+    }
+
+    /// The digit that counts `BASE` to this power.
+    fn digit(&self, power: i32) -> u16 {
+        let digit = usize::try_from(self.weight - power).ok().and_then(|index| self.digits.get(index));
+        digit.map_or(0, |digit| u16::from_ne_bytes(*digit))
+    }
+
+    /// The number times ten to the power of `decimals`, which is at most 4.
+    #[inline]
+    fn scaled(&self, decimals: u32) -> Result<i128, NumberFault> {
+        const LARGEST_WEIGHT: i32 = 7;
+        let decimal_digits =
+            i64::try_from(self.digits.len()).unwrap_or(i64::MAX) - 1 - i64::from(self.weight);
+        if self.weight > LARGEST_WEIGHT {
+            return Err(NumberFault::OutOfRange);
+        }
+        let whole = (0..=self.weight).rev().fold(0, |sum, power| sum * BASE + i128::from(self.digit(power)));
+        let (scale, mut fraction) = (10_i32.pow(decimals), 0);
+        if decimal_digits > 0 && !self.digits.is_empty() {
+            let ten_thousandths = i128::from(self.digit(-1)) * i128::from(scale);
+            if decimal_digits > 1 || ten_thousandths % BASE != 0 {
+                return Err(NumberFault::TooManyDecimals);
+            }
+            fraction = ten_thousandths / BASE;
+        }
+        let magnitude = whole * i128::from(scale) + fraction;
+        Ok(if self.is_negative { -magnitude } else { magnitude })
+    }
+}
+
+impl PartialEq for Decimal<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.is_negative, self.weight, self.digits) == (other.is_negative, other.weight, other.digits)
+    }
+}
+
+impl fmt::Display for Decimal<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let first = self.weight.max(0);
+        write!(f, "{}{}", if self.is_negative { "-" } else { "" }, self.digit(first))?;
+        for power in (0..first).rev() {
+            write!(f, "{:04}", self.digit(power))?;
+        }
+        if self.shown_decimals == 0 {
+            return Ok(());
+        }
+        let places = 1..=i32::from(self.shown_decimals) / BASE_DIGITS + 1;
+        let decimals: String = places.map(|place| format!("{:04}", self.digit(-place))).collect();
+        write!(f, ".{decimals:.*}", self.shown_decimals.into())
+    }
+}
+
+/// The `numeric` datum of an integer.
+pub(super) fn numeric_datum(value: i128) -> Vec<u8> {
+    let mut digits = Vec::new();
+    let mut rest = value;
+    while rest != 0 {
+        digits.push((rest % BASE).unsigned_abs() as u16);
+        rest /= BASE;
+    }
+    let weight = digits.len().saturating_sub(1) as u16;
+    let header = SHORT | if value < 0 { SHORT_NEGATIVE } else { 0 } | weight;
+    let digits = digits.iter().skip_while(|&&digit| digit == 0).collect::<Vec<_>>();
+
+    let length = 6 + 2 * digits.len() as u32;
+    let mut datum = (length << 2).to_le_bytes().to_vec();
+    datum.extend(header.to_ne_bytes());
+    datum.extend(digits.iter().rev().flat_map(|digit| digit.to_ne_bytes()));
+    datum
+}
+
+impl Json<'_> {
+    /// A number, or a string that holds one, times ten to the power of `decimals` (at most 4):
+    /// `12.5` and `"12.50"` at two decimals are 1250.
+    #[inline]
+    pub fn scaled(self, decimals: u32) -> Result<i128, NumberFault> {
+        match self.view() {
+            View::Number(number) => number.scaled(decimals),
+            View::String(text) => scaled_text(tidy(text), decimals as usize),
+            _ => Err(NumberFault::NotANumber),
+        }
+    }
+}
+
+fn scaled_text(text: &str, decimals: usize) -> Result<i128, NumberFault> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    if whole.len() + fraction.len() == 0 || !whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit())
+    {
+        return Err(NumberFault::NotANumber);
+    }
+    let fraction = fraction.trim_end_matches('0');
+    if fraction.len() > decimals {
+        return Err(NumberFault::TooManyDecimals);
+    }
+    let magnitude: i128 =
+        format!("0{whole}{fraction:0<decimals$}").parse().map_err(|_| NumberFault::OutOfRange)?;
+    Ok(if text.starts_with('-') { -magnitude } else { magnitude })
+}

@@ -1,0 +1,156 @@
+//! What is wrong with a document, and where.
+
+use std::fmt::{self, Display, Write};
+use std::ops::RangeInclusive;
+
+use serde::de;
+
+use super::json::{Json, View};
+use super::number::NumberFault;
+use super::values::tidy;
+use crate::error::{Error, quoted};
+
+#[derive(Debug)]
+pub(super) struct Problem(Box<Details>);
+
+#[derive(Debug, Default)]
+struct Details {
+    /// Innermost first: each container adds its step as the problem passes up through it.
+    path: Vec<Step>,
+    complaint: String,
+    hint: Option<String>,
+    /// The hint to give if the key turns out to hold money.
+    money_hint: Option<String>,
+}
+
+#[derive(Debug)]
+pub(super) enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// For a `Deserialize` impl. `complaint` follows the path: "must be a date, found 7".
+pub fn problem<E: de::Error>(complaint: impl Display, hint: &str) -> E {
+    // Serde carries one text. A complaint has no line break, since it quotes what it found.
+    E::custom(format_args!("{complaint}\n{hint}"))
+}
+
+/// For keys that no struct checks.
+pub fn unknown_key(document: &str, key: &str, known: &[&str]) -> Error {
+    Problem::unknown_key(key, known).into_error(document)
+}
+
+impl Problem {
+    #[cold]
+    fn new(complaint: String, hint: Option<String>) -> Self {
+        Self(Box::new(Details { complaint, hint, ..Details::default() }))
+    }
+
+    #[cold]
+    pub(super) fn expected(what: &str, found: Json) -> Self {
+        match found.view() {
+            View::String(text) if tidy(text).starts_with(['{', '[']) => Self::new(
+                format!("must be {what}, found a JSON string that holds a document"),
+                Some("It was encoded twice: send the document itself, not its text inside a string.".into()),
+            ),
+            _ => Self::new(format!("must be {what}, found {found}"), None),
+        }
+    }
+
+    #[cold]
+    pub(super) fn not_an_integer(fault: NumberFault, range: RangeInclusive<i64>, found: Json) -> Self {
+        if fault == NumberFault::OutOfRange {
+            return Self::new(out_of_range(&range, found), None);
+        }
+        let mut problem = Self::expected("a whole number", found);
+        if fault == NumberFault::TooManyDecimals {
+            problem.0.money_hint = Some(match found.scaled(2) {
+                Ok(cents) => format!("Prices are in minor units: write {cents}."),
+                Err(_) => "Prices are in minor units, such as cents.".into(),
+            });
+        }
+        problem
+    }
+
+    #[cold]
+    fn unknown_key(key: &str, known: &[&str]) -> Self {
+        Self::new(format!("has an unknown key {}", quoted(key)), Some(suggestion(key, known, "keys")))
+    }
+
+    #[cold]
+    pub(super) fn inside(mut self, step: Step) -> Self {
+        self.0.path.push(step);
+        self
+    }
+
+    pub(super) fn into_error(self, document: &str) -> Error {
+        let Details { path, complaint, hint, money_hint } = *self.0;
+        let holds_money = matches!(path.first(), Some(Step::Key(key)) if key.ends_with("cents") || key.starts_with("price"));
+        let mut place = document.to_owned();
+        for (depth, step) in path.iter().rev().enumerate() {
+            let separator = if depth == 0 { ' ' } else { '.' };
+            let _ = match step {
+                Step::Index(index) => write!(place, "[{index}]"),
+                Step::Key(key) if is_plain(key) => write!(place, "{separator}{key}"),
+                Step::Key(key) => write!(place, "{separator}{}", quoted(key)),
+            };
+        }
+        let error = Error::invalid(complaint).at(place);
+        match hint.or(money_hint.filter(|_| holds_money)) {
+            Some(hint) => error.hint(hint),
+            None => error,
+        }
+    }
+}
+
+fn is_plain(key: &str) -> bool {
+    (1..64).contains(&key.len()) && key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-')
+}
+
+pub(super) fn out_of_range(range: &RangeInclusive<i64>, found: impl Display) -> String {
+    format!("must be from {} to {}, found {found}", range.start(), range.end())
+}
+
+fn suggestion(found: &str, known: &[&str], plural: &str) -> String {
+    const CLOSE_ENOUGH: f64 = 0.75;
+    let found: String = tidy(found).chars().take(64).flat_map(char::to_lowercase).collect();
+    let likeness = known.iter().map(|name| (strsim::jaro_winkler(&found, name), name));
+    match likeness.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((likeness, name)) if likeness >= CLOSE_ENOUGH => format!("Did you mean \"{name}\"?"),
+        Some(_) => format!("The known {plural} are {}.", known.join(", ")),
+        None => format!("It takes no {plural}."),
+    }
+}
+
+impl de::Error for Problem {
+    fn custom<T: Display>(message: T) -> Self {
+        let message = message.to_string();
+        let (complaint, hint) = message.split_once('\n').unwrap_or((&message, ""));
+        Self::new(complaint.to_owned(), Some(hint.to_owned()).filter(|hint| !hint.is_empty()))
+    }
+
+    fn missing_field(key: &'static str) -> Self {
+        Self::new("is required".into(), None).inside(Step::Key(key.into()))
+    }
+
+    fn duplicate_field(key: &'static str) -> Self {
+        Self::new("is given twice, under two names".into(), None).inside(Step::Key(key.into()))
+    }
+
+    fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
+        Self::unknown_key(key, known)
+    }
+
+    fn unknown_variant(word: &str, known: &'static [&'static str]) -> Self {
+        let complaint = format!("must be one of {}, found {}", known.join(", "), quoted(word));
+        Self::new(complaint, Some(suggestion(word, known, "values")))
+    }
+}
+
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.complaint)
+    }
+}
+
+impl std::error::Error for Problem {}

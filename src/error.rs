@@ -1,0 +1,111 @@
+//! The errors that callers see, with one constructor for each SQLSTATE of the contract.
+
+use std::fmt::{self, Display};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Boxed, so that a `Result` stays small on the paths that succeed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<Report>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub sqlstate: &'static str,
+    pub message: String,
+    pub detail: Option<String>,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    #[cold]
+    fn new(sqlstate: &'static str, message: impl Display) -> Self {
+        Self(Box::new(Report { sqlstate, message: message.to_string(), detail: None, hint: None }))
+    }
+
+    /// A malformed or out-of-range argument.
+    pub fn invalid(message: impl Display) -> Self {
+        Self::new("22023", message)
+    }
+
+    /// NULL for a required argument.
+    pub fn null(message: impl Display) -> Self {
+        Self::new("22004", message)
+    }
+
+    /// A sum past `bigint`.
+    pub fn overflow(message: impl Display) -> Self {
+        Self::new("22003", message)
+    }
+
+    /// Past one of the documented limits.
+    pub fn too_large(message: impl Display) -> Self {
+        Self::new("54000", message)
+    }
+
+    pub fn not_found(message: impl Display) -> Self {
+        Self::new("42704", message)
+    }
+
+    /// An id, key, name or code that is taken.
+    pub fn conflict(message: impl Display) -> Self {
+        Self::new("23505", message)
+    }
+
+    pub fn forbidden(message: impl Display) -> Self {
+        Self::new("42501", message)
+    }
+
+    /// What was asked cannot be done. Programs match on `reason`, which starts the DETAIL.
+    pub fn refused(reason: impl Display, message: impl Display) -> Self {
+        Self::new("23514", message).detail(reason)
+    }
+
+    /// Suspended or not configured. Programs match on `reason`, which starts the DETAIL.
+    pub fn not_ready(reason: impl Display, message: impl Display) -> Self {
+        Self::new("55000", message).detail(reason)
+    }
+
+    /// Something that no input should bring about.
+    pub fn bug(message: impl Display) -> Self {
+        Self::new("XX000", message).hint("This is a bug in the loyalty extension.")
+    }
+
+    /// Adds to the DETAIL, after its reason if it has one.
+    pub fn detail(mut self, detail: impl Display) -> Self {
+        self.0.detail = Some(match self.0.detail.take() {
+            Some(reason) => format!("{reason}: {detail}"),
+            None => detail.to_string(),
+        });
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Display) -> Self {
+        self.0.hint = Some(hint.to_string());
+        self
+    }
+
+    /// Puts the place before the message: "must not be NULL" becomes "member must not be NULL".
+    pub fn at(mut self, place: impl Display) -> Self {
+        self.0.message = format!("{place} {}", self.0.message);
+        self
+    }
+
+    pub fn report(&self) -> &Report {
+        &self.0
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A user's text as a message shows it: in quotes, on one line, and cut short if it is long.
+pub fn quoted(text: &str) -> String {
+    const SHOWN_BYTES: usize = 200;
+    let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_BYTES));
+    format!("{shown:?}{}", if rest.is_empty() { "" } else { "..." })
+}

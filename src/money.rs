@@ -1,0 +1,122 @@
+//! Exact arithmetic on money and points.
+
+use std::cmp::Reverse;
+
+use crate::error::{Error, Result};
+
+/// Minor units of a currency.
+pub type Cents = i64;
+
+/// 100%, in basis points.
+pub const WHOLE_BP: i64 = 10_000;
+
+/// `wide` as a `bigint`. `what` names it in the error: "the cart's subtotal".
+pub fn narrow(wide: i128, what: &str) -> Result<i64> {
+    i64::try_from(wide).map_err(|_| Error::overflow(format!("{what} is out of range for bigint: {wide}")))
+}
+
+pub fn add(a: i64, b: i64, what: &str) -> Result<i64> {
+    narrow(i128::from(a) + i128::from(b), what)
+}
+
+pub fn mul(a: i64, b: i64, what: &str) -> Result<i64> {
+    narrow(i128::from(a) * i128::from(b), what)
+}
+
+/// `floor(a · b / divisor)`.
+pub fn mul_div_floor(a: i64, b: i64, divisor: i64, what: &str) -> Result<i64> {
+    let quotient = (i128::from(a) * i128::from(b)).checked_div_euclid(divisor.into());
+    narrow(quotient.ok_or_else(|| Error::bug(format!("{what} divides by zero")))?, what)
+}
+
+/// `floor(amount · part / whole)`, for `0 <= part <= whole`, so that it cannot overflow. Of no whole it is 0.
+pub fn pro_rata(amount: i64, part: i64, whole: i64) -> i64 {
+    divide_product(amount, part, whole).0
+}
+
+/// `basis_points` (at most `WHOLE_BP`) of `amount`, rounded half up.
+pub fn percent_of(amount: Cents, basis_points: i64) -> Cents {
+    let (quotient, remainder) = divide_product(amount, basis_points, WHOLE_BP);
+    quotient + i64::from(remainder * 2 >= WHOLE_BP)
+}
+
+/// Splits `amount` in proportion to `weights`, whose sum fits a `bigint`. Unless every weight is 0 the
+/// shares sum to `amount`: spare cents go to the largest remainders, and ties to the earlier weight.
+pub fn allocate(amount: Cents, weights: &[Cents]) -> Vec<Cents> {
+    let whole: Cents = weights.iter().sum();
+    let mut shares = Vec::with_capacity(weights.len());
+    let mut remainders = Vec::with_capacity(weights.len());
+    let mut spare = amount;
+    for (index, &weight) in weights.iter().enumerate() {
+        let (share, remainder) = divide_product(amount, weight, whole);
+        spare -= share;
+        shares.push(share);
+        if remainder > 0 {
+            remainders.push((Reverse(remainder), index));
+        }
+    }
+    let spare = usize::try_from(spare).unwrap_or(0);
+    if 0 < spare && spare < remainders.len() {
+        remainders.select_nth_unstable(spare);
+    }
+    for &(_, index) in remainders.iter().take(spare) {
+        if let Some(share) = shares.get_mut(index) {
+            *share += 1;
+        }
+    }
+    shares
+}
+
+/// The quotient and remainder of `amount · part / whole`, for `0 <= part <= whole`.
+fn divide_product(amount: i64, part: i64, whole: i64) -> (i64, i64) {
+    if whole <= 0 {
+        return (0, 0);
+    }
+    // Dividing 128 bits is several times slower, and ordinary prices never need it.
+    if let Some(product) = amount.checked_mul(part) {
+        return (product / whole, product % whole);
+    }
+    let (product, whole) = (i128::from(amount) * i128::from(part), i128::from(whole));
+    (i64::try_from(product / whole).unwrap_or(amount), i64::try_from(product % whole).unwrap_or(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn spare_cents_go_to_the_largest_remainders_then_the_earliest() {
+        assert_eq!(allocate(299, &[4300, 1400, 2300]), [161, 52, 86]);
+        assert_eq!(allocate(500, &[1000, 1000, 1000]), [167, 167, 166]);
+        assert_eq!(allocate(0, &[0, 0]), [0, 0]);
+    }
+
+    #[test]
+    fn a_percentage_rounds_half_up_at_any_size() {
+        assert_eq!(percent_of(4995, 1000), 500);
+        assert_eq!(percent_of(4994, 1000), 499);
+        assert_eq!(percent_of(i64::MAX, WHOLE_BP), i64::MAX);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(512))]
+
+        #[test]
+        fn shares_sum_to_the_amount_and_stay_within_a_cent_of_exact(
+            weights in prop::collection::vec(prop_oneof![0..5_i64, 0..100_000_i64, 0..i64::MAX / 20], 1..20),
+            basis_points in 0..=WHOLE_BP,
+        ) {
+            let whole: Cents = weights.iter().sum();
+            let amount = percent_of(whole, basis_points);
+            let shares = allocate(amount, &weights);
+            prop_assert_eq!(shares.iter().sum::<Cents>(), amount);
+            for (&share, &weight) in shares.iter().zip(&weights) {
+                prop_assert!((0..=weight).contains(&share));
+                let error = i128::from(share) * i128::from(whole) - i128::from(amount) * i128::from(weight);
+                prop_assert!(error.abs() < i128::from(whole).max(1));
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The clock, and the setting `loyalty.now` that replaces it.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::ptr;
+
+use pgrx::pg_sys::{self, Datum, Oid};
+
+use super::db::Db;
+use super::raw::guarded_externs;
+use crate::error::{Error, Result, quoted};
+use crate::time::Timestamp;
+
+static mut SETTING: *mut c_char = ptr::null_mut();
+
+guarded_externs! {
+    fn OidInputFunctionCall(function: Oid, text: *const c_char, parameter: Oid, modifier: c_int) -> Datum;
+}
+
+pub(super) fn define_setting() {
+    // SAFETY: the texts are static, and PostgreSQL alone writes the variable.
+    unsafe {
+        pg_sys::DefineCustomStringVariable(
+            c"loyalty.now".as_ptr(),
+            c"Replaces the clock of the loyalty extension, for tests and back-fills.".as_ptr(),
+            c"A timestamptz. When it is empty, the clock is statement_timestamp().".as_ptr(),
+            &raw mut SETTING,
+            c"".as_ptr(),
+            pg_sys::GucContext::PGC_SUSET,
+            0,
+            None,
+            None,
+            None,
+        );
+        pg_sys::MarkGUCPrefixReserved(c"loyalty".as_ptr());
+    }
+}
+
+impl Db {
+    pub fn now(&self) -> Result<Timestamp> {
+        let now = self.now.get().map_or_else(read_clock, Ok)?;
+        self.now.set(Some(now));
+        Ok(now)
+    }
+}
+
+fn read_clock() -> Result<Timestamp> {
+    // SAFETY: the setting is null or a C string, which nothing changes while this runs.
+    unsafe {
+        if SETTING.is_null() || *SETTING == 0 {
+            return Ok(Timestamp(pg_sys::GetCurrentStatementStartTimestamp()));
+        }
+        // Nothing is left half done by a parse, and its error is replaced by another.
+        let parse = || OidInputFunctionCall(pg_sys::F_TIMESTAMPTZ_IN.into(), SETTING, Oid::INVALID, -1);
+        let now = super::guard::catch(parse).ok().map(|datum| Timestamp(datum.value() as i64));
+        now.filter(|now| now.to_utc().is_ok()).ok_or_else(|| {
+            let found = quoted(&CStr::from_ptr(SETTING).to_string_lossy());
+            Error::invalid(format!("loyalty.now must be a timestamptz in the years 1 to 9999, found {found}"))
+                .hint("RESET loyalty.now goes back to the real clock.")
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! What a transaction remembers about rows. It is forgotten when the transaction ends, and when a rollback to
+//! a savepoint could have made it untrue.
+
+use std::borrow::Borrow;
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::hash::Hash;
+use std::ptr;
+
+use foldhash::HashMap;
+use pgrx::pg_sys::{self, SubTransactionId, SubXactEvent, XactEvent};
+
+/// Past this many entries a memo starts again, which costs time and nothing else.
+const MAX_ENTRIES: usize = 100_000;
+
+thread_local! {
+    static TRANSACTION: Cell<u64> = const { Cell::new(0) };
+    /// The highest subtransaction of any `Moment` of this transaction.
+    static LATEST: Cell<SubTransactionId> = const { Cell::new(0) };
+    /// The first and last ids of each run of subtransactions that was rolled back after writing, in order.
+    static UNDONE: RefCell<Vec<(SubTransactionId, SubTransactionId)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A subtransaction of some transaction of this backend.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Moment {
+    transaction: u64,
+    subtransaction: SubTransactionId,
+}
+
+impl Moment {
+    pub fn now() -> Self {
+        // SAFETY: it reads a global.
+        let subtransaction = unsafe { pg_sys::GetCurrentSubTransactionId() };
+        LATEST.set(LATEST.get().max(subtransaction));
+        Self { transaction: TRANSACTION.get(), subtransaction }
+    }
+
+    /// Whether its transaction is still under way, with everything that it had written and locked by then.
+    pub fn stands(self) -> bool {
+        self.transaction == TRANSACTION.get()
+            && UNDONE.with_borrow(|runs| {
+                let run = runs.get(runs.partition_point(|&(_, last)| last < self.subtransaction));
+                run.is_none_or(|&(first, _)| self.subtransaction < first)
+            })
+    }
+}
+
+/// Keep one in a `thread_local!`.
+pub struct Memo<K, V> {
+    transaction: Cell<u64>,
+    entries: RefCell<HashMap<K, (Moment, V)>>,
+}
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self { transaction: Cell::new(0), entries: RefCell::default() }
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        self.entries.borrow().get(key).filter(|(moment, _)| moment.stands()).map(|(_, value)| value.clone())
+    }
+
+    pub fn set(&self, key: K, value: V) {
+        let (now, mut entries) = (Moment::now(), self.entries.borrow_mut());
+        if self.transaction.replace(now.transaction) != now.transaction || entries.len() >= MAX_ENTRIES {
+            entries.clear();
+            entries.shrink_to(16);
+        }
+        entries.insert(key, (now, value));
+    }
+
+    pub fn forget<Q: Hash + Eq + ?Sized>(&self, key: &Q)
+    where
+        K: Borrow<Q>,
+    {
+        self.entries.borrow_mut().remove(key);
+    }
+}
+
+pub(super) fn watch_transactions() {
+    // SAFETY: the callbacks live as long as the backend, and neither raises nor panics.
+    unsafe {
+        pg_sys::RegisterXactCallback(Some(on_transaction), ptr::null_mut());
+        pg_sys::RegisterSubXactCallback(Some(on_subtransaction), ptr::null_mut());
+    }
+}
+
+extern "C-unwind" fn on_transaction(_: XactEvent::Type, _: *mut c_void) {
+    TRANSACTION.set(TRANSACTION.get().wrapping_add(1));
+    LATEST.set(0);
+    UNDONE.set(Vec::new());
+}
+
+extern "C-unwind" fn on_subtransaction(
+    event: SubXactEvent::Type,
+    id: SubTransactionId,
+    _: SubTransactionId,
+    _: *mut c_void,
+) {
+    // SAFETY: it reads a global. Writing or locking a row, in it or in a child, gives a subtransaction an id.
+    let has_written = || unsafe { pg_sys::GetCurrentTransactionIdIfAny() } != pg_sys::InvalidTransactionId;
+    if event == SubXactEvent::SUBXACT_EVENT_ABORT_SUB && id <= LATEST.get() && has_written() {
+        UNDONE.with_borrow_mut(|runs| {
+            runs.truncate(runs.partition_point(|&(first, _)| first < id));
+            runs.push((id, LATEST.get()));
+        });
+    }
+}

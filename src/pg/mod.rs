@@ -1,0 +1,43 @@
+//! Everything that touches PostgreSQL's C interface, and so all of the `unsafe`.
+//!
+//! An error raised inside PostgreSQL unwinds the Rust stack (see `guard`) and never arrives as an `Err`, so
+//! it can be swallowed only by a subtransaction, which rolls back what it left half done.
+
+#![allow(unsafe_code, reason = "this module is the boundary")]
+
+mod array;
+mod clock;
+mod datum;
+mod db;
+pub mod function;
+mod guard;
+mod identity;
+mod memo;
+mod query;
+mod random;
+mod raw;
+pub mod row;
+mod rows;
+mod spi;
+mod subtransaction;
+mod zone;
+
+pub use datum::{Datum, FromSql, Oid, ToSql};
+pub use db::{Db, Stamp};
+pub(crate) use function::export;
+pub use guard::{Caught, check_interrupts};
+pub use identity::Role;
+pub use memo::{Memo, Moment};
+pub use query::Query;
+pub(crate) use query::sql;
+pub use random::{fill_random, random_token};
+pub(crate) use row::{keyword, record, row};
+pub use rows::Rows;
+pub use subtransaction::Outcome;
+pub use zone::Zone;
+
+/// Runs once in each backend, when it loads the library.
+pub fn init() {
+    clock::define_setting();
+    memo::watch_transactions();
+}

@@ -1,0 +1,129 @@
+//! The extension's own queries. They run as its owner, with a pinned `search_path`.
+
+use std::borrow::Cow;
+
+use pgrx::pg_sys;
+
+use super::db::Db;
+use super::row::{FromRow, RowReader, ToRow};
+use super::spi::{Access, Planning, Statement};
+use crate::error::Result;
+
+/// A query whose text is a constant, so that no user's text can become SQL.
+macro_rules! sql {
+    ($text:expr) => {{
+        static QUERY: $crate::pg::Query = $crate::pg::Query::new($text);
+        &QUERY
+    }};
+}
+pub(crate) use sql;
+
+pub struct Query {
+    by_index: Statement,
+    report: Statement,
+}
+
+// SAFETY: a static demands `Sync`, but a backend has one thread.
+unsafe impl Sync for Query {}
+
+impl Query {
+    pub const fn new(text: &'static str) -> Self {
+        Self {
+            by_index: Statement::new(Cow::Borrowed(text), Planning::Once),
+            report: Statement::new(Cow::Borrowed(text), Planning::EachTime),
+        }
+    }
+}
+
+/// A row that nobody reads.
+struct Unread;
+
+impl FromRow for Unread {
+    fn read(_: &mut RowReader) -> Result<Self> {
+        Ok(Self)
+    }
+}
+
+impl Db {
+    /// For look-ups by index. The reads of a call share one snapshot, until it writes.
+    pub fn read<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Vec<T>> {
+        self.pin_search_path();
+        self.read_qualified(query, parameters)
+    }
+
+    pub fn read_one<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Option<T>> {
+        Ok(self.read(query, parameters)?.pop())
+    }
+
+    /// Spares the cost of pinning `search_path`. The query must give the schema of every table, function,
+    /// type and operator.
+    pub fn read_qualified<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Vec<T>> {
+        Ok(self.by_index(query, &parameters, Access::Read)?.1)
+    }
+
+    /// Gives the number of rows written.
+    pub fn write(&self, query: &Query, parameters: impl ToRow) -> Result<u64> {
+        self.pin_search_path();
+        Ok(self.by_index::<Unread>(query, &parameters, Access::Write)?.0)
+    }
+
+    /// Also for `SELECT ... FOR UPDATE`.
+    pub fn write_returning<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Vec<T>> {
+        self.pin_search_path();
+        Ok(self.by_index(query, &parameters, Access::Write)?.1)
+    }
+
+    pub fn write_one<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Option<T>> {
+        Ok(self.write_returning(query, parameters)?.pop())
+    }
+
+    /// For reports: planned for these parameters, and read a batch at a time.
+    pub fn stream<T: FromRow>(
+        &self,
+        query: &Query,
+        parameters: impl ToRow,
+        mut each: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        self.pin_search_path();
+        let mut cursor = self.as_owner(|| self.open(&query.report, &parameters))?;
+        while let Some(rows) = self.as_owner(|| cursor.fetch())? {
+            rows.into_iter().try_for_each(&mut each)?;
+        }
+        Ok(())
+    }
+
+    fn by_index<T: FromRow>(
+        &self,
+        query: &Query,
+        parameters: &impl ToRow,
+        access: Access,
+    ) -> Result<(u64, Vec<T>)> {
+        let _planner = IndexesOnly::begin();
+        self.as_owner(|| self.execute(&query.by_index, parameters, access))
+    }
+}
+
+/// A plan made while a table is small would scan it, and would be kept while one transaction fills it.
+/// The penalty on a scan that remains must not start the JIT compiler either.
+struct IndexesOnly {
+    scans: bool,
+    jit: bool,
+}
+
+impl IndexesOnly {
+    fn begin() -> Self {
+        // SAFETY: plain globals. No user's code runs, and so no SET, until they are restored.
+        unsafe {
+            let before = Self { scans: pg_sys::enable_seqscan, jit: pg_sys::jit_enabled };
+            (pg_sys::enable_seqscan, pg_sys::jit_enabled) = (false, false);
+            before
+        }
+    }
+}
+
+impl Drop for IndexesOnly {
+    fn drop(&mut self) {
+        // SAFETY: plain globals.
+        unsafe { (pg_sys::enable_seqscan, pg_sys::jit_enabled) = (self.scans, self.jit) }
+    }
+}

@@ -1,0 +1,217 @@
+//! Tuples and structs as a query's parameters, a query's rows and composite values.
+
+use pgrx::{PgTupleDesc, pg_sys};
+use smallvec::SmallVec;
+
+use super::datum::{Datum, FromSql, Oid, ToSql};
+use crate::error::{Error, Result};
+
+pub(super) type Short<T> = SmallVec<[T; 16]>;
+
+pub trait ToRow {
+    fn write(&self, columns: &mut Columns) -> Result<()>;
+}
+
+pub trait FromRow: Sized {
+    fn read(columns: &mut RowReader) -> Result<Self>;
+}
+
+/// The datums of one row.
+#[derive(Default)]
+pub struct Columns {
+    /// Known beforehand for a result. Parameters take the types of their values.
+    pub(super) types: Short<Oid>,
+    pub(super) values: Short<Datum>,
+    pub(super) nulls: Short<bool>,
+}
+
+impl Columns {
+    pub(super) fn parameters(row: &impl ToRow) -> Result<Self> {
+        let mut columns = Self::default();
+        row.write(&mut columns).map(|()| columns)
+    }
+
+    /// Fills `self`, which is empty, with a value for each of `types`.
+    #[inline]
+    pub(super) fn fill(&mut self, row: &impl ToRow, types: &[Oid]) -> Result<()> {
+        self.types.extend_from_slice(types);
+        row.write(self)?;
+        if self.values.len() != types.len() {
+            return Err(Error::bug(format!("a row has {} of {} columns", self.values.len(), types.len())));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn push<T: ToSql + ?Sized>(&mut self, value: &T) -> Result<()> {
+        let declared = self.types.get(self.values.len()).copied().unwrap_or_else(|| {
+            self.types.push(T::OIDS.0);
+            T::OIDS.0
+        });
+        value.to_datum(declared).map(|datum| self.push_datum(datum))
+    }
+
+    #[inline]
+    pub(super) fn push_datum(&mut self, datum: Option<Datum>) {
+        self.values.push(datum.unwrap_or(Datum::from(0)));
+        self.nulls.push(datum.is_none());
+    }
+}
+
+/// # Safety
+/// `description` is a live tuple descriptor.
+pub(super) unsafe fn column_types(description: pg_sys::TupleDesc) -> Short<Oid> {
+    // SAFETY: the caller's promise. This wrapper neither releases nor frees it.
+    let description = unsafe { PgTupleDesc::from_pg_unchecked(description) };
+    description.iter().map(|column| column.atttypid).collect()
+}
+
+/// `row` as a value of the composite type `declared`.
+pub fn composite(row: &impl ToRow, declared: Oid) -> Result<Option<Datum>> {
+    // SAFETY: the descriptor is pinned while it is in use.
+    // There is a value and a null flag for each of its columns.
+    unsafe {
+        let description =
+            (*pg_sys::lookup_type_cache(declared, pg_sys::TYPECACHE_TUPDESC.cast_signed())).tupDesc;
+        if description.is_null() {
+            return Err(Error::bug(format!("SQL type {declared} is not composite")));
+        }
+        pg_sys::IncrTupleDescRefCount(description);
+        let mut columns = Columns::default();
+        let tuple = columns.fill(row, &column_types(description)).map(|()| {
+            pg_sys::heap_form_tuple(description, columns.values.as_mut_ptr(), columns.nulls.as_mut_ptr())
+        });
+        pg_sys::DecrTupleDescRefCount(description);
+        Ok(Some(Datum::from((*tuple?).t_data)))
+    }
+}
+
+/// Hands out the columns of one row in order.
+pub struct RowReader {
+    columns: Columns,
+    next: usize,
+}
+
+impl RowReader {
+    /// # Safety
+    /// `tuple` is live and has the columns of `description`, whose types are `types`.
+    pub(super) unsafe fn read<T: FromRow>(
+        tuple: pg_sys::HeapTuple,
+        description: pg_sys::TupleDesc,
+        types: &[Oid],
+    ) -> Result<T> {
+        let mut columns = Columns {
+            types: Short::from_slice(types),
+            values: Short::from_elem(Datum::from(0), types.len()),
+            nulls: Short::from_elem(true, types.len()),
+        };
+        // SAFETY: the caller's promise, and there is room for each column.
+        unsafe {
+            pg_sys::heap_deform_tuple(
+                tuple,
+                description,
+                columns.values.as_mut_ptr(),
+                columns.nulls.as_mut_ptr(),
+            );
+        }
+        T::read(&mut Self { columns, next: 0 })
+    }
+
+    /// The value must own its data, since the row is freed once it is read.
+    pub fn take<T: for<'a> FromSql<'a>>(&mut self) -> Result<T> {
+        let (index, Columns { types, values, nulls }) = (self.next, &self.columns);
+        self.next += 1;
+        let value = match (values.get(index), nulls.get(index), types.get(index)) {
+            // SAFETY: the datum is of its column's type, and `T` keeps nothing of it.
+            (Some(&datum), Some(&is_null), Some(&declared)) => unsafe {
+                T::from_nullable(datum, is_null, declared)
+            },
+            _ => Err(Error::bug("is missing")),
+        };
+        value.map_err(|error| error.at(format_args!("a query's column {}", self.next)))
+    }
+}
+
+/// A row of one column.
+impl<T: for<'a> FromSql<'a>> FromRow for T {
+    fn read(columns: &mut RowReader) -> Result<Self> {
+        columns.take()
+    }
+}
+
+impl ToRow for () {
+    fn write(&self, _: &mut Columns) -> Result<()> {
+        Ok(())
+    }
+}
+
+macro_rules! tuples {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: ToSql, $($rest: ToSql),*> ToRow for ($first, $($rest,)*) {
+            #[allow(non_snake_case, reason = "each value is named after its type")]
+            fn write(&self, columns: &mut Columns) -> Result<()> {
+                let ($first, $($rest,)*) = self;
+                columns.push($first)?;
+                $(columns.push($rest)?;)*
+                Ok(())
+            }
+        }
+
+        impl<$first: for<'a> FromSql<'a>, $($rest: for<'a> FromSql<'a>),*> FromRow for ($first, $($rest,)*) {
+            fn read(columns: &mut RowReader) -> Result<Self> {
+                Ok((columns.take()?, $(columns.take::<$rest>()?,)*))
+            }
+        }
+
+        tuples!($($rest)*);
+    };
+}
+
+tuples!(A B C D E F G H I J K L M N O P Q R S T U V W X);
+
+/// Makes a struct a function's composite result, a row of `Rows`, or a query's parameters. The fields are
+/// listed in the columns' order: `record!(Receipt { accepted, reason })`.
+macro_rules! record {
+    ($type:ty { $($field:ident $(. $inner:tt)*),* $(,)? }) => {
+        impl $crate::pg::row::ToRow for $type {
+            fn write(&self, columns: &mut $crate::pg::row::Columns) -> $crate::error::Result<()> {
+                $(columns.push(&self.$field $(. $inner)*)?;)*
+                Ok(())
+            }
+        }
+
+        impl $crate::pg::ToSql for $type {
+            fn to_datum(&self, declared: $crate::pg::Oid) -> $crate::error::Result<Option<$crate::pg::Datum>> {
+                $crate::pg::row::composite(self, declared)
+            }
+        }
+    };
+}
+pub(crate) use record;
+
+/// Makes a struct a query's row. The fields are listed in the columns' order.
+macro_rules! row {
+    ($type:ty { $($field:ident),* $(,)? }) => {
+        impl $crate::pg::row::FromRow for $type {
+            fn read(columns: &mut $crate::pg::row::RowReader) -> $crate::error::Result<Self> {
+                Ok(Self { $($field: columns.take()?),* })
+            }
+        }
+    };
+}
+pub(crate) use row;
+
+/// Makes an enum with an `as_str` method a `text` value.
+macro_rules! keyword {
+    ($($type:ty),*) => {$(
+        impl $crate::pg::ToSql for $type {
+            const OIDS: ($crate::pg::Oid, $crate::pg::Oid) = <str as $crate::pg::ToSql>::OIDS;
+
+            fn to_datum(&self, declared: $crate::pg::Oid) -> $crate::error::Result<Option<$crate::pg::Datum>> {
+                $crate::pg::ToSql::to_datum(self.as_str(), declared)
+            }
+        }
+    )*};
+}
+pub(crate) use keyword;

@@ -1,0 +1,191 @@
+//! Runs SQL as whoever the current role is, with kept plans and an explicit choice of snapshot.
+//!
+//! pgrx's own SPI chooses by whether the transaction has written, which gives stale reads or takes an id.
+
+use std::ffi::{CStr, c_char};
+use std::ptr;
+
+use pgrx::pg_sys;
+
+use super::datum::Oid;
+use super::db::{Db, c_string, in_scratch};
+use super::guard::check_interrupts;
+use super::raw;
+use super::row::{Columns, FromRow, RowReader, Short, ToRow, column_types};
+use crate::error::{Error, Result};
+
+const ROWS_PER_FETCH: i64 = 1000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    /// Under the call's snapshot. It takes no transaction id, and works on a standby.
+    Read,
+    /// Under a new snapshot, as is whatever the call reads next.
+    Write,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Planning {
+    /// One plan for all values of the parameters.
+    Once,
+    EachTime,
+}
+
+/// A statement that is prepared when it first runs, and kept until it is dropped.
+pub(super) struct Statement {
+    text: std::borrow::Cow<'static, str>,
+    planning: Planning,
+    prepared: std::cell::OnceCell<(pg_sys::SPIPlanPtr, Short<Oid>)>,
+}
+
+impl Statement {
+    pub(super) const fn new(text: std::borrow::Cow<'static, str>, planning: Planning) -> Self {
+        Self { text, planning, prepared: std::cell::OnceCell::new() }
+    }
+
+    /// SPI is connected.
+    fn plan(&self, types: &Short<Oid>) -> Result<pg_sys::SPIPlanPtr> {
+        if let Some((plan, prepared_types)) = self.prepared.get() {
+            return if prepared_types == types {
+                Ok(*plan)
+            } else {
+                Err(Error::bug("a query's parameters changed type"))
+            };
+        }
+        let options = pg_sys::CURSOR_OPT_NO_SCROLL
+            | match self.planning {
+                Planning::Once => pg_sys::CURSOR_OPT_GENERIC_PLAN,
+                Planning::EachTime => pg_sys::CURSOR_OPT_CUSTOM_PLAN,
+            };
+        let text = c_string(&self.text)?;
+        // SAFETY: it copies the text and the types. A kept plan outlives the connection.
+        unsafe {
+            let plan =
+                raw::SPI_prepare_cursor(text.as_ptr(), types.len() as i32, types.as_ptr(), options as i32);
+            if plan.is_null() {
+                return Err(failure(pg_sys::SPI_result));
+            }
+            pg_sys::SPI_keepplan(plan);
+            Ok(self.prepared.get_or_init(|| (plan, types.clone())).0)
+        }
+    }
+}
+
+impl Drop for Statement {
+    fn drop(&mut self) {
+        if let Some((plan, _)) = self.prepared.take() {
+            // SAFETY: the plan is this value's alone, and a cursor has its own hold on what it runs.
+            unsafe { pg_sys::SPI_freeplan(plan) };
+        }
+    }
+}
+
+fn failure(status: i32) -> Error {
+    // SAFETY: it gives a static C string for any status.
+    Error::bug(format!("a query failed: {:?}", unsafe {
+        CStr::from_ptr(pg_sys::SPI_result_code_string(status))
+    }))
+}
+
+/// A query that is open. An abort closes it if `fetch` has not reached its end.
+pub(super) struct Cursor<'a> {
+    db: &'a Db,
+    portal: Option<pg_sys::Portal>,
+}
+
+impl Db {
+    /// Gives `run` the plan, the parameters' values and their null marks, in scratch memory.
+    fn with_parameters<T>(
+        &self,
+        statement: &Statement,
+        parameters: &impl ToRow,
+        run: impl FnOnce(pg_sys::SPIPlanPtr, *const pg_sys::Datum, *const c_char) -> Result<T>,
+    ) -> Result<T> {
+        // SAFETY: the scratch memory lives until the call closes, and `T` owns its data.
+        unsafe {
+            in_scratch(self.connect(), || {
+                let columns = Columns::parameters(parameters)?;
+                let marks: Short<u8> =
+                    columns.nulls.iter().map(|&null| if null { b'n' } else { b' ' }).collect();
+                run(statement.plan(&columns.types)?, columns.values.as_ptr(), marks.as_ptr().cast())
+            })
+        }
+    }
+
+    /// Runs a statement to its end, and gives the number of rows that it touched and those that it returned.
+    pub(super) fn execute<T: FromRow>(
+        &self,
+        statement: &Statement,
+        parameters: &impl ToRow,
+        access: Access,
+    ) -> Result<(u64, Vec<T>)> {
+        // SAFETY: there is a value and a mark for each of the plan's parameters.
+        self.with_parameters(statement, parameters, |plan, values, marks| unsafe {
+            let status = match access {
+                Access::Read => raw::SPI_execute_snapshot(
+                    plan,
+                    values,
+                    marks,
+                    self.snapshot().0,
+                    ptr::null_mut(),
+                    true,
+                    true,
+                    0,
+                ),
+                Access::Write => {
+                    self.forget_snapshot();
+                    raw::SPI_execute_plan(plan, values, marks, false, 0)
+                }
+            };
+            if status < 0 { Err(failure(status)) } else { Ok((pg_sys::SPI_processed, self.take_rows()?)) }
+        })
+    }
+
+    /// Starts a query under the call's snapshot.
+    pub(super) fn open(&self, statement: &Statement, parameters: &impl ToRow) -> Result<Cursor<'_>> {
+        // SAFETY: as in `execute`. The cursor copies its parameters and takes the active snapshot.
+        self.with_parameters(statement, parameters, |plan, values, marks| unsafe {
+            pg_sys::PushActiveSnapshot(self.snapshot().0);
+            let portal = raw::SPI_cursor_open(ptr::null(), plan, values, marks, true);
+            pg_sys::PopActiveSnapshot();
+            Ok(Cursor { db: self, portal: Some(portal) })
+        })
+    }
+
+    /// Reads and frees the rows of the statement that has just run. The caller empties the scratch memory.
+    fn take_rows<T: FromRow>(&self) -> Result<Vec<T>> {
+        // SAFETY: SPI's table, if there is one, has `numvals` rows of its descriptor.
+        unsafe {
+            let table = pg_sys::SPI_tuptable;
+            if table.is_null() {
+                return Ok(Vec::new());
+            }
+            pg_sys::MemoryContextSwitchTo(self.connect());
+            let types = column_types((*table).tupdesc);
+            let read = |index| RowReader::read(*(*table).vals.add(index), (*table).tupdesc, &types);
+            let rows = (0..(*table).numvals as usize).map(read).collect();
+            pg_sys::SPI_freetuptable(table);
+            rows
+        }
+    }
+}
+
+impl Cursor<'_> {
+    /// The next rows, or `None` after the last.
+    pub(super) fn fetch<T: FromRow>(&mut self) -> Result<Option<Vec<T>>> {
+        let Some(portal) = self.portal else { return Ok(None) };
+        check_interrupts();
+        // SAFETY: the portal is open until it is closed here, and the rows own their data.
+        unsafe {
+            let rows: Vec<T> = in_scratch(self.db.connect(), || {
+                raw::SPI_cursor_fetch(portal, true, ROWS_PER_FETCH);
+                self.db.take_rows()
+            })?;
+            if (rows.len() as i64) < ROWS_PER_FETCH {
+                self.portal = None;
+                pg_sys::SPI_cursor_close(portal);
+            }
+            Ok(Some(rows))
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The settings that every area shares.
+
+use serde::Deserialize;
+
+use crate::document::{Currency, Id, Json, decode, tidy};
+use crate::error::{Error, Result, quoted};
+use crate::pg::{Db, Zone};
+
+const MAX_ROLES: usize = 1000;
+
+pub struct Settings {
+    pub currency: Currency,
+    pub zone: Zone,
+    /// Whose members may use the program. Without it, anyone may.
+    pub roles: Option<Vec<String>>,
+    /// Reads the user's tables in place of `loyalty_reader`.
+    pub reader: Option<String>,
+    /// Logins whose JWT claims are believed.
+    pub gateways: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Written<'a> {
+    #[serde(default)]
+    currency: Currency,
+    time_zone: Option<&'a str>,
+    roles: Option<Vec<Id<'a>>>,
+    reader: Option<Id<'a>>,
+    #[serde(default)]
+    gateways: Vec<Id<'a>>,
+}
+
+impl Settings {
+    pub const KEYS: [&str; 5] = ["currency", "time_zone", "roles", "reader", "gateways"];
+
+    pub(super) fn read(document: Json) -> Result<Self> {
+        let written: Written = decode(document, "settings")?;
+        let zone_name = tidy(written.time_zone.unwrap_or("UTC"));
+        let zone = Zone::find(zone_name).ok_or_else(|| {
+            Error::invalid(format!(
+                "settings time_zone must be a time zone's name, found {}",
+                quoted(zone_name)
+            ))
+            .hint("Use a name from pg_timezone_names, such as Europe/Paris or UTC, not an offset.")
+        })?;
+        if written.roles.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Error::invalid("settings roles must not be empty")
+                .hint("To open the program to every role, set \"roles\" to null."));
+        }
+        Ok(Self {
+            currency: written.currency,
+            zone,
+            roles: written.roles.map(|roles| names("roles", &roles)).transpose()?,
+            reader: written.reader.map(|reader| reader.as_ref().to_owned()),
+            gateways: names("gateways", &written.gateways)?,
+        })
+    }
+
+    /// Only what has changed since `before` is checked, so that a role which was dropped blocks no other change.
+    pub(super) fn check_roles(&self, db: &Db, before: &Self) -> Result<()> {
+        for (key, role) in self.named_roles().filter(|named| !before.named_roles().any(|old| old == *named)) {
+            if db.find_role(role).is_none() {
+                return Err(Error::not_found(format!(
+                    "settings {key}: role {} does not exist",
+                    quoted(role)
+                )));
+            }
+            if key == "reader" && !db.caller_has(role) {
+                return Err(Error::forbidden(format!(
+                    "only a member of {} may make it the reader",
+                    quoted(role)
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn named_roles(&self) -> impl Iterator<Item = (&str, &String)> {
+        let roles = self.roles.iter().flatten().map(|role| ("roles", role));
+        let reader = self.reader.iter().map(|role| ("reader", role));
+        roles.chain(reader).chain(self.gateways.iter().map(|role| ("gateways", role)))
+    }
+}
+
+fn names(key: &str, roles: &[Id]) -> Result<Vec<String>> {
+    if roles.len() > MAX_ROLES {
+        return Err(Error::too_large(format!(
+            "settings {key} has {} roles, more than {MAX_ROLES}",
+            roles.len()
+        )));
+    }
+    Ok(roles.iter().map(|role| role.as_ref().to_owned()).collect())
+}

@@ -1,0 +1,83 @@
+//! Instants, and the calendar that turns them into a program's days.
+
+use std::fmt;
+
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+const UNIX_MICROS_AT_2000: i64 = 946_684_800_000_000;
+
+/// A `timestamptz`: microseconds since 2000 began in UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    /// `-infinity`
+    pub const MIN: Self = Self(i64::MIN);
+    /// `infinity`
+    pub const MAX: Self = Self(i64::MAX);
+
+    pub fn from_utc(utc: NaiveDateTime) -> Self {
+        Self(utc.and_utc().timestamp_micros() - UNIX_MICROS_AT_2000)
+    }
+
+    /// Fails outside the years 1 to 9999, which keeps all calendar arithmetic far from overflow.
+    pub fn to_utc(self) -> Result<NaiveDateTime> {
+        let utc = self.0.checked_add(UNIX_MICROS_AT_2000).and_then(DateTime::from_timestamp_micros);
+        utc.map(|utc| utc.naive_utc()).filter(|utc| (1..=9999).contains(&utc.year())).ok_or_else(out_of_range)
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.to_utc() {
+            Ok(utc) => f.write_str(&utc.and_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true)),
+            Err(_) => f.write_str(if self.0 < 0 { "-infinity" } else { "infinity" }),
+        }
+    }
+}
+
+/// An `interval`, whose months and days have no fixed length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval {
+    pub months: i32,
+    pub days: i32,
+    pub micros: i64,
+}
+
+pub fn out_of_range() -> Error {
+    Error::invalid("a date or time must lie in the years 1 to 9999")
+}
+
+/// A time zone.
+pub trait Calendar {
+    fn local(&self, instant: Timestamp) -> Result<NaiveDateTime>;
+
+    /// A time that a clock change skips or repeats is read as PostgreSQL reads it.
+    fn instant(&self, local: NaiveDateTime) -> Result<Timestamp>;
+
+    fn start_of(&self, day: NaiveDate) -> Result<Timestamp> {
+        self.instant(day.and_time(NaiveTime::MIN))
+    }
+
+    /// The first instant that is no longer in `day`.
+    fn end_of(&self, day: NaiveDate) -> Result<Timestamp> {
+        self.start_of(day.succ_opt().ok_or_else(out_of_range)?)
+    }
+}
+
+/// The calendar of what has no program.
+pub struct Utc;
+
+impl Calendar for Utc {
+    fn local(&self, instant: Timestamp) -> Result<NaiveDateTime> {
+        instant.to_utc()
+    }
+
+    fn instant(&self, local: NaiveDateTime) -> Result<Timestamp> {
+        Ok(Timestamp::from_utc(local))
+    }
+}
