@@ -7,6 +7,7 @@ mod document;
 mod error;
 mod money;
 mod pg;
+mod points;
 mod program;
 mod time;
 
@@ -15,6 +16,10 @@ pgrx::pg_module_magic!();
 // The install script: these files, in this order.
 pgrx::extension_sql_file!("../sql/prepare.sql", name = "prepare", bootstrap);
 pgrx::extension_sql_file!("../sql/program.sql", name = "program");
+pgrx::extension_sql_file!("../sql/points_tables.sql", name = "points_tables", requires = ["program"]);
+pgrx::extension_sql_file!("../sql/points_views.sql", name = "points_views", requires = ["points_tables"]);
+pgrx::extension_sql_file!("../sql/points_faults.sql", name = "points_faults", requires = ["points_views"]);
+pgrx::extension_sql_file!("../sql/points_functions.sql", name = "points", requires = ["points_faults"]);
 pgrx::extension_sql_file!("../sql/seal.sql", name = "seal", finalize);
 
 #[pgrx::pg_guard]

@@ -3,18 +3,17 @@
 use crate::document::{Id, Json, View, unknown_key};
 use crate::error::Result;
 use crate::pg::{Db, export};
-use crate::program::{Program, Settings};
+use crate::points::settings::Settings as PointsSettings;
+use crate::program::{Program, Section, Settings};
 
 export!(configure_program);
 
-const POINTS_KEYS: [&str; 5] = ["buy", "earn", "redeem", "expiry", "status"];
-
 fn configure_program(db: &Db, settings: Json, program: Id) -> Result<i32> {
-    let known = [Settings::KEYS, POINTS_KEYS].concat();
+    let known = [Settings::KEYS, PointsSettings::KEYS].concat();
     if let View::Object(mut entries) = settings.view()
         && let Some((key, _)) = entries.find(|(key, _)| !known.contains(key))
     {
         return Err(unknown_key("settings", key, &known));
     }
-    Program::configure(db, &program, settings, |_| Ok(()))
+    Program::configure(db, &program, settings, |document| PointsSettings::read(document).map(drop))
 }

@@ -20,6 +20,7 @@ pub mod row;
 mod rows;
 mod spi;
 mod subtransaction;
+mod tid;
 mod zone;
 
 pub use datum::{Datum, FromSql, Oid, ToSql};
@@ -34,6 +35,7 @@ pub use random::{fill_random, random_token};
 pub(crate) use row::{keyword, record, row};
 pub use rows::Rows;
 pub use subtransaction::Outcome;
+pub use tid::Tid;
 pub use zone::Zone;
 
 /// Runs once in each backend, when it loads the library.

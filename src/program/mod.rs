@@ -145,6 +145,11 @@ impl<'a> Program<'a> {
         self.token
     }
 
+    /// Of the settings: 0 until the program is first configured.
+    pub fn version(&self) -> i32 {
+        self.state.version
+    }
+
     pub fn now(&self) -> Timestamp {
         self.now
     }

@@ -1,0 +1,166 @@
+-- `place` indexes ARRAY[bought, bonus, earned, other].
+CREATE VIEW loyalty._sources (place, source) AS VALUES (1, 'bought'), (2, 'bonus'), (3, 'earned'), (4, 'other');
+
+-- Every point that had not lapsed at its member's clock, with what time will do to it if nothing else
+-- does. From available_at, `repays` of it go to the member's debt, and the rest can be spent until
+-- lapses_at. This is how a view or a report knows what no call has written yet.
+CREATE VIEW loyalty._parcels AS
+SELECT l.program, l.member, l.expires_at, l.lot, s.source, p.points, false AS is_held,
+       '-infinity'::timestamptz AS available_at, l.expires_at AS lapses_at, 0::bigint AS repays
+FROM loyalty._members m
+JOIN loyalty._lots l ON (l.program, l.member) = (m.program, m.member) AND l.expires_at > m.clock
+CROSS JOIN loyalty._sources s
+CROSS JOIN LATERAL (SELECT (ARRAY[l.bought, l.bonus, l.earned, l.other])[s.place]) p (points)
+WHERE p.points IS NOT NULL
+UNION ALL
+SELECT w.program, w.member, w.expires_at, w.lot, s.source, p.points, w.sequence <> w.lot,
+       w.available_at, greatest(w.expires_at, w.available_at),
+       least(r.live, greatest(0, r.live - m.balance::numeric - sum(r.live) OVER in_turn))::bigint
+FROM loyalty._members m
+JOIN loyalty._waiting_lots w USING (program, member)
+CROSS JOIN loyalty._sources s
+CROSS JOIN LATERAL (SELECT (ARRAY[w.bought, w.bonus, w.earned, w.other])[s.place]) p (points)
+CROSS JOIN LATERAL (SELECT CASE WHEN w.expires_at > w.available_at THEN p.points ELSE 0 END) r (live)
+WHERE p.points IS NOT NULL
+WINDOW in_turn AS (PARTITION BY w.program, w.member
+                   ORDER BY w.available_at, w.sequence, w.expires_at, w.lot, s.place);
+
+-- Each member's points now, or at the member's own clock where that is ahead.
+CREATE VIEW loyalty._holdings AS
+SELECT m.program, m.member, h.available, h.pending, h.held, greatest(-m.balance, 0) - h.repaid AS debt,
+       h.next_expiry_at, h.next_expiry_points, m.sequence, m.year, m.bought
+FROM loyalty._members m
+CROSS JOIN LATERAL (SELECT greatest((SELECT loyalty._now()), m.clock)) t (now)
+CROSS JOIN LATERAL (
+    SELECT coalesce(sum(available) FILTER (WHERE lapses_at > t.now), 0)::bigint AS available,
+           coalesce(sum(pending), 0)::bigint AS pending,
+           coalesce(sum(held), 0)::bigint AS held,
+           coalesce(sum(repaid), 0)::bigint AS repaid,
+           min(lapses_at) FILTER (WHERE will_lapse) AS next_expiry_at,
+           coalesce((array_agg(lapsing ORDER BY lapses_at) FILTER (WHERE will_lapse))[1], 0)::bigint
+               AS next_expiry_points
+    FROM (
+        SELECT p.lapses_at,
+               sum(p.points - p.repays) FILTER (WHERE p.available_at <= t.now) AS available,
+               sum(p.points) FILTER (WHERE p.available_at > t.now AND NOT p.is_held) AS pending,
+               sum(p.points) FILTER (WHERE p.available_at > t.now AND p.is_held) AS held,
+               sum(p.repays) FILTER (WHERE p.available_at <= t.now) AS repaid,
+               sum(p.points - p.repays) AS lapsing,
+               p.lapses_at > t.now AND isfinite(p.lapses_at) AND sum(p.points - p.repays) > 0 AS will_lapse
+        FROM loyalty._parcels p
+        WHERE (p.program, p.member) = (m.program, m.member) AND (p.lapses_at > t.now OR p.repays > 0)
+        GROUP BY p.lapses_at
+    ) by_lapse
+) h;
+
+CREATE VIEW loyalty._balances AS
+SELECT h.program, h.member, h.available, h.pending, h.held, h.debt,
+       CASE WHEN h.year < t.year THEN 0
+            WHEN h.year = t.year THEN h.bought
+            ELSE (SELECT coalesce(sum(e.allowance), 0)::bigint FROM loyalty._entries e
+                  WHERE (e.program, e.member, e.year) = (h.program, h.member, t.year))
+       END AS bought_ytd,
+       (SELECT status.name
+        FROM jsonb_to_recordset(p.settings -> 'status') status (name text, min_points text),
+             LATERAL (SELECT regexp_replace(status.min_points, '[^0-9.]', '', 'g')::numeric) needed (points)
+        WHERE needed.points <= (
+            SELECT coalesce(sum(s.points), 0) FROM loyalty._status_points s
+            WHERE (s.program, s.member) = (h.program, h.member)
+              AND s.earned_at > (l.now - interval '12 months') AT TIME ZONE z.zone)
+        ORDER BY needed.points DESC LIMIT 1) AS status,
+       h.next_expiry_at, h.next_expiry_points
+FROM loyalty._holdings h
+LEFT JOIN loyalty._programs p USING (program)
+-- The colon makes a name such as CET the zone, with its summer time, and not the session's abbreviation.
+CROSS JOIN LATERAL (SELECT ':' || coalesce(p.time_zone, 'UTC')) z (zone)
+CROSS JOIN LATERAL (SELECT (SELECT loyalty._now()) AT TIME ZONE z.zone) l (now)
+CROSS JOIN LATERAL (SELECT date_part('year', l.now)::int) t (year)
+WHERE h.sequence > 0;
+
+CREATE VIEW loyalty.balances WITH (security_barrier) AS
+SELECT b.member, b.available, b.pending, b.held, b.debt, b.bought_ytd, b.status, b.next_expiry_at,
+       b.next_expiry_points, b.program
+FROM loyalty._balances b
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = b.program);
+COMMENT ON VIEW loyalty.balances IS 'The points of each member who has a ledger entry, as they stand now.';
+
+CREATE VIEW loyalty._ledger AS
+SELECT member, sequence, kind, points, coalesce(key, other_key) AS key,
+       CASE WHEN starts_with(kind, 'order_') THEN parent END AS order_id,
+       note, effective_at, created_at,
+       CASE WHEN kind IN ('reverse', 'purchase_refund', 'chargeback') THEN parent END AS original_key,
+       counterparty, program
+FROM loyalty._entries;
+
+CREATE VIEW loyalty.ledger WITH (security_barrier) AS
+SELECT * FROM loyalty._ledger l
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = l.program);
+COMMENT ON VIEW loyalty.ledger IS
+    'The append-only journal of points. A lapse appears once the member''s next call or expire_points writes it.';
+
+CREATE VIEW loyalty.lots WITH (security_barrier) AS
+SELECT l.member, l.source, sum(l.points)::bigint AS points, sum(l.remaining)::bigint AS remaining,
+       max(l.available_at) AS available_at, nullif(l.expires_at, 'infinity') AS expires_at,
+       sum(l.held)::bigint AS held, l.lot AS sequence, l.program
+FROM (
+    SELECT e.program, e.member, coalesce(v.expires_at, e.expires_at) AS expires_at, e.sequence AS lot, s.source,
+           p.points, 0 AS remaining, 0 AS held, coalesce(e.available_at, e.effective_at) AS available_at
+    FROM loyalty._entries e
+    LEFT JOIN loyalty._lot_moves v
+        ON (v.program, v.member, v.sequence) = (e.program, e.member, e.sequence) AND v.lot = v.sequence
+    CROSS JOIN loyalty._sources s
+    CROSS JOIN LATERAL (
+        SELECT CASE WHEN e.expires_at IS NULL THEN (ARRAY[v.bought, v.bonus, v.earned, v.other])[s.place]
+                    ELSE (ARRAY[e.bought, e.bonus, e.earned, e.other])[s.place] END) p (points)
+    WHERE p.points IS NOT NULL
+    UNION ALL
+    SELECT p.program, p.member, p.expires_at, p.lot, p.source, 0,
+           p.points - CASE WHEN p.available_at > t.now THEN 0 ELSE p.repays END,
+           CASE WHEN p.available_at > t.now AND p.is_held THEN p.points ELSE 0 END, NULL
+    FROM loyalty._parcels p, (SELECT loyalty._now()) t (now)
+    WHERE p.lapses_at > t.now
+) l
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = l.program)
+GROUP BY l.program, l.member, l.expires_at, l.lot, l.source;
+COMMENT ON VIEW loyalty.lots IS 'Every credit by source and expiry, with what is neither spent nor lapsed of it.';
+
+CREATE VIEW loyalty.purchases WITH (security_barrier) AS
+SELECT e.member, e.key, e.bought AS base, coalesce(e.bonus, 0) AS bonus,
+       coalesce(e.price_cents, 0) AS price_cents, r.base AS refunded_base, e.created_at AS bought_at,
+       r.bonus AS refunded_bonus, r.cents AS refunded_cents, e.program
+FROM loyalty._entries e
+CROSS JOIN LATERAL (
+    SELECT coalesce(sum(r.asked / 1000 * 1000), 0)::bigint, coalesce(sum(r.refunded_bonus), 0)::bigint,
+           coalesce(sum(r.price_cents), 0)::bigint
+    FROM loyalty._entries r
+    WHERE (r.program, r.member, r.parent) = (e.program, e.member, e.key)
+      AND r.kind IN ('purchase_refund', 'chargeback')
+) r (base, bonus, cents)
+WHERE e.kind = 'buy' AND NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = e.program);
+COMMENT ON VIEW loyalty.purchases IS 'Every purchase of points, with what refunds and chargebacks took back.';
+
+CREATE VIEW loyalty._holds AS
+SELECT e.program, e.member, e.key, e.sequence, e.asked AS points, e.effective_at AS held_at,
+       e.available_at AS expires_at, ending.kind AS ending, ending.asked AS ending_points,
+       ending.effective_at AS ended_at, m.clock
+FROM loyalty._entries e
+JOIN loyalty._members m USING (program, member)
+LEFT JOIN loyalty._entries ending
+    ON (ending.program, ending.member, ending.parent) = (e.program, e.member, e.key)
+    AND ending.kind IN ('capture', 'release')
+WHERE e.kind = 'hold';
+
+CREATE VIEW loyalty.holds WITH (security_barrier) AS
+SELECT x.member, x.key, x.points,
+       CASE WHEN x.ending = 'capture' THEN 'captured' WHEN x.ending = 'release' THEN 'released'
+            WHEN t.is_past THEN 'expired' ELSE 'held' END AS status,
+       CASE WHEN x.ending = 'capture' THEN x.ending_points ELSE 0 END AS captured_points,
+       x.held_at, x.expires_at, coalesce(x.ended_at, CASE WHEN t.is_past THEN x.expires_at END) AS ended_at,
+       x.program
+FROM loyalty._holds x
+CROSS JOIN LATERAL (SELECT x.expires_at <= greatest((SELECT loyalty._now()), x.clock)) t (is_past)
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = x.program);
+COMMENT ON VIEW loyalty.holds IS 'Every hold of points: held, captured, released or expired.';
+
+GRANT SELECT ON loyalty.balances, loyalty.ledger, loyalty.lots, loyalty.purchases, loyalty.holds
+    TO loyalty_report, loyalty_admin;

@@ -1,0 +1,233 @@
+//! The SQL functions for points.
+
+use super::account::Account;
+use super::buying::Batch;
+use super::calls::purchases::{self, Purchase, Refund};
+use super::calls::{Receipt, holds, import, movements};
+use super::ledger::Ledger;
+use super::policy::Policy;
+use super::reports::{LiabilityLine, MemberSummary, StatementLine};
+use super::store::{self, Member};
+use crate::document::{Id, Json, JsonBuf, Ranged, decode, encode};
+use crate::error::{Error, Result};
+use crate::pg::{Db, Rows, export, record};
+use crate::program::Program;
+use crate::time::{Interval, Timestamp};
+
+export!(process_buy_points, quote_points, buy_points, refund_purchase);
+export!(earn_points, redeem_points, transfer_points, reverse_points, adjust_points, import_member);
+export!(hold_points, capture_hold, release_hold, expire_points);
+export!(balance, member_summary, statement, liability);
+
+record!(Purchase { accepted, reason, base, bonus, price_cents, bought_ytd, balance, replayed });
+record!(Receipt { accepted, reason, points, balance, replayed });
+record!(MemberSummary {
+    member,
+    available,
+    pending,
+    held,
+    debt,
+    bought_ytd,
+    status,
+    next_expiry_at,
+    next_expiry_points,
+    program
+});
+record!(StatementLine { effective_at, kind, points, balance, key, order_id, note });
+record!(LiabilityLine { source, outstanding, value_cents, issued, redeemed, lapsed, revoked, debt });
+
+const MAX_NOTE_BYTES: usize = 10_000;
+
+/// The buying rule alone, over a list of requests.
+fn process_buy_points(_: &Db, input: Json) -> Result<JsonBuf> {
+    encode(&decode::<Batch>(input, "input")?.process()?)
+}
+
+/// What `buy_points` would answer.
+fn quote_points(db: &Db, member: Id, points: Ranged<0>, program: Id) -> Result<Purchase> {
+    let program = Program::open(db, program)?;
+    let (ledger, member) = (Ledger::of(&program)?, Member::load(&program, &member)?);
+    purchases::buy(&mut ledger.account(&member)?, ledger.policy(), points.0, None)
+}
+
+/// Sells whole thousands, or answers `too small` or `limit`.
+fn buy_points(db: &Db, member: Id, points: Ranged<0>, key: Id, program: Id) -> Result<Purchase> {
+    change(db, program, member, |account, policy| purchases::buy(account, policy, points.0, Some(&key)))
+}
+
+/// Takes back whole thousands of a purchase, with the bonus that the rest no longer qualifies for.
+fn refund_purchase(
+    db: &Db,
+    member: Id,
+    original_key: Id,
+    key: Id,
+    points: Ranged<0>,
+    force: bool,
+    program: Id,
+) -> Result<Purchase> {
+    let program = Program::open(db, program)?;
+    let refund = Refund { original_key: &original_key, key: &key, points: points.0, force };
+    let settings_of = |version| store::reports::settings_of(&program, version);
+    Ledger::of(&program)?
+        .change(&member, |account, policy| purchases::refund(account, policy, refund, settings_of))
+}
+
+/// Credits points that can be spent at once.
+fn earn_points(
+    db: &Db,
+    member: Id,
+    points: Ranged<1>,
+    key: Id,
+    note: Option<&str>,
+    expires_at: Option<Timestamp>,
+    program: Id,
+) -> Result<Receipt> {
+    check_note(note)?;
+    change(db, program, member, |account, policy| {
+        movements::earn(account, policy, points.0, &key, note, expires_at)
+    })
+}
+
+/// Spends points, or answers `insufficient`.
+fn redeem_points(
+    db: &Db,
+    member: Id,
+    points: Ranged<1>,
+    key: Id,
+    note: Option<&str>,
+    program: Id,
+) -> Result<Receipt> {
+    check_note(note)?;
+    change(db, program, member, |account, _| movements::redeem(account, points.0, &key, note))
+}
+
+/// Moves points to another member. The key and the receipt are the sender's.
+fn transfer_points(
+    db: &Db,
+    member: Id,
+    recipient: Id,
+    points: Ranged<1>,
+    key: Id,
+    program: Id,
+) -> Result<Receipt> {
+    if member == recipient {
+        return Err(Error::invalid(format!("recipient must be another member, found {member} for both")));
+    }
+    Ledger::of(&Program::open(db, program)?)?.change_both((&member, &recipient), |sender, recipient| {
+        movements::transfer(sender, recipient, points.0, &key)
+    })
+}
+
+/// Undoes part or all of an earning, a redemption or a captured hold.
+fn reverse_points(
+    db: &Db,
+    member: Id,
+    original_key: Id,
+    key: Id,
+    points: Ranged<1>,
+    program: Id,
+) -> Result<Receipt> {
+    change(db, program, member, |account, _| movements::reverse(account, &original_key, &key, points.0))
+}
+
+/// Adds points, or takes them away even into debt.
+fn adjust_points(
+    db: &Db,
+    member: Id,
+    points: Ranged<{ -i64::MAX }>,
+    key: Id,
+    note: &str,
+    program: Id,
+) -> Result<Receipt> {
+    check_note(Some(note))?;
+    if points.0 == 0 {
+        return Err(Error::invalid("points must not be 0"));
+    }
+    change(db, program, member, |account, policy| movements::adjust(account, policy, points.0, &key, note))
+}
+
+/// Loads an opening balance.
+fn import_member(db: &Db, member: Id, key: Id, lots: Json, options: Json, program: Id) -> Result<Receipt> {
+    let (lots, options) = (decode::<Vec<_>>(lots, "lots")?, decode(options, "options")?);
+    change(db, program, member, |account, policy| import::import(account, policy, &key, &lots, &options))
+}
+
+/// Reserves points, or answers `insufficient`.
+fn hold_points(
+    db: &Db,
+    member: Id,
+    points: Ranged<1>,
+    key: Id,
+    ttl: Interval,
+    program: Id,
+) -> Result<Receipt> {
+    change(db, program, member, |account, policy| holds::hold(account, policy, points.0, &key, ttl))
+}
+
+/// Spends some or all of a hold, and releases the rest.
+fn capture_hold(db: &Db, member: Id, hold_key: Id, points: Ranged<1>, program: Id) -> Result<Receipt> {
+    change(db, program, member, |account, _| holds::end(account, &hold_key, Some(points.0)))
+}
+
+/// Makes all of a hold spendable again.
+fn release_hold(db: &Db, member: Id, hold_key: Id, program: Id) -> Result<Receipt> {
+    change(db, program, member, |account, _| holds::end(account, &hold_key, None))
+}
+
+/// Writes the entries for what has lapsed, and returns for how many members.
+fn expire_points(db: &Db, max_members: Ranged<1>, program: Id) -> Result<i64> {
+    Ledger::of(&Program::open(db, program)?)?.expire(max_members.0)
+}
+
+/// What the member can spend now, less their debt.
+fn balance(db: &Db, member: Id, program: Id) -> Result<i64> {
+    let program = Program::open(db, program)?;
+    Ledger::of(&program)?.balance(&Member::load(&program, &member)?)
+}
+
+/// The member's row of `balances`, which the application cannot read itself.
+fn member_summary(db: &Db, member: Id, program: Id) -> Result<MemberSummary> {
+    Ledger::of(&Program::open(db, program)?)?.summary(&member)
+}
+
+/// The member's movements in `[since, until)`, between an opening and a closing line.
+fn statement(
+    db: &Db,
+    member: Id,
+    since: Timestamp,
+    until: Timestamp,
+    program: Id,
+) -> Result<Rows<StatementLine>> {
+    if until < since {
+        return Err(Error::invalid(format!("until must not be before since, found {until} and {since}")));
+    }
+    let mut rows = db.rows();
+    Ledger::of(&Program::open(db, program)?)?.statement(&member, since..until, |line| rows.push(line))?;
+    Ok(rows)
+}
+
+/// The points outstanding at an instant, by source.
+fn liability(db: &Db, as_of: Option<Timestamp>, program: Id) -> Result<Rows<LiabilityLine>> {
+    if let Some(instant) = as_of {
+        instant.to_utc().map_err(|error| error.at("as_of is out of range:"))?;
+    }
+    let mut rows = db.rows();
+    Ledger::of(&Program::open(db, program)?)?.liability(as_of, |line| rows.push(line))?;
+    Ok(rows)
+}
+
+fn change<T>(
+    db: &Db,
+    program: Id,
+    member: Id,
+    decide: impl Fn(&mut Account, Policy) -> Result<T>,
+) -> Result<T> {
+    Ledger::of(&Program::open(db, program)?)?.change(&member, decide)
+}
+
+fn check_note(note: Option<&str>) -> Result<()> {
+    match note.map_or(0, str::len) {
+        0..=MAX_NOTE_BYTES => Ok(()),
+        length => Err(Error::too_large(format!("note has {length} bytes, more than {MAX_NOTE_BYTES}"))),
+    }
+}

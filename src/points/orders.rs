@@ -1,0 +1,87 @@
+//! What a checkout needs of points.
+
+use std::rc::Rc;
+
+use super::calls;
+use super::ledger::Ledger;
+pub use super::rates::{Redemption, Terms};
+use super::settings::Settings;
+use super::store::Member;
+use crate::error::Result;
+use crate::money::Cents;
+use crate::program::Program;
+
+/// What a member brings to an order.
+pub struct Standing {
+    pub status: Option<String>,
+    /// The rate at which the order earns.
+    pub terms: Terms,
+    /// Read only in a program that takes points as payment.
+    balance: i64,
+    settings: Rc<Settings>,
+}
+
+impl Standing {
+    fn of(ledger: &Ledger, member: &Member) -> Result<Self> {
+        let status = ledger.status(member)?;
+        Ok(Self {
+            status: status.map(|status| status.name.clone()),
+            terms: ledger.settings.terms(status),
+            balance: if ledger.settings.redeem.is_some() { ledger.balance(member)? } else { 0 },
+            settings: Rc::clone(&ledger.settings),
+        })
+    }
+
+    /// What `offered` points pay of `total`. It is an error if the member lacks those that are needed.
+    pub fn redemption(&self, offered: i64, total: Cents) -> Result<Redemption> {
+        if offered == 0 {
+            return Ok(Redemption::default());
+        }
+        let redemption = self.settings.redeem_rate()?.redemption(offered, total)?;
+        if redemption.points > self.balance.max(0) {
+            return Err(calls::orders::insufficient(redemption.points, self.balance));
+        }
+        Ok(redemption)
+    }
+}
+
+/// For an order or a refund. Until this transaction ends, no other changes the member's points or orders.
+pub fn lock_member(program: &Program, member: &str) -> Result<Standing> {
+    Standing::of(&Ledger::of(program)?, &Member::lock(program, member)?)
+}
+
+/// For a quote. It writes nothing, and reads nothing in a program where orders move no points.
+pub fn read_member(program: &Program, member: &str) -> Result<Standing> {
+    let ledger = Ledger::of(program)?;
+    if ledger.settings.redeem.is_none() && ledger.settings.status.is_empty() {
+        let terms = ledger.settings.terms(None);
+        return Ok(Standing { status: None, terms, balance: 0, settings: ledger.settings });
+    }
+    Standing::of(&ledger, &Member::load(program, member)?)
+}
+
+/// Takes the points that a new order redeems, and credits those that it earns.
+pub fn settle(program: &Program, member: &str, order_id: &str, redeemed: i64, earned: i64) -> Result<()> {
+    if redeemed == 0 && earned == 0 {
+        return Ok(());
+    }
+    Ledger::of(program)?
+        .change(member, |account, policy| calls::orders::settle(account, policy, order_id, redeemed, earned))
+}
+
+/// Gives back `returned` more of the points that an order redeemed, and takes back `revoked` more of those
+/// that it earned.
+pub fn refund(
+    program: &Program,
+    member: &str,
+    order_id: &str,
+    key: &str,
+    returned: i64,
+    revoked: i64,
+) -> Result<()> {
+    if returned == 0 && revoked == 0 {
+        return Ok(());
+    }
+    Ledger::of(program)?
+        .change(member, |account, _| calls::orders::refund(account, order_id, key, returned, revoked))
+}

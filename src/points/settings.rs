@@ -1,0 +1,117 @@
+//! The part of a program's settings that governs points.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use serde::{Deserialize, Deserializer};
+
+use super::buying::Offer;
+use super::rates::{MAX_BONUS_BP, MAX_RATE, RedeemRate, Terms};
+use crate::document::{Id, Ranged, problem};
+use crate::error::{Error, Result};
+
+/// A feature whose key is absent is off.
+#[derive(Debug, Default, Deserialize)]
+pub struct Settings {
+    buy: Option<Offer>,
+    pub earn: Option<Earn>,
+    pub redeem: Option<RedeemRate>,
+    pub expiry: Option<Expiry>,
+    #[serde(default)]
+    pub status: Statuses,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Earn {
+    points: Ranged<0, MAX_RATE>,
+    per_cents: Ranged<1, MAX_RATE>,
+    #[serde(default)]
+    pub pending_days: Ranged<0, 3660>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Expiry {
+    pub months: Ranged<1, 1200>,
+}
+
+impl Settings {
+    pub const KEYS: [&str; 5] = ["buy", "earn", "redeem", "expiry", "status"];
+
+    pub fn offer(&self) -> Result<&Offer> {
+        self.buy.as_ref().ok_or_else(|| not_configured("sell points", r#""buy": {"price_per_1000": 1250}"#))
+    }
+
+    pub fn redeem_rate(&self) -> Result<RedeemRate> {
+        let example = r#""redeem": {"points": 100, "cents": 100}"#;
+        self.redeem.ok_or_else(|| not_configured("take points as payment", example))
+    }
+
+    /// What an order earns when its member has this status.
+    pub fn terms(&self, status: Option<&Status>) -> Terms {
+        self.earn.as_ref().map_or(Terms::NO_EARNING, |earn| Terms {
+            points: earn.points.0,
+            per_cents: earn.per_cents.0,
+            bonus_bp: status.map_or(0, |status| status.earn_bonus_bp),
+        })
+    }
+}
+
+fn not_configured(feature: &str, example: &str) -> Error {
+    Error::not_ready("not_configured", format!("this program does not {feature}"))
+        .hint(format!("Turn it on with loyalty.configure_program('{{{example}}}')."))
+}
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub name: String,
+    min_points: i64,
+    earn_bonus_bp: i64,
+}
+
+/// Highest first. No two have the same name or the same minimum.
+#[derive(Debug, Default)]
+pub struct Statuses(Vec<Status>);
+
+impl Statuses {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.iter().any(|status| status.name == name)
+    }
+
+    pub fn reached_by(&self, status_points: i64) -> Option<&Status> {
+        self.0.iter().find(|status| status.min_points <= status_points)
+    }
+}
+
+impl<'de> Deserialize<'de> for Statuses {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Written<'a> {
+            #[serde(borrow)]
+            name: Id<'a>,
+            min_points: Ranged<0>,
+            #[serde(default)]
+            earn_bonus_bp: Ranged<0, MAX_BONUS_BP>,
+        }
+
+        let (mut names, mut minimums, mut statuses) = (HashSet::new(), HashSet::new(), Vec::new());
+        for Written { name, min_points: Ranged(min_points), earn_bonus_bp } in Vec::deserialize(deserializer)?
+        {
+            if !names.insert(name.clone()) {
+                return Err(problem(format!("has the name {name} twice"), ""));
+            }
+            if !minimums.insert(min_points) {
+                return Err(problem(format!("has the min_points {min_points} twice"), ""));
+            }
+            statuses.push(Status { name: String::from(&*name), min_points, earn_bonus_bp: earn_bonus_bp.0 });
+        }
+        statuses.sort_by_key(|status| Reverse(status.min_points));
+        Ok(Self(statuses))
+    }
+}

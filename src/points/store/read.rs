@@ -1,0 +1,144 @@
+//! Reading one member's lots and journal.
+
+use super::{Joined, Member, zero_if_null};
+use crate::error::Result;
+use crate::pg::row::{FromRow, RowReader};
+use crate::pg::sql;
+use crate::points::account::Records;
+use crate::points::entry::{Entry, Kind, Request, Sale};
+use crate::points::lot::{LotId, Mix, Parcel, Wait};
+use crate::time::Timestamp;
+
+/// The member's entries that meet a condition.
+macro_rules! entries {
+    ($condition:literal) => {
+        sql!(concat!(
+            "SELECT kind, asked, key, other_key, parent, counterparty, note, arguments,
+                    sequence, points, bought, bonus, earned, other, balance, effective_at, created_at,
+                    expires_at, available_at, year, allowance, price_cents, refunded_bonus, bought_ytd,
+                    settings_version
+             FROM loyalty._entries WHERE program = $1 AND member = $2 AND ",
+            $condition
+        ))
+    };
+}
+
+impl Records for Member<'_> {
+    fn member(&self) -> &str {
+        self.name
+    }
+
+    fn lots_from(&self, first: LotId, count: i64) -> Result<Vec<Parcel>> {
+        let query = sql!(
+            "SELECT expires_at, lot, bought, bonus, earned, other FROM loyalty._lots
+             WHERE program = $1 AND member = $2 AND (expires_at, lot) >= ($3, $4)
+             ORDER BY expires_at, lot LIMIT $5"
+        );
+        self.program.db.read(query, self.with((first.expires_at, first.sequence, count)))
+    }
+
+    fn lot(&self, id: LotId) -> Result<Mix> {
+        let query = sql!(
+            "SELECT bought, bonus, earned, other FROM loyalty._lots
+             WHERE program = $1 AND member = $2 AND expires_at = $3 AND lot = $4"
+        );
+        Ok(self.program.db.read_one(query, self.with((id.expires_at, id.sequence)))?.unwrap_or_default())
+    }
+
+    fn waiting(&self, first: Wait, last: Wait) -> Result<Vec<(Wait, Parcel)>> {
+        let query = sql!(
+            "SELECT available_at, sequence, expires_at, lot, bought, bonus, earned, other
+             FROM loyalty._waiting_lots
+             WHERE program = $1 AND member = $2 AND available_at BETWEEN $3 AND $4 AND sequence BETWEEN $5 AND $6"
+        );
+        let range = (first.ends_at, last.ends_at, first.sequence, last.sequence);
+        let rows = self.program.db.read(query, self.with(range))?.into_iter();
+        Ok(rows.map(|Joined((ends_at, sequence), parcel)| (Wait { ends_at, sequence }, parcel)).collect())
+    }
+
+    fn wake_after(&self, instant: Timestamp) -> Result<Option<Timestamp>> {
+        let query = sql!(
+            "SELECT available_at FROM loyalty._waiting_lots
+             WHERE program = $1 AND member = $2 AND available_at > $3 ORDER BY available_at LIMIT 1"
+        );
+        self.program.db.read_one(query, self.with((instant,)))
+    }
+
+    fn entry(&self, key: &str) -> Result<Option<Entry>> {
+        if self.summary.sequence == 0 {
+            return Ok(None);
+        }
+        self.program.db.read_one(entries!("key = $3"), self.with((key,)))
+    }
+
+    fn children(&self, parent: &str, kinds: &[Kind]) -> Result<Vec<Entry>> {
+        let kinds: Vec<&str> = kinds.iter().map(|kind| kind.name()).collect();
+        self.program.db.read(entries!("parent = $3 AND kind = ANY ($4)"), self.with((parent, kinds)))
+    }
+
+    fn taken_by(&self, sequence: i64) -> Result<Vec<Parcel>> {
+        let query = sql!(
+            "SELECT expires_at, lot, -bought, -bonus, -earned, -other FROM loyalty._lot_moves
+             WHERE program = $1 AND member = $2 AND sequence = $3 ORDER BY expires_at, lot"
+        );
+        self.program.db.read(query, self.with((sequence,)))
+    }
+
+    fn bought_in(&self, year: i32) -> Result<i64> {
+        let query = sql!(
+            "SELECT coalesce(sum(allowance), 0)::bigint FROM loyalty._entries
+             WHERE program = $1 AND member = $2 AND year = $3"
+        );
+        Ok(self.program.db.read_one(query, self.with((year,)))?.unwrap_or(0))
+    }
+}
+
+impl Member<'_> {
+    /// No status needs more than a `bigint` of them, so the sum stops there.
+    pub fn status_points(&self, since: Timestamp) -> Result<i64> {
+        let query = sql!(
+            "SELECT least(coalesce(sum(points), 0), $4)::bigint FROM loyalty._status_points
+             WHERE program = $1 AND member = $2 AND earned_at > $3"
+        );
+        Ok(self.program.db.read_one(query, self.with((since, i64::MAX)))?.unwrap_or(0))
+    }
+
+    /// The balance as the `balances` view works it out, from every live lot.
+    pub fn balance_from_lots(&self) -> Result<i64> {
+        let query = sql!("SELECT available - debt FROM loyalty._holdings WHERE program = $1 AND member = $2");
+        Ok(self.program.db.read_one(query, self.with(()))?.unwrap_or(0))
+    }
+}
+
+impl FromRow for Entry {
+    fn read(columns: &mut RowReader) -> Result<Self> {
+        Ok(Self {
+            request: Request {
+                kind: columns.take::<String>()?.into(),
+                points: zero_if_null(columns)?,
+                key: columns.take()?,
+                other_key: columns.take()?,
+                parent: columns.take()?,
+                counterparty: columns.take()?,
+                note: columns.take()?,
+                arguments: columns.take()?,
+            },
+            sequence: columns.take()?,
+            points: columns.take()?,
+            change: Mix::read(columns)?,
+            balance: columns.take()?,
+            effective_at: columns.take()?,
+            created_at: columns.take()?,
+            expires_at: columns.take()?,
+            available_at: columns.take()?,
+            sale: Sale {
+                year: columns.take::<Option<i32>>()?.unwrap_or(0),
+                allowance: zero_if_null(columns)?,
+                price_cents: zero_if_null(columns)?,
+                refunded_bonus: zero_if_null(columns)?,
+                bought_ytd: zero_if_null(columns)?,
+                settings_version: columns.take::<Option<i32>>()?.unwrap_or(0),
+            },
+        })
+    }
+}
