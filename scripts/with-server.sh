@@ -23,6 +23,18 @@ remove_sandbox() {
 trap remove_sandbox EXIT
 trap 'exit 143' TERM HUP
 
+is_relocated() { [[ $("$sandbox/bin/pg_config" --sharedir) == "$sandbox"/* ]]; }
+
+# conda's builds look only in the folders written into them, and leave room after each name for a longer one.
+# Usage: rewrite_folders PREFIX PROGRAM...
+rewrite_folders() {
+    local dir
+    for dir in "$("$PG_CONFIG" --sharedir)" "$("$PG_CONFIG" --pkglibdir)"; do
+        prefix=$1 dir=$dir perl -0777 -i -pe \
+            'my $room = length $ENV{prefix}; s/\Q$ENV{dir}\E\0{$room}(?=\0)/$ENV{prefix}$ENV{dir}/g' "${@:2}"
+    done
+}
+
 # PostgreSQL finds its files relative to its binary, so a copy of the binaries among links to the
 # rest is an installation of its own.
 make_installation() {
@@ -40,6 +52,8 @@ make_installation() {
     mkdir "$sandbox/bin"
     ln -s "$prefix$bindir"/{postgres,initdb,psql,pgbench,createdb,dropdb,pg_*} "$sandbox/bin"
     chmod a+rx "$sandbox" "$sandbox/bin"
+    is_relocated || rewrite_folders "$prefix" "$prefix$bindir"/{postgres,pg_config}
+    is_relocated || die "a copy of the PostgreSQL in $bindir does not use its own files: set PG_CONFIG to another"
 }
 make_installation
 
