@@ -6,6 +6,7 @@ mod codes;
 mod measure;
 mod memory;
 mod orders;
+mod points;
 mod pricing;
 mod report;
 mod server;
@@ -22,6 +23,7 @@ const SUITES: &[Suite] = &[
     ("pricing", pricing::run),
     ("orders", orders::run),
     ("codes", codes::run),
+    ("points", points::run),
     ("memory", memory::run),
     // A suite is a module with a `run`, and a line here.
 ];

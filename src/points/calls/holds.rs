@@ -13,7 +13,7 @@ pub fn hold(account: &mut Account, policy: Policy, points: i64, key: &str, ttl: 
     if let Some(entry) = earlier(account, &request)? {
         return Ok(Receipt::of(&entry, true));
     }
-    let deadline = policy.after(account.clock(), ttl).map_err(|error| error.at("ttl is too long:"))?;
+    let deadline = policy.after(account.clock(), ttl).map_err(|error| error.at("ttl is out of range:"))?;
     if deadline <= account.clock() {
         return Err(Error::invalid(format!("ttl must be positive, found one that ends at {deadline}")));
     }

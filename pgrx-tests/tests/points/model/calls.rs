@@ -1,0 +1,318 @@
+//! The points calls on the naive ledger. Each returns the row that the real call should.
+
+use chrono::{Datelike, Days, Months, TimeDelta};
+
+use super::book::{BONUS, BOUGHT, Book, EARNED, Hold, OTHER, Share, Time};
+
+pub const ANNUAL_LIMIT: i64 = 40_000;
+pub const GOLD_POINTS: i64 = 6000;
+pub const GOLD_BONUS_BP: i64 = 5000;
+
+/// What changes from one version of the settings to the next, with `Book::expiry_months`.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    pub price_per_1000: i64,
+    /// From 2,000 points. It is twice as much from 5,000.
+    pub bonus_bp: i64,
+    pub earn_per_cents: i64,
+    pub pending_days: u64,
+    pub redeem_points: i64,
+    pub redeem_cents: i64,
+}
+
+impl Terms {
+    fn bonus(self, base: i64) -> i64 {
+        base * self.bonus_bp * (i64::from(base >= 2000) + i64::from(base >= 5000)) / 10_000
+    }
+}
+
+/// What a later call can undo, and how much of it is left.
+pub enum Original {
+    Earning { lot: usize, left: i64 },
+    Spending(Vec<Share>),
+    Hold { hold: usize, captured: Vec<Share> },
+    Purchase(Purchase),
+}
+
+pub struct Purchase {
+    /// The bonus is in the next one.
+    lot: usize,
+    base: i64,
+    year: i32,
+    terms: Terms,
+}
+
+pub struct Order {
+    pub member: usize,
+    pub units: i64,
+    pub returned_units: i64,
+    money: i64,
+    points_cents: i64,
+    redeemed: i64,
+    spent: Vec<Share>,
+    lot: usize,
+    placed_at: Time,
+    earn_bp: i64,
+    earn_per_cents: i64,
+}
+
+impl Order {
+    fn earning(&self) -> i64 {
+        let kept = self.money - self.money * self.returned_units / self.units;
+        kept * self.earn_bp / (self.earn_per_cents * 10_000)
+    }
+
+    fn points_returned(&self) -> i64 {
+        let cents = self.points_cents * self.returned_units / self.units;
+        (self.redeemed * cents).checked_div(self.points_cents).unwrap_or(0)
+    }
+}
+
+pub struct Model {
+    pub book: Book,
+    pub terms: Terms,
+    /// With its member and the number of its call, which is also its key.
+    pub originals: Vec<(usize, usize, Original)>,
+    pub orders: Vec<(usize, Order)>,
+    allowances: Vec<(usize, i32, i64)>,
+    status_points: Vec<(usize, Time, i64)>,
+}
+
+impl Model {
+    pub fn new(book: Book) -> Self {
+        let (terms, originals, orders, allowances, status_points) = Default::default();
+        Self { book, terms, originals, orders, allowances, status_points }
+    }
+
+    pub fn bought_ytd(&self, member: usize) -> i64 {
+        let this_year = self.allowances.iter().filter(|a| a.0 == member && a.1 == self.book.now.year());
+        this_year.map(|allowance| allowance.2).sum()
+    }
+
+    pub fn is_gold(&self, member: usize) -> bool {
+        let since = self.book.now - Months::new(12);
+        let recent = self.status_points.iter().filter(|points| points.0 == member && points.1 > since);
+        recent.map(|points| points.2).sum::<i64>() >= GOLD_POINTS
+    }
+
+    fn yes(&self, member: usize, points: i64) -> String {
+        format!("t|NULL|{points}|{}|f", self.book.balance(member))
+    }
+
+    fn no(&self, member: usize, reason: &str) -> String {
+        format!("f|{reason}|0|{}|f", self.book.balance(member))
+    }
+
+    fn sale(&self, member: usize, answer: Result<[i64; 3], &str>) -> String {
+        let start = match answer {
+            Ok([base, bonus, cents]) => format!("t|NULL|{base}|{bonus}|{cents}"),
+            Err(reason) => format!("f|{reason}|0|0|0"),
+        };
+        format!("{start}|{}|{}|f", self.bought_ytd(member), self.book.balance(member))
+    }
+
+    fn remember(&mut self, member: usize, original: Original) {
+        self.originals.push((member, self.book.call, original));
+    }
+
+    pub fn buy(&mut self, member: usize, points: i64) -> String {
+        let (base, terms, year) = (points - points % 1000, self.terms, self.book.now.year());
+        if base == 0 || self.bought_ytd(member) + base > ANNUAL_LIMIT {
+            return self.sale(member, Err(if base == 0 { "too small" } else { "limit" }));
+        }
+        let lot = self.book.entry(member, "buy", |book| {
+            let lot = book.add_lot(member, BOUGHT, base, book.usual_expiry());
+            book.add_lot(member, BONUS, terms.bonus(base), book.usual_expiry());
+            lot
+        });
+        self.allowances.push((member, year, base));
+        self.remember(member, Original::Purchase(Purchase { lot, base, year, terms }));
+        self.sale(member, Ok([base, terms.bonus(base), base / 1000 * terms.price_per_1000]))
+    }
+
+    pub fn refund_purchase(&mut self, original: usize, points: i64, force: bool) -> String {
+        let (member, _, Original::Purchase(purchase)) = &mut self.originals[original] else { unreachable!() };
+        let (member, base, lot, terms) = (*member, points - points % 1000, purchase.lot, purchase.terms);
+        if base == 0 || base > purchase.base {
+            return self.sale(member, Err(if base == 0 { "too small" } else { "over_refund" }));
+        }
+        let bonus = terms.bonus(purchase.base) - terms.bonus(purchase.base - base);
+        if !force && self.book.lots[lot].left + self.book.lots[lot + 1].left < base + bonus {
+            return self.sale(member, Err("spent"));
+        }
+        purchase.base -= base;
+        self.allowances.push((member, purchase.year, if force { 0 } else { -base }));
+        self.book.entry(member, if force { "chargeback" } else { "purchase_refund" }, |book| {
+            let missing = book.revoke(lot, base) + book.revoke(lot + 1, bonus);
+            let missing = [lot, lot + 1].into_iter().fold(missing, |missing, lot| book.revoke(lot, missing));
+            book.charge(member, missing);
+        });
+        self.sale(member, Ok([base, bonus, base / 1000 * terms.price_per_1000]))
+    }
+
+    pub fn earn(&mut self, member: usize, points: i64, expires_at: Option<Time>) -> String {
+        let expires_at = expires_at.unwrap_or(self.book.usual_expiry());
+        let lot = self.book.entry(member, "earn", |book| book.add_lot(member, EARNED, points, expires_at));
+        self.remember(member, Original::Earning { lot, left: points });
+        self.yes(member, points)
+    }
+
+    pub fn redeem(&mut self, member: usize, points: i64) -> String {
+        if points > self.book.balance(member) {
+            return self.no(member, "insufficient");
+        }
+        let spent = self.book.entry(member, "redeem", |book| book.spend(member, points));
+        self.remember(member, Original::Spending(spent));
+        self.yes(member, points)
+    }
+
+    pub fn transfer(&mut self, member: usize, recipient: usize, points: i64) -> String {
+        if points > self.book.balance(member) {
+            return self.no(member, "insufficient");
+        }
+        let shares = self.book.entry(member, "transfer_out", |book| book.take(member, points));
+        self.book.entry(recipient, "transfer_in", |book| {
+            for (lot, points) in shares {
+                book.add_lot(recipient, book.lots[lot].source, points, book.lots[lot].expires_at);
+                book.flows.pop();
+            }
+        });
+        self.yes(member, points)
+    }
+
+    pub fn hold(&mut self, member: usize, points: i64, hours: i64) -> String {
+        if points > self.book.balance(member) {
+            return self.no(member, "insufficient");
+        }
+        self.book.entry(member, "hold", |book| {
+            let shares = book.take(member, points);
+            shares.iter().for_each(|&(lot, points)| book.lots[lot].held += points);
+            book.holds.push(Hold {
+                member,
+                shares,
+                deadline: book.now + TimeDelta::hours(hours),
+                status: "held",
+            });
+        });
+        self.remember(member, Original::Hold { hold: self.book.holds.len() - 1, captured: Vec::new() });
+        self.yes(member, points)
+    }
+
+    /// Nothing when the hold has ended in this way already, which would make the call a repeat.
+    pub fn end_hold(&mut self, original: usize, capture: Option<i64>) -> Option<String> {
+        let (member, _, Original::Hold { hold, captured }) = &mut self.originals[original] else {
+            unreachable!()
+        };
+        let (member, status) = (*member, self.book.holds[*hold].status);
+        let held: i64 = self.book.holds[*hold].shares.iter().map(|share| share.1).sum();
+        let (kind, ending) =
+            if capture.is_some() { ("capture", "captured") } else { ("release", "released") };
+        if status != "held" {
+            return (status != ending).then(|| self.no(member, status));
+        }
+        if capture > Some(held) {
+            return Some(self.no(member, "over_capture"));
+        }
+        *captured = self.book.entry(member, kind, |book| book.end_hold(*hold, ending, capture.unwrap_or(0)));
+        Some(self.yes(member, capture.unwrap_or(held)))
+    }
+
+    pub fn reverse(&mut self, original: usize, points: i64) -> String {
+        let (member, _, original) = &mut self.originals[original];
+        let member = *member;
+        match original {
+            Original::Hold { hold, .. } if self.book.holds[*hold].status != "captured" => {
+                return self.no(member, "not_captured");
+            }
+            Original::Earning { lot, left } if points <= *left => {
+                *left -= points;
+                self.book.entry(member, "reverse", |book| {
+                    let missing = book.revoke(*lot, points);
+                    book.charge(member, missing);
+                });
+            }
+            Original::Spending(spent) | Original::Hold { captured: spent, .. }
+                if points <= spent.iter().map(|share| share.1).sum() =>
+            {
+                self.book.entry(member, "reverse", |book| book.unspend(spent, points));
+            }
+            _ => return self.no(member, "over_refund"),
+        }
+        self.yes(member, points)
+    }
+
+    pub fn adjust(&mut self, member: usize, points: i64) -> String {
+        self.book.entry(member, "adjust", |book| {
+            if points > 0 {
+                book.add_lot(member, OTHER, points, book.usual_expiry());
+            } else {
+                book.charge(member, -points);
+            }
+        });
+        self.yes(member, points)
+    }
+
+    /// A dated lot, one with no date, purchases of the year, and status points from `earned_at`.
+    pub fn import(&mut self, member: usize, amounts: [i64; 4], expires_at: Time, earned_at: Time) -> String {
+        let [dated, undated, bought_ytd, status_points] = amounts;
+        self.book.entry(member, "import", |book| {
+            book.add_lot(member, OTHER, dated, expires_at);
+            book.add_lot(member, OTHER, undated, book.usual_expiry());
+        });
+        self.allowances.push((member, self.book.now.year(), bought_ytd));
+        self.status_points.push((member, earned_at, status_points));
+        self.yes(member, dated + undated)
+    }
+
+    /// An order of one line: its points redeemed, their cents, and its points earned.
+    pub fn place_order(&mut self, member: usize, units: i64, unit_price: i64, offered: i64) -> String {
+        let Terms { redeem_points, redeem_cents, earn_per_cents, pending_days, .. } = self.terms;
+        let points_cents = (offered * redeem_cents / redeem_points).min(units * unit_price);
+        let redeemed = (points_cents * redeem_points + redeem_cents - 1) / redeem_cents;
+        if redeemed > self.book.balance(member).max(0) {
+            return "23514".to_owned();
+        }
+        let mut order = Order {
+            member,
+            units,
+            returned_units: 0,
+            money: units * unit_price - points_cents,
+            points_cents,
+            redeemed,
+            earn_bp: 10_000 + if self.is_gold(member) { GOLD_BONUS_BP } else { 0 },
+            earn_per_cents,
+            spent: self.book.entry(member, "order_redeem", |book| book.spend(member, redeemed)),
+            lot: self.book.lots.len(),
+            placed_at: self.book.now,
+        };
+        let earned = order.earning();
+        order.lot = self.book.entry(member, "order_earn", |book| {
+            let lot = book.add_lot(member, EARNED, earned, book.usual_expiry());
+            book.lots[lot].available_at = book.now + Days::new(pending_days);
+            lot
+        });
+        if order.earn_bp > 10_000 {
+            self.book.events.push("earned a status bonus");
+        }
+        self.status_points.push((member, self.book.now, earned));
+        self.orders.push((self.book.call, order));
+        format!("{redeemed}|{points_cents}|{earned}|f")
+    }
+
+    /// The points returned and the points revoked.
+    pub fn refund_order(&mut self, order: usize, units: i64) -> String {
+        let order = &mut self.orders[order].1;
+        let (member, earned_before, returned_before) =
+            (order.member, order.earning(), order.points_returned());
+        order.returned_units += units;
+        let (returned, revoked) =
+            (order.points_returned() - returned_before, earned_before - order.earning());
+        self.book.entry(member, "order_return", |book| book.unspend(&mut order.spent, returned));
+        self.book.entry(member, "order_revoke", |book| {
+            let missing = book.revoke(order.lot, revoked);
+            book.charge(member, missing);
+        });
+        self.status_points.push((member, order.placed_at, -revoked));
+        format!("{returned}|{revoked}|f")
+    }
+}
