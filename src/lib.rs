@@ -4,6 +4,7 @@
 
 mod checkout;
 mod document;
+mod eligibility;
 mod error;
 mod money;
 mod pg;
@@ -20,6 +21,21 @@ pgrx::extension_sql_file!("../sql/points_tables.sql", name = "points_tables", re
 pgrx::extension_sql_file!("../sql/points_views.sql", name = "points_views", requires = ["points_tables"]);
 pgrx::extension_sql_file!("../sql/points_faults.sql", name = "points_faults", requires = ["points_views"]);
 pgrx::extension_sql_file!("../sql/points_functions.sql", name = "points", requires = ["points_faults"]);
+pgrx::extension_sql_file!(
+    "../sql/eligibility_tables.sql",
+    name = "eligibility_tables",
+    requires = ["program"]
+);
+pgrx::extension_sql_file!(
+    "../sql/eligibility_functions.sql",
+    name = "eligibility_functions",
+    requires = ["eligibility_tables"]
+);
+pgrx::extension_sql_file!(
+    "../sql/eligibility_views.sql",
+    name = "eligibility_views",
+    requires = ["eligibility_functions"]
+);
 pgrx::extension_sql_file!("../sql/seal.sql", name = "seal", finalize);
 
 #[pgrx::pg_guard]

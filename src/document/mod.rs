@@ -18,6 +18,6 @@ pub use decode::decode;
 pub use encode::{encode, merge};
 pub use json::{Json, JsonBuf, MAX_BYTES, View};
 pub use number::{Decimal, NumberFault};
-pub use problem::{problem, unknown_key};
-pub use values::{Currency, Id, Ranged, tidy};
+pub use problem::{problem, suggestion, unknown_key};
+pub use values::{Currency, Id, MAX_ID_BYTES, Ranged, tidy};
 pub use when::When;

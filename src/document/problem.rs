@@ -111,7 +111,8 @@ pub(super) fn out_of_range(range: &RangeInclusive<i64>, found: impl Display) -> 
     format!("must be from {} to {}, found {found}", range.start(), range.end())
 }
 
-fn suggestion(found: &str, known: &[&str], plural: &str) -> String {
+/// A hint for a name that is not among the `known` ones.
+pub fn suggestion(found: &str, known: &[&str], plural: &str) -> String {
     const CLOSE_ENOUGH: f64 = 0.75;
     let found: String = tidy(found).chars().take(64).flat_map(char::to_lowercase).collect();
     let likeness = known.iter().map(|name| (strsim::jaro_winkler(&found, name), name));

@@ -11,7 +11,7 @@ use super::json::{Json, View, text};
 use super::problem::{out_of_range, problem};
 use crate::error::{Error, Result, quoted};
 
-const MAX_ID_BYTES: usize = 200;
+pub const MAX_ID_BYTES: usize = 200;
 
 /// Without the white space around it, nor the invisible marks that a CSV or a web page leaves.
 pub fn tidy(text: &str) -> &str {

@@ -1,20 +1,16 @@
 //! The clock, and the setting `loyalty.now` that replaces it.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char};
 use std::ptr;
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Oid};
 
 use super::db::Db;
-use super::raw::guarded_externs;
+use super::raw::OidInputFunctionCall;
 use crate::error::{Error, Result, quoted};
 use crate::time::Timestamp;
 
 static mut SETTING: *mut c_char = ptr::null_mut();
-
-guarded_externs! {
-    fn OidInputFunctionCall(function: Oid, text: *const c_char, parameter: Oid, modifier: c_int) -> Datum;
-}
 
 pub(super) fn define_setting() {
     // SAFETY: the texts are static, and PostgreSQL alone writes the variable.
@@ -40,6 +36,18 @@ impl Db {
         let now = self.now.get().map_or_else(read_clock, Ok)?;
         self.now.set(Some(now));
         Ok(now)
+    }
+
+    /// Unlike `now` this moves during a statement, unless `loyalty.now` is set.
+    pub fn wall_clock(&self) -> Result<Timestamp> {
+        // SAFETY: the setting is null or a C string, and the call only reads the system's clock.
+        unsafe {
+            if SETTING.is_null() || *SETTING == 0 {
+                Ok(Timestamp(pg_sys::GetCurrentTimestamp()))
+            } else {
+                self.now()
+            }
+        }
     }
 }
 

@@ -141,6 +141,13 @@ impl Caught {
         self.data().cursorpos
     }
 
+    /// Without the CONTEXT lines, which quote the statements that were under way.
+    pub(super) fn without_context(self) -> Self {
+        // SAFETY: it lives in `self.memory`, and either text may be null.
+        unsafe { ((*self.data).context, (*self.data).internalquery) = (ptr::null_mut(), ptr::null_mut()) };
+        self
+    }
+
     /// Goes on unwinding, with the error unchanged.
     pub fn rethrow(self) -> ! {
         resume_unwind(Box::new(self))

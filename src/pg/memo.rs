@@ -19,6 +19,18 @@ thread_local! {
     static LATEST: Cell<SubTransactionId> = const { Cell::new(0) };
     /// The first and last ids of each run of subtransactions that was rolled back after writing, in order.
     static UNDONE: RefCell<Vec<(SubTransactionId, SubTransactionId)>> = const { RefCell::new(Vec::new()) };
+    static ROLLBACKS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Goes up whenever writes that this backend could see are rolled back, or are prepared and so may be.
+/// For what is remembered beyond a transaction.
+pub fn rollbacks() -> u64 {
+    ROLLBACKS.get()
+}
+
+fn has_written() -> bool {
+    // SAFETY: it reads a global. Writing or locking a row, in it or in a child, gives a subtransaction an id.
+    unsafe { pg_sys::GetCurrentTransactionIdIfAny() != pg_sys::InvalidTransactionId }
 }
 
 /// A subtransaction of some transaction of this backend.
@@ -91,7 +103,10 @@ pub(super) fn watch_transactions() {
     }
 }
 
-extern "C-unwind" fn on_transaction(_: XactEvent::Type, _: *mut c_void) {
+extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
+    if event == XactEvent::XACT_EVENT_PREPARE || (event == XactEvent::XACT_EVENT_ABORT && has_written()) {
+        ROLLBACKS.set(ROLLBACKS.get() + 1);
+    }
     TRANSACTION.set(TRANSACTION.get().wrapping_add(1));
     LATEST.set(0);
     UNDONE.set(Vec::new());
@@ -103,9 +118,11 @@ extern "C-unwind" fn on_subtransaction(
     _: SubTransactionId,
     _: *mut c_void,
 ) {
-    // SAFETY: it reads a global. Writing or locking a row, in it or in a child, gives a subtransaction an id.
-    let has_written = || unsafe { pg_sys::GetCurrentTransactionIdIfAny() } != pg_sys::InvalidTransactionId;
-    if event == SubXactEvent::SUBXACT_EVENT_ABORT_SUB && id <= LATEST.get() && has_written() {
+    if event != SubXactEvent::SUBXACT_EVENT_ABORT_SUB || !has_written() {
+        return;
+    }
+    ROLLBACKS.set(ROLLBACKS.get() + 1);
+    if id <= LATEST.get() {
         UNDONE.with_borrow_mut(|runs| {
             runs.truncate(runs.partition_point(|&(first, _)| first < id));
             runs.push((id, LATEST.get()));

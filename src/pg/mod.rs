@@ -6,35 +6,52 @@
 #![allow(unsafe_code, reason = "this module is the boundary")]
 
 mod array;
+mod catalog;
 mod clock;
 mod datum;
 mod db;
+mod deadline;
 pub mod function;
 mod guard;
 mod identity;
 mod memo;
+mod notice;
+mod parser;
 mod query;
 mod random;
 mod raw;
+mod reader;
 pub mod row;
 mod rows;
+mod scan;
+mod shared;
 mod spi;
 mod subtransaction;
+mod syntax;
+mod tagged;
 mod tid;
 mod zone;
 
+pub use catalog::{quote_literal, quote_name};
 pub use datum::{Datum, FromSql, Oid, ToSql};
 pub use db::{Db, Stamp};
 pub(crate) use function::export;
 pub use guard::{Caught, check_interrupts};
 pub use identity::Role;
-pub use memo::{Memo, Moment};
+pub use memo::{Memo, Moment, rollbacks};
+pub use notice::warn;
 pub use query::Query;
 pub(crate) use query::sql;
 pub use random::{fill_random, random_token};
+pub use reader::{Failure, Reader, Reading};
 pub(crate) use row::{keyword, record, row};
 pub use rows::Rows;
+pub use scan::{Scan, Scanned};
+pub use shared::{Shared, database_id};
+pub use spi::Planning;
 pub use subtransaction::Outcome;
+pub use syntax::{Form, Select, Syntax, SyntaxError};
+pub use tagged::TaggedRows;
 pub use tid::Tid;
 pub use zone::Zone;
 

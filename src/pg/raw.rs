@@ -24,6 +24,7 @@ pub(super) use guarded_externs;
 
 guarded_externs! {
     fn ProcessInterrupts();
+    fn OidInputFunctionCall(function: Oid, text: *const c_char, parameter: Oid, modifier: c_int) -> Datum;
     fn SPI_prepare_cursor(text: *const c_char, count: c_int, types: *const Oid, options: c_int) -> SPIPlanPtr;
     fn SPI_execute_plan(
         plan: SPIPlanPtr, values: *const Datum, nulls: *const c_char, read_only: bool, limit: c_long,

@@ -11,8 +11,8 @@ use super::row::{Columns, Short, ToRow, column_types};
 use crate::error::Result;
 
 pub struct Rows<T> {
-    result: *mut pg_sys::ReturnSetInfo,
-    types: Short<Oid>,
+    pub(super) result: *mut pg_sys::ReturnSetInfo,
+    pub(super) types: Short<Oid>,
     scratch: pg_sys::MemoryContext,
     row: PhantomData<T>,
 }

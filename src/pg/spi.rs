@@ -25,10 +25,12 @@ pub(super) enum Access {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Planning {
+pub enum Planning {
     /// One plan for all values of the parameters.
     Once,
     EachTime,
+    /// Each time, and with parallel workers if they would help.
+    InParallel,
 }
 
 /// A statement that is prepared when it first runs, and kept until it is dropped.
@@ -44,7 +46,7 @@ impl Statement {
     }
 
     /// SPI is connected.
-    fn plan(&self, types: &Short<Oid>) -> Result<pg_sys::SPIPlanPtr> {
+    pub(super) fn plan(&self, types: &Short<Oid>) -> Result<pg_sys::SPIPlanPtr> {
         if let Some((plan, prepared_types)) = self.prepared.get() {
             return if prepared_types == types {
                 Ok(*plan)
@@ -56,6 +58,7 @@ impl Statement {
             | match self.planning {
                 Planning::Once => pg_sys::CURSOR_OPT_GENERIC_PLAN,
                 Planning::EachTime => pg_sys::CURSOR_OPT_CUSTOM_PLAN,
+                Planning::InParallel => pg_sys::CURSOR_OPT_CUSTOM_PLAN | pg_sys::CURSOR_OPT_PARALLEL_OK,
             };
         let text = c_string(&self.text)?;
         // SAFETY: it copies the text and the types. A kept plan outlives the connection.
@@ -80,7 +83,7 @@ impl Drop for Statement {
     }
 }
 
-fn failure(status: i32) -> Error {
+pub(super) fn failure(status: i32) -> Error {
     // SAFETY: it gives a static C string for any status.
     Error::bug(format!("a query failed: {:?}", unsafe {
         CStr::from_ptr(pg_sys::SPI_result_code_string(status))

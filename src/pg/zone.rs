@@ -27,6 +27,11 @@ impl Zone {
         }
     }
 
+    pub(super) fn is_the_sessions(self) -> bool {
+        // SAFETY: it reads a global.
+        self.0 == unsafe { pg_sys::session_timezone }
+    }
+
     /// As the database spells it.
     pub fn name(&self) -> &'static str {
         // SAFETY: the name lives in the zone.

@@ -1,0 +1,13 @@
+//! Eligibility, through SQL, on real connections under real roles.
+
+mod agreement;
+mod cache;
+mod callers;
+mod cases;
+mod decisions;
+mod definitions;
+mod explanations;
+mod language;
+mod providers;
+mod reading;
+mod shop;

@@ -1,0 +1,157 @@
+//! The five ways of asking, and what the view `circuits` calls.
+
+use chrono::NaiveDate;
+
+use crate::document::{Id, Json, decode};
+use crate::eligibility::access::{caller_kind, require_read_authority, trust_of};
+use crate::eligibility::decision::{Admitted, Decision, day_asked_about, decide};
+use crate::eligibility::facts::Claims;
+use crate::eligibility::outcome::{Outcome, Policy};
+use crate::eligibility::population;
+use crate::eligibility::providers;
+use crate::eligibility::registry::{self, Bound};
+use crate::eligibility::request::{Consistency, Level, Request, keyword};
+use crate::error::{Error, Result};
+use crate::pg::{Db, Rows, TaggedRows, export, record};
+use crate::program::Program;
+use crate::time::Timestamp;
+
+export!(evaluate, evaluate_batch, is_eligible, population, try_eligibility, circuit);
+
+/// One decision: explained, and recorded or cached as its consistency says.
+#[expect(clippy::too_many_arguments, reason = "they are the SQL function's")]
+fn evaluate(
+    db: &Db,
+    binding: Id,
+    subject: Option<&str>,
+    facts: Option<Json>,
+    as_of: Option<NaiveDate>,
+    consistency: Option<&str>,
+    explanation: Option<&str>,
+    actor: Option<&str>,
+    program: Id,
+) -> Result<Decision> {
+    let request = Request {
+        binding,
+        subject: subject.map(Into::into),
+        facts,
+        as_of,
+        consistency: keyword(consistency, "consistency")?,
+        explanation: keyword(explanation, "explanation")?.unwrap_or_default(),
+        actor: actor.map(Into::into),
+    };
+    let decision = decide(&Program::open(db, program)?, &[request], |_| "facts".to_owned())?.pop();
+    decision.ok_or_else(|| Error::bug("a request got no decision"))
+}
+
+/// Decisions in the order of their requests. If one of them is refused, none is read.
+fn evaluate_batch(db: &Db, requests: Json, program: Id) -> Result<Rows<Decision>> {
+    let requests = Request::batch(requests)?;
+    let decisions =
+        decide(&Program::open(db, program)?, &requests, |index| format!("requests[{index}].facts"))?;
+    let mut rows = db.rows();
+    decisions.into_iter().try_for_each(|decision| rows.push(decision))?;
+    Ok(rows)
+}
+
+/// Admitted as a display question is, but never recorded or cached.
+fn is_eligible(
+    db: &Db,
+    binding: Id,
+    subject: Option<&str>,
+    facts: Option<Json>,
+    as_of: Option<NaiveDate>,
+    program: Id,
+) -> Result<bool> {
+    let (subject, consistency) = (subject.map(Into::into), Some(Consistency::Display));
+    let request =
+        Request { binding, subject, facts, as_of, consistency, explanation: Level::None, actor: None };
+    let program = Program::open(db, program)?;
+    let admitted = Admitted::new(&program, &request)?;
+    let answer = providers::answer_one(&program, &mut admitted.question(&program, "facts")?)?;
+    Ok(admitted.bound.binding.options.on_uncertain.eligible(answer.outcome) == Some(true))
+}
+
+/// Every subject, under the binding's policy. Nothing is recorded.
+fn population(
+    db: &Db,
+    binding: Id,
+    as_of: Option<NaiveDate>,
+    facts: Option<Json>,
+    program: Id,
+) -> Result<TaggedRows<Outcome>> {
+    let program = Program::open(db, program)?;
+    let claims = analysts_claims(db, facts, "population")?;
+    let bound = Bound::find(&program, &binding)?;
+    bound.require_active()?;
+    let template = bound.evaluator.question(None, None, claims, day_asked_about(&program, as_of)?)?;
+    population::population(&program, &template, bound.binding.options.on_uncertain)
+}
+
+/// A draft's decision, fully explained. With no policy, `eligible` is NULL where the rule cannot tell.
+#[expect(clippy::too_many_arguments, reason = "they are the SQL function's")]
+fn try_eligibility(
+    db: &Db,
+    subject: Id,
+    expression: &str,
+    id: Option<&str>,
+    facts: Option<Json>,
+    as_of: Option<NaiveDate>,
+    options: Json,
+    program: Id,
+) -> Result<Decision> {
+    let program = Program::open(db, program)?;
+    let claims = analysts_claims(db, facts, "try_eligibility")?;
+    let evaluator = registry::draft(&program, &subject, expression, decode(options, "options")?)?;
+    let mut question = evaluator.question(id, None, claims, day_asked_about(&program, as_of)?)?;
+    question.is_traced = true;
+    let answer = providers::answer_one(&program, &mut question)?;
+    Decision::new(id, &question, &answer, Policy::Defer, Level::Full)
+}
+
+/// The facts of a caller who has the read authority that `function` needs.
+fn analysts_claims<'a>(db: &Db, facts: Option<Json<'a>>, function: &str) -> Result<Claims<'a>> {
+    let kind = caller_kind(db);
+    require_read_authority(db, kind, function)?;
+    Ok(Claims {
+        facts: facts.unwrap_or(Json::EMPTY_OBJECT),
+        ceiling: trust_of(kind),
+        is_shared: false,
+        place: "facts",
+    })
+}
+
+struct CircuitRow {
+    state: &'static str,
+    consecutive_failures: i64,
+    total_failures: i64,
+    last_failure_at: Option<Timestamp>,
+    last_sqlstate: Option<String>,
+    opened_at: Option<Timestamp>,
+    retry_at: Option<Timestamp>,
+}
+
+record!(CircuitRow {
+    state,
+    consecutive_failures,
+    total_failures,
+    last_failure_at,
+    last_sqlstate,
+    opened_at,
+    retry_at
+});
+
+fn circuit(db: &Db, key: i64) -> Result<Rows<CircuitRow>> {
+    let (circuit, mut rows) = (providers::circuit_of(key), db.rows());
+    let has_failed = circuit.total_failures > 0;
+    rows.push(CircuitRow {
+        state: circuit.state(db.wall_clock()?.0),
+        consecutive_failures: circuit.consecutive_failures,
+        total_failures: circuit.total_failures,
+        last_failure_at: has_failed.then_some(Timestamp(circuit.last_failure_at)),
+        last_sqlstate: has_failed.then(|| String::from_utf8_lossy(&circuit.last_sqlstate).into_owned()),
+        opened_at: circuit.is_open().then_some(Timestamp(circuit.opened_at)),
+        retry_at: circuit.is_open().then_some(Timestamp(circuit.retry_at)),
+    })?;
+    Ok(rows)
+}

@@ -1,0 +1,91 @@
+//! This connection's recent `display` answers.
+
+use std::cell::RefCell;
+
+use chrono::NaiveDate;
+use lru::LruCache;
+
+use super::decision::Decision;
+use super::definitions::CallerKind;
+use super::facts::Supplied;
+use super::request::Level;
+use crate::pg::{Oid, rollbacks};
+use crate::time::Timestamp;
+
+const MAX_BYTES: usize = 4 << 20;
+
+/// A generous figure for the parts of an entry whose size is bounded.
+const ENTRY_BYTES: usize = 1 << 10;
+
+thread_local! {
+    static CACHE: RefCell<Cache> = RefCell::new(Cache { entries: LruCache::unbounded(), bytes: 0, rollbacks: 0 });
+}
+
+/// All that an answer depends on, but for the data.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Key {
+    pub program: String,
+    pub token: i64,
+    pub caller: (Oid, CallerKind, Option<String>),
+    pub binding: String,
+    pub subject: Option<String>,
+    pub actor: Option<String>,
+    pub inputs: Vec<Supplied>,
+    pub as_of: NaiveDate,
+    pub explanation: Level,
+}
+
+struct Entry {
+    decision: Decision,
+    fresh: std::ops::Range<Timestamp>,
+    bytes: usize,
+}
+
+struct Cache {
+    entries: LruCache<Key, Entry>,
+    bytes: usize,
+    /// The count under which the entries were made.
+    rollbacks: u64,
+}
+
+/// Any entry may rest on rows that a rollback has taken away since.
+fn with_cache<T>(visit: impl FnOnce(&mut Cache) -> T) -> T {
+    CACHE.with_borrow_mut(|cache| {
+        if cache.rollbacks != rollbacks() {
+            cache.entries.clear();
+            (cache.bytes, cache.rollbacks) = (0, rollbacks());
+        }
+        visit(cache)
+    })
+}
+
+pub fn get(key: &Key, now: Timestamp) -> Option<Decision> {
+    with_cache(|cache| {
+        let entry = cache.entries.get(key).filter(|entry| entry.fresh.contains(&now))?;
+        Some(Decision { decision_id: None, cached: true, ..entry.decision.clone() })
+    })
+}
+
+pub fn put(key: Key, decision: &Decision, now: Timestamp, seconds: i64) {
+    let inputs = key
+        .inputs
+        .iter()
+        .map(|input| size_of::<Supplied>() + input.iter().flatten().map(String::len).sum::<usize>());
+    let texts = [&key.subject, &key.actor, &decision.subject, &decision.message]
+        .into_iter()
+        .flatten()
+        .map(String::len);
+    let explanation =
+        decision.explanation.iter().flat_map(|json| json.as_json().to_datum_bytes().map(|bytes| bytes.len()));
+    let bytes = ENTRY_BYTES + inputs.chain(texts).chain(explanation).sum::<usize>();
+    let entry =
+        Entry { decision: decision.clone(), fresh: now..Timestamp(now.0 + seconds * 1_000_000), bytes };
+    with_cache(|cache| {
+        cache.bytes = cache.bytes + bytes - cache.entries.put(key, entry).map_or(0, |old| old.bytes);
+        while cache.bytes > MAX_BYTES
+            && let Some((_, oldest)) = cache.entries.pop_lru()
+        {
+            cache.bytes -= oldest.bytes;
+        }
+    });
+}

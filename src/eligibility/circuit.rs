@@ -1,0 +1,109 @@
+//! A provider's circuit breaker. Times are in microseconds.
+
+/// This many failures in a row open the circuit.
+const THRESHOLD: i64 = 5;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Circuit {
+    /// The provider's key; 0 in a free slot.
+    pub key: i64,
+    pub consecutive_failures: i64,
+    pub total_failures: i64,
+    pub last_failure_at: i64,
+    pub last_sqlstate: [u8; 5],
+    pub opened_at: i64,
+    /// When an open circuit allows its next trial.
+    pub retry_at: i64,
+    pub on_trial: bool,
+}
+
+impl Circuit {
+    pub fn is_open(&self) -> bool {
+        self.consecutive_failures >= THRESHOLD
+    }
+
+    pub fn state(&self, now: i64) -> &'static str {
+        match self.is_open() {
+            false => "closed",
+            true if self.on_trial || now >= self.retry_at => "half_open",
+            true => "open",
+        }
+    }
+
+    /// Whether the provider may be called. A trial holds off all others for `trial_length`, so that one
+    /// that never reports back, because it was cancelled, only delays the next.
+    pub fn admit(&mut self, now: i64, trial_length: i64) -> bool {
+        if !self.is_open() {
+            return true;
+        }
+        let is_due = now >= self.retry_at;
+        if is_due {
+            (self.on_trial, self.retry_at) = (true, now.saturating_add(trial_length));
+        }
+        is_due
+    }
+
+    pub fn succeed(&mut self) {
+        (self.consecutive_failures, self.on_trial) = (0, false);
+    }
+
+    pub fn fail(&mut self, now: i64, retry_after: i64, sqlstate: [u8; 5]) {
+        self.consecutive_failures += 1;
+        self.total_failures += 1;
+        (self.last_failure_at, self.last_sqlstate) = (now, sqlstate);
+        (self.on_trial, self.retry_at) = (false, now.saturating_add(retry_after));
+        if self.consecutive_failures == THRESHOLD {
+            self.opened_at = now;
+        }
+    }
+}
+
+/// A provider that has never failed has no slot.
+pub fn find(slots: &mut [Circuit], key: i64) -> Option<&mut Circuit> {
+    slots.iter_mut().find(|slot| slot.key == key)
+}
+
+/// The provider's slot. A new one displaces whichever matters least: free, then healthy, then long quiet.
+pub fn claim(slots: &mut [Circuit], key: i64) -> Option<&mut Circuit> {
+    let worth = |slot: &Circuit| (slot.key != 0, slot.consecutive_failures > 0, slot.last_failure_at);
+    let slot = slots.iter_mut().min_by_key(|slot| (slot.key != key, worth(slot)))?;
+    if slot.key != key {
+        *slot = Circuit { key, ..Circuit::default() };
+    }
+    Some(slot)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failed(times: i64) -> Circuit {
+        let mut circuit = Circuit::default();
+        (0..times).for_each(|_| circuit.fail(100, 30, *b"P0001"));
+        circuit
+    }
+
+    #[test]
+    fn only_failures_in_a_row_open_it() {
+        let mut circuit = failed(4);
+        circuit.succeed();
+        circuit.fail(100, 30, *b"P0001");
+        assert!(circuit.admit(100, 10));
+        assert!(!failed(5).admit(129, 10));
+    }
+
+    #[test]
+    fn an_abandoned_trial_only_delays_the_next() {
+        let mut circuit = failed(5);
+        assert_eq!([130, 131, 139, 140].map(|now| circuit.admit(now, 10)), [true, false, false, true]);
+    }
+
+    #[test]
+    fn a_full_table_gives_up_a_healthy_circuit_before_an_open_one() {
+        let healthy = Circuit { key: 2, last_failure_at: 900, ..Circuit::default() };
+        let mut slots = [Circuit { key: 1, ..failed(5) }, healthy];
+        assert_eq!(claim(&mut slots, 3).unwrap().last_failure_at, 0);
+        assert!(claim(&mut slots, 1).unwrap().is_open());
+        assert_eq!(slots.map(|slot| slot.key), [1, 3]);
+    }
+}

@@ -1,0 +1,268 @@
+//! The one evaluator behind every way of asking: SQL gives the truth of each condition, and Rust folds them.
+
+use std::cell::RefCell;
+use std::num::NonZeroUsize;
+use std::rc::Rc;
+
+use chrono::NaiveDate;
+use lru::LruCache;
+
+use super::definitions::{Providers, RuleOptions, Subject, canonical_id};
+use super::explain::shown_terms;
+use super::expression::{Expression, Generator, Input, Term, Type};
+use super::facts::{Claims, Supplied};
+use super::logic::Truth;
+use super::outcome::{Outcome, Reason, Reasons};
+use super::sources::{self, reading};
+use crate::document::JsonBuf;
+use crate::error::{Error, Result};
+use crate::pg::{Failure, Planning, Reader, Scan, Scanned};
+use crate::program::Program;
+
+const KEPT_PLANS: NonZeroUsize = NonZeroUsize::new(8).unwrap();
+
+pub struct Evaluator {
+    pub subject: Subject,
+    pub options: RuleOptions,
+    pub expression: Expression,
+    /// Those that the expression reads.
+    pub providers: Providers,
+    /// Why the rule no longer fits its subject or its providers, if it does not.
+    pub fault: Option<Error>,
+    id_type: Type,
+    /// For each condition, the inputs that it reads.
+    needs: Vec<Vec<usize>>,
+    plans: RefCell<LruCache<Variant, Rc<Scan>>>,
+}
+
+/// What makes one query of a rule differ from another.
+#[derive(PartialEq, Eq, Hash)]
+struct Variant {
+    absent: Vec<bool>,
+    is_traced: bool,
+}
+
+#[derive(Clone)]
+pub struct Question<'a> {
+    pub evaluator: &'a Evaluator,
+    /// As PostgreSQL prints it.
+    pub id: Result<String, Reason>,
+    /// For each of the expression's.
+    pub inputs: Vec<Supplied>,
+    pub as_of: NaiveDate,
+    pub this_order: &'a str,
+    pub is_traced: bool,
+}
+
+pub struct Answer {
+    pub outcome: Outcome,
+    /// Whether the subject's row was found and read.
+    pub was_read: bool,
+    pub trace: Option<Trace>,
+    pub failure: Option<Failure>,
+}
+
+pub struct Trace {
+    pub truths: Vec<Truth>,
+    /// For each condition, why it would be unknown.
+    pub gaps: Vec<Reasons>,
+    /// An array, of the values of `explain::shown_terms`.
+    pub values: JsonBuf,
+}
+
+struct Found {
+    truths: Vec<Truth>,
+    lacks_actor: bool,
+    values: Option<JsonBuf>,
+}
+
+impl Answer {
+    fn unread(reason: Reason, failure: Option<Failure>) -> Self {
+        Self { outcome: Outcome::unknown(reason), was_read: false, trace: None, failure }
+    }
+}
+
+impl Evaluator {
+    pub fn new(
+        subject: Subject,
+        options: RuleOptions,
+        checked: Result<Expression>,
+        mut providers: Providers,
+    ) -> Self {
+        let (expression, fault) = match checked {
+            Ok(expression) => (expression, None),
+            Err(fault) => (Expression::default(), Some(fault)),
+        };
+        providers.retain(|name, _| expression.inputs.iter().any(|input| input.provider() == Some(name)));
+        let needs =
+            expression.conditions.iter().map(|c| c.terms().into_iter().filter_map(Term::input).collect());
+        let (id_type, needs, plans) =
+            (subject.id_type(), needs.collect(), RefCell::new(LruCache::new(KEPT_PLANS)));
+        Self { subject, options, expression, providers, fault, id_type, needs, plans }
+    }
+
+    /// Providers' facts are missing from it until they have been fetched.
+    pub fn question(
+        &self,
+        id: Option<&str>,
+        actor: Option<&str>,
+        claims: Claims,
+        as_of: NaiveDate,
+    ) -> Result<Question<'_>> {
+        let facts = &self.options.facts;
+        claims.check(facts)?;
+        let supply = |input: &Input| match input {
+            Input::Actor => Ok(self.id(actor, Reason::FactMissing).map(Some)),
+            Input::Fact { name, .. } => claims.supplied(facts, name),
+            Input::Provided { .. } => Ok(Err(Reason::FactMissing)),
+        };
+        let inputs = self.expression.inputs.iter().map(supply).collect::<Result<_>>()?;
+        let id = self.id(id, Reason::SubjectMissing);
+        Ok(Question { evaluator: self, id, inputs, as_of, this_order: "", is_traced: false })
+    }
+
+    fn id(&self, id: Option<&str>, if_missing: Reason) -> Result<String, Reason> {
+        let id = id.filter(|id| !id.is_empty()).ok_or(if_missing)?;
+        canonical_id(id, &self.id_type).ok_or(Reason::SubjectNotFound)
+    }
+
+    pub fn actor_input(&self) -> Option<usize> {
+        self.expression.inputs.iter().position(|input| *input == Input::Actor)
+    }
+
+    /// In the order of `Question::run`.
+    pub fn scan(&self, text: String, planning: Planning) -> Scan {
+        let of_input = |input: &Input| match input {
+            Input::Actor => self.id_type.to_string(),
+            Input::Fact { ty, .. } | Input::Provided { ty, .. } => ty.0.to_string(),
+        };
+        let first = [&self.id_type, &Type::Date, &Type::Text].map(Type::to_string);
+        Scan::new(
+            text,
+            first.into_iter().chain(self.expression.inputs.iter().map(of_input)).collect(),
+            planning,
+        )
+    }
+
+    fn plan(&self, variant: Variant) -> Rc<Scan> {
+        let mut plans = self.plans.borrow_mut();
+        if let Some(scan) = plans.get(&variant) {
+            return Rc::clone(scan);
+        }
+        let shown = if variant.is_traced { shown_terms(&self.expression) } else { Vec::new() };
+        let generator = Generator::new(&self.subject, &variant.absent);
+        let text = generator.one(&self.expression.conditions, self.actor_input(), &shown);
+        Rc::clone(plans.get_or_insert(variant, || Rc::new(self.scan(text, Planning::Once))))
+    }
+
+    /// Fails if the rule's columns are no longer what they were.
+    pub fn verify(&self, program: &Program) -> Result<()> {
+        self.fault.clone().map_or(Ok(()), Err)?;
+        sources::verify(program.db, &self.subject, &self.expression.layout)
+    }
+
+    /// `gaps` are the question's.
+    pub fn fold(&self, truths: &[Truth], gaps: &[Reasons]) -> Outcome {
+        let (logic, mut reasons) = (&self.expression.logic, Reasons::default());
+        let truth = logic.fold(truths);
+        match truth {
+            Some(true) => {}
+            Some(false) => reasons.add(Reason::NotSatisfied),
+            None => {
+                logic.deciders(truths, &mut |index| reasons.add(gaps.get(index).copied().unwrap_or_default()))
+            }
+        }
+        Outcome { truth, reasons }
+    }
+}
+
+impl Question<'_> {
+    pub fn absent(&self) -> Vec<bool> {
+        self.inputs.iter().map(Result::is_err).collect()
+    }
+
+    /// For each condition, why it would be unknown: for want of an input, or else of a value.
+    pub fn gaps(&self) -> Vec<Reasons> {
+        let of_condition = |needs: &Vec<usize>| {
+            let mut gaps = Reasons::default();
+            needs
+                .iter()
+                .filter_map(|index| self.inputs.get(*index)?.as_ref().err())
+                .for_each(|gap| gaps.add(*gap));
+            if gaps.is_empty() { Reason::ValueNull.into() } else { gaps }
+        };
+        self.evaluator.needs.iter().map(of_condition).collect()
+    }
+
+    /// Runs one of the evaluator's scans with this question's parameters.
+    pub fn run(
+        &self,
+        reader: &Reader,
+        scan: &Scan,
+        each: &mut dyn FnMut(&Scanned) -> Result<()>,
+    ) -> Result<()> {
+        let as_of = self.as_of.to_string();
+        let first = [self.id.as_deref().ok(), Some(as_of.as_str()), Some(self.this_order)];
+        let inputs = self.inputs.iter().map(|input| input.as_ref().ok()?.as_deref());
+        reader.scan(scan, &first.into_iter().chain(inputs).collect::<Vec<_>>(), each)
+    }
+
+    /// Answers from the tables and the inputs at hand. It calls no provider: see `providers::answer`.
+    pub fn read(&mut self, program: &Program) -> Answer {
+        if let Err(reason) = self.id {
+            return Answer::unread(reason, None);
+        }
+        let Found { truths, lacks_actor, values } = match self.look_up(program) {
+            Ok(Some(found)) => found,
+            Ok(None) => return Answer::unread(Reason::SubjectNotFound, None),
+            Err(failure) => return Answer::unread(Reason::ReadFailed, Some(failure)),
+        };
+        let actor = self.evaluator.actor_input().and_then(|index| self.inputs.get_mut(index));
+        if let Some(actor) = actor.filter(|actor| lacks_actor && actor.is_ok()) {
+            *actor = Err(Reason::SubjectNotFound);
+            return self.read(program);
+        }
+        let gaps = self.gaps();
+        let outcome = self.evaluator.fold(&truths, &gaps);
+        Answer {
+            outcome,
+            was_read: true,
+            trace: values.map(|values| Trace { truths, gaps, values }),
+            failure: None,
+        }
+    }
+
+    /// Whether the query fails even where it finds no row, and so would for every subject.
+    pub fn fails_for_all(&self, program: &Program) -> bool {
+        Self { id: Err(Reason::SubjectMissing), ..self.clone() }.look_up(program).is_err()
+    }
+
+    fn look_up(&self, program: &Program) -> Result<Option<Found>, Failure> {
+        let evaluator = self.evaluator;
+        let scan = evaluator.plan(Variant { absent: self.absent(), is_traced: self.is_traced });
+        let (conditions, has_actor) =
+            (evaluator.expression.conditions.len(), evaluator.actor_input().is_some());
+        program.db.as_reader(&reading(program, None), |reader| {
+            let mut found = None;
+            evaluator.fault.clone().map_or(Ok(()), Err)?;
+            self.run(reader, &scan, &mut |row| {
+                let this = Found {
+                    truths: (0..conditions).map(|column| row.get(column)).collect::<Result<_>>()?,
+                    lacks_actor: has_actor && !row.get::<bool>(conditions)?,
+                    values: self
+                        .is_traced
+                        .then(|| row.get(conditions + usize::from(has_actor)))
+                        .transpose()?,
+                };
+                match found.replace(this) {
+                    None => Ok(()),
+                    Some(_) => {
+                        Err(Error::conflict(format!("{} has two rows with one id", evaluator.subject.source)))
+                    }
+                }
+            })?;
+            scan.on_new_plan(|| evaluator.verify(program))?;
+            Ok(found)
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! Comparisons and the other tests.
+
+use super::terms::{as_text, is_untyped};
+use super::{Checker, MAX_LIST_VALUES};
+use crate::eligibility::expression::tree::{Condition, Spelled, Term, Test, Value};
+use crate::eligibility::expression::types::Type;
+use crate::error::{Result, quoted};
+use crate::pg::{Form, Syntax};
+
+impl Checker<'_> {
+    pub(super) fn condition(&mut self, syntax: &Syntax) -> Result<Condition> {
+        if let Form::Operator(name, operands) = &syntax.form
+            && let Some(test) = Test::spelled(name)
+        {
+            return self.test(syntax.at, test, &operands.iter().collect::<Vec<_>>());
+        }
+        let tested = self.term(syntax, &Type::Boolean)?;
+        if tested.ty != Type::Boolean {
+            return Err(self.refuse(syntax.at, format!("a condition must be boolean, found {}", tested.ty)));
+        }
+        Ok(Condition { tested, test: Test::IsTrue, against: Vec::new() })
+    }
+
+    fn test(&mut self, at: usize, test: Test, operands: &[&Syntax]) -> Result<Condition> {
+        let mut terms = match (test, operands) {
+            (Test::IsNull | Test::IsNotNull, [tested]) => vec![self.term(tested, &Type::Text)?],
+            (Test::Like | Test::NotLike | Test::ILike | Test::NotILike, [tested, pattern]) => {
+                vec![self.text_term(tested)?, self.pattern(pattern)?]
+            }
+            (Test::AnyOf, [tested, array]) => match self.elements(array)? {
+                Some(elements) => {
+                    return self.test(
+                        at,
+                        Test::In,
+                        &[*tested].into_iter().chain(&elements).collect::<Vec<_>>(),
+                    );
+                }
+                None => self.any_of(tested, array)?,
+            },
+            (Test::In | Test::NotIn, _) => self.list(at, operands)?,
+            (Test::Between | Test::NotBetween, _) => self.repeatable(at, operands, Mixing::Refused)?,
+            (Test::Equal | Test::NotEqual, _) => self.alike(operands, Mixing::ByLabel)?,
+            _ => self.alike(operands, Mixing::Refused)?,
+        }
+        .into_iter();
+        let tested = terms.next().ok_or_else(|| self.outside(at, test.spelling()))?;
+        Ok(Condition { tested, test, against: terms.collect() })
+    }
+
+    fn pattern(&mut self, syntax: &Syntax) -> Result<Term> {
+        let pattern = self.text_term(syntax)?;
+        if let Value::Literal(Some(text)) = &pattern.value
+            && (text.len() - text.trim_end_matches('\\').len()) % 2 == 1
+        {
+            return Err(self.refuse(syntax.at, "a pattern must not end with the escape character"));
+        }
+        Ok(pattern)
+    }
+
+    fn list(&mut self, at: usize, operands: &[&Syntax]) -> Result<Vec<Term>> {
+        let values = operands.len().saturating_sub(1);
+        if values == 0 {
+            return Err(self.refuse(at, "a list must have at least one value"));
+        }
+        if values > MAX_LIST_VALUES {
+            return Err(self.past_limit(at, format!("a list has more than {MAX_LIST_VALUES} values")));
+        }
+        let terms = self.repeatable(at, operands, Mixing::ByLabel)?;
+        // PostgreSQL makes a comparison of each value that is not a constant.
+        self.count(at, terms.iter().skip(1).filter(|term| !term.is_literal()).count())?;
+        Ok(terms)
+    }
+
+    /// For tests in which PostgreSQL copies the tested term. Were that a condition, the copies would multiply.
+    fn repeatable(&mut self, at: usize, operands: &[&Syntax], mixing: Mixing) -> Result<Vec<Term>> {
+        let terms = self.alike(operands, mixing)?;
+        let is_condition = |term: &Term| {
+            term.ty == Type::Boolean && term.terms().iter().any(|term| matches!(term.value, Value::Logic(_)))
+        };
+        if terms.iter().any(is_condition) {
+            return Err(self.outside(at, "a condition as an operand of IN or BETWEEN"));
+        }
+        Ok(terms)
+    }
+
+    /// Those of an array that is written out.
+    fn elements(&self, array: &Syntax) -> Result<Option<Vec<Syntax>>> {
+        match &array.form {
+            Form::Array(elements) => Ok(Some(elements.clone())),
+            Form::Text(text) => {
+                let elements = self.vocabulary.literals.elements(text)?;
+                let elements = elements
+                    .ok_or_else(|| self.refuse(array.at, format!("{} is not an array", quoted(text))))?;
+                let syntax = |element: Option<_>| Syntax {
+                    at: array.at,
+                    form: element.map_or(Form::Null, Form::Text),
+                };
+                Ok(Some(elements.into_iter().map(syntax).collect()))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn any_of(&mut self, tested: &Syntax, array_syntax: &Syntax) -> Result<Vec<Term>> {
+        let array = self.term(array_syntax, &Type::Text)?;
+        let Type::Array(element) = &array.ty else {
+            return Err(self.refuse(array_syntax.at, format!("ANY needs an array, found {}", array.ty)));
+        };
+        let mut term = self.term(tested, element)?;
+        if element.is_text() {
+            term = as_text(term);
+        }
+        self.common(tested.at, &term.ty, element)?;
+        Ok(vec![term, array])
+    }
+
+    /// Terms that can be compared with one another. Quoted literals take the type of the rest.
+    pub(super) fn alike(&mut self, operands: &[&Syntax], mixing: Mixing) -> Result<Vec<Term>> {
+        let mut typed = Vec::with_capacity(operands.len());
+        for operand in operands {
+            typed.push(if is_untyped(operand) { None } else { Some(self.term(operand, &Type::Text)?) });
+        }
+        if mixing == Mixing::ByLabel && typed.iter().flatten().any(|term| term.ty.is_text()) {
+            typed = typed.into_iter().map(|term| term.map(as_text)).collect();
+        }
+
+        let mut common: Option<Type> = None;
+        for (operand, term) in operands.iter().zip(&typed) {
+            if let Some(term) = term {
+                common = Some(self.common(operand.at, common.as_ref().unwrap_or(&term.ty), &term.ty)?);
+            }
+        }
+        let common = common.unwrap_or(Type::Text);
+        let finish =
+            |(operand, term): (&&Syntax, Option<Term>)| term.map_or_else(|| self.term(operand, &common), Ok);
+        operands.iter().zip(typed).map(finish).collect()
+    }
+
+    fn common(&self, at: usize, one: &Type, other: &Type) -> Result<Type> {
+        one.common(other).ok_or_else(|| match other {
+            Type::Array(_) | Type::Other(_) => self
+                .refuse(at, format!("values of type {other} cannot be compared"))
+                .hint("Search an array with = ANY. For another type, use a view that casts the column."),
+            _ => self.refuse(at, format!("{one} and {other} cannot be compared")),
+        })
+    }
+}
+
+/// What becomes of an enum that meets text. Its labels serve for equality, but do not keep its order.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mixing {
+    ByLabel,
+    Refused,
+}

@@ -1,0 +1,290 @@
+//! A checked expression: every name is resolved and every value has a type.
+
+use std::collections::BTreeMap;
+
+use super::types::Type;
+use crate::eligibility::facts::FactType;
+use crate::eligibility::logic::Logic;
+
+/// Type names by column.
+pub type Columns = BTreeMap<String, String>;
+
+/// Columns by collection, with the subject's own under `OWN`.
+pub type Layout = BTreeMap<String, Columns>;
+
+/// No collection has an empty name.
+pub const OWN: &str = "";
+
+#[derive(Default)]
+pub struct Expression {
+    /// Over the indexes of `conditions`.
+    pub logic: Logic<usize>,
+    pub conditions: Vec<Condition>,
+    pub inputs: Vec<Input>,
+    /// The collections and columns that it reads.
+    pub layout: Layout,
+}
+
+/// What comes from outside the subject's rows, and so can be absent.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// The actor's id.
+    Actor,
+    Fact {
+        name: String,
+        ty: FactType,
+    },
+    Provided {
+        provider: String,
+        field: String,
+        ty: FactType,
+    },
+}
+
+/// `tested test against`: `tier IN ('gold', 'silver')`, say.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Condition {
+    pub tested: Term,
+    pub test: Test,
+    pub against: Vec<Term>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Test {
+    /// The term is a boolean.
+    IsTrue,
+    IsNull,
+    IsNotNull,
+    Equal,
+    NotEqual,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    In,
+    NotIn,
+    Between,
+    NotBetween,
+    Like,
+    NotLike,
+    ILike,
+    NotILike,
+    AnyOf,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Term {
+    pub ty: Type,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// In the form that the type's input function reads.
+    Literal(Option<String>),
+    Column(Row, String),
+    /// An index of `Expression::inputs`.
+    Input(usize),
+    AsOf,
+    ThisOrder,
+    /// An enum's label, where text is needed.
+    Label(Box<Term>),
+    Call(Function, Vec<Term>),
+    Arithmetic(Box<Term>, Sign, Box<Term>),
+    Logic(Box<Logic<Condition>>),
+    Subquery(Box<Subquery>),
+}
+
+/// Whose column it is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Row {
+    Subject,
+    /// With the index of `Input::Actor`.
+    Actor(usize),
+    Collection(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Function {
+    Age,
+    Coalesce,
+    Lower,
+    Upper,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sign {
+    Plus,
+    Minus,
+    Times,
+    Divide,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subquery {
+    pub collection: String,
+    pub aggregate: Aggregate,
+    /// What is aggregated; none for `EXISTS` and `count(*)`.
+    pub column: Option<Term>,
+    pub filter: Option<Logic<Condition>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aggregate {
+    Exists,
+    Count,
+    Sum,
+    Min,
+    Max,
+}
+
+/// What SQL has a word or a symbol for.
+pub trait Spelled: Copy + PartialEq + 'static {
+    const SPELLINGS: &[(Self, &str)];
+
+    fn spelled(word: &str) -> Option<Self> {
+        Self::SPELLINGS.iter().find(|(_, spelling)| *spelling == word).map(|(item, _)| *item)
+    }
+
+    fn spelling(self) -> &'static str {
+        Self::SPELLINGS.iter().find(|(item, _)| *item == self).map_or("", |(_, spelling)| spelling)
+    }
+}
+
+impl Spelled for Test {
+    const SPELLINGS: &[(Self, &str)] = &[
+        (Self::IsNull, "IS NULL"),
+        (Self::IsNotNull, "IS NOT NULL"),
+        (Self::Equal, "="),
+        (Self::NotEqual, "<>"),
+        (Self::Less, "<"),
+        (Self::AtMost, "<="),
+        (Self::Greater, ">"),
+        (Self::AtLeast, ">="),
+        (Self::In, "IN"),
+        (Self::NotIn, "NOT IN"),
+        (Self::Between, "BETWEEN"),
+        (Self::NotBetween, "NOT BETWEEN"),
+        (Self::Like, "LIKE"),
+        (Self::NotLike, "NOT LIKE"),
+        (Self::ILike, "ILIKE"),
+        (Self::NotILike, "NOT ILIKE"),
+        (Self::AnyOf, "= ANY"),
+    ];
+}
+
+impl Spelled for Function {
+    const SPELLINGS: &[(Self, &str)] =
+        &[(Self::Age, "age"), (Self::Coalesce, "coalesce"), (Self::Lower, "lower"), (Self::Upper, "upper")];
+}
+
+impl Spelled for Sign {
+    const SPELLINGS: &[(Self, &str)] =
+        &[(Self::Plus, "+"), (Self::Minus, "-"), (Self::Times, "*"), (Self::Divide, "/")];
+}
+
+impl Spelled for Aggregate {
+    const SPELLINGS: &[(Self, &str)] =
+        &[(Self::Count, "count"), (Self::Sum, "sum"), (Self::Min, "min"), (Self::Max, "max")];
+}
+
+impl Test {
+    /// The test that reads the same with its two operands swapped, as far as an explanation cares.
+    pub fn reversed(self) -> Option<Self> {
+        Some(match self {
+            Self::Equal | Self::NotEqual | Self::AnyOf => self,
+            Self::Less => Self::Greater,
+            Self::AtMost => Self::AtLeast,
+            Self::Greater => Self::Less,
+            Self::AtLeast => Self::AtMost,
+            _ => return None,
+        })
+    }
+
+    /// The condition as SQL, given its terms as SQL.
+    pub fn write(self, tested: &str, against: &[String]) -> String {
+        let word = self.spelling();
+        match self {
+            Self::IsTrue => tested.to_owned(),
+            Self::IsNull | Self::IsNotNull => format!("{tested} {word}"),
+            Self::In | Self::NotIn | Self::AnyOf => format!("{tested} {word} ({})", against.join(", ")),
+            _ => format!("{tested} {word} {}", against.join(" AND ")),
+        }
+    }
+}
+
+impl Condition {
+    pub fn operands(&self) -> impl Iterator<Item = &Term> {
+        std::iter::once(&self.tested).chain(&self.against)
+    }
+
+    /// Every term in it, at any depth.
+    pub fn terms(&self) -> Vec<&Term> {
+        self.operands().flat_map(Term::terms).collect()
+    }
+}
+
+impl Logic<Condition> {
+    pub fn terms(&self) -> Vec<&Term> {
+        self.leaves().into_iter().flat_map(Condition::terms).collect()
+    }
+}
+
+impl Term {
+    /// Itself and every term in it, at any depth.
+    pub fn terms(&self) -> Vec<&Self> {
+        let mut terms = vec![self];
+        match &self.value {
+            Value::Label(term) => terms.extend(term.terms()),
+            Value::Call(_, arguments) => terms.extend(arguments.iter().flat_map(Self::terms)),
+            Value::Arithmetic(left, _, right) => terms.extend(left.terms().into_iter().chain(right.terms())),
+            Value::Logic(logic) => terms.extend(logic.terms()),
+            Value::Subquery(query) => {
+                terms.extend(query.column.iter().chain(query.filter.iter().flat_map(Logic::terms)));
+            }
+            _ => {}
+        }
+        terms
+    }
+
+    /// The index of the input that this very term reads.
+    pub fn input(&self) -> Option<usize> {
+        match self.value {
+            Value::Input(index) | Value::Column(Row::Actor(index), _) => Some(index),
+            _ => None,
+        }
+    }
+
+    /// Whether its value is one of a column's, rather than something worked out from it.
+    pub fn keeps_codes(&self) -> bool {
+        match &self.value {
+            Value::Subquery(query) => matches!(query.aggregate, Aggregate::Min | Aggregate::Max),
+            value => {
+                matches!(value, Value::Column(..) | Value::Label(_) | Value::Call(Function::Coalesce, _))
+            }
+        }
+    }
+
+    pub fn is_literal(&self) -> bool {
+        matches!(self.value, Value::Literal(_))
+    }
+}
+
+impl Input {
+    pub fn provider(&self) -> Option<&String> {
+        match self {
+            Self::Provided { provider, .. } => Some(provider),
+            _ => None,
+        }
+    }
+}
+
+impl Row {
+    /// Its key in a `Layout`.
+    pub fn collection(&self) -> &str {
+        match self {
+            Self::Subject | Self::Actor(_) => OWN,
+            Self::Collection(name) => name,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Every subject of a binding, in one pass over its tables.
+
+use std::fmt::Write;
+
+use super::evaluator::Question;
+use super::expression::{Generator, Layout, Type};
+use super::outcome::{Outcome, Policy, Reason};
+use super::providers;
+use super::sources::{self, reading};
+use crate::error::{Error, Result};
+use crate::pg::{Failure, Planning, Scanned, TaggedRows};
+use crate::program::Program;
+
+/// About this many subjects wait for their providers' facts at a time.
+const WAITING: usize = 1000;
+
+/// `template` is the question for every subject, but for its id.
+pub fn population(program: &Program, template: &Question, policy: Policy) -> Result<TaggedRows<Outcome>> {
+    let batch_sizes =
+        template.evaluator.providers.values().map(|provider| provider.options.batch_size.0 as usize);
+    let capacity = WAITING.next_multiple_of(batch_sizes.max().unwrap_or(1));
+    let mut census =
+        Census { program, template, policy, rows: program.db.tagged_rows(), waiting: Vec::new(), capacity };
+    if census.all_at_once().is_err() {
+        census.rows.clear();
+        census.waiting.clear();
+        census.one_by_one().map_err(|failure| {
+            let source = &template.evaluator.subject.source;
+            Error::not_ready("read_failed", format!("the subjects in {source} cannot be listed"))
+                .detail(format!("SQLSTATE {}", failure.sqlstate()))
+                .hint("The server's log has PostgreSQL's own message.")
+        })?;
+    }
+    Ok(census.rows)
+}
+
+struct Census<'a> {
+    program: &'a Program<'a>,
+    template: &'a Question<'a>,
+    policy: Policy,
+    rows: TaggedRows<Outcome>,
+    waiting: Vec<Question<'a>>,
+    capacity: usize,
+}
+
+impl Census<'_> {
+    fn all_at_once(&mut self) -> Result<(), Failure> {
+        let (program, template, evaluator) = (self.program, self.template, self.template.evaluator);
+        let (conditions, absent, gaps) =
+            (&evaluator.expression.conditions, template.absent(), template.gaps());
+        let text =
+            Generator::new(&evaluator.subject, &absent).all(conditions, evaluator.actor_input().is_some());
+        // A provider is called in a subtransaction, which cannot start during a parallel query.
+        let has_providers = !evaluator.providers.is_empty();
+        let scan =
+            evaluator.scan(text, if has_providers { Planning::EachTime } else { Planning::InParallel });
+        let (mut ids, mut truths) = (Ids::new(template, conditions.len()), vec![None; conditions.len()]);
+        program.db.as_reader(&reading(program, None), |reader| {
+            evaluator.verify(program)?;
+            template.run(reader, &scan, &mut |row| {
+                for (column, truth) in truths.iter_mut().enumerate() {
+                    *truth = row.get(column)?;
+                }
+                match (ids.of(row)?, evaluator.fold(&truths, &gaps)) {
+                    (id, outcome) if has_providers && outcome.truth.is_none() => self.wait(id),
+                    (id, outcome) => self.give(id, outcome),
+                }
+            })?;
+            self.answer_waiting()
+        })
+    }
+
+    /// After a failure, which may have been one subject's alone.
+    fn one_by_one(&mut self) -> Result<(), Failure> {
+        let (program, template, evaluator) = (self.program, self.template, self.template.evaluator);
+        let fails_for_all = template.fails_for_all(program);
+        let scan =
+            evaluator.scan(Generator::new(&evaluator.subject, &[]).all(&[], false), Planning::EachTime);
+        let mut ids = Ids::new(template, 0);
+        program.db.as_reader(&reading(program, None), |reader| {
+            sources::verify(program.db, &evaluator.subject, &Layout::new())?;
+            template.run(reader, &scan, &mut |row| {
+                let id = ids.of(row)?;
+                let mut question = Question { id: Ok(id.to_owned()), ..template.clone() };
+                match (!fails_for_all).then(|| question.read(program)) {
+                    Some(answer) if providers::awaits_providers(&question, &answer) => self.wait(id),
+                    Some(answer) => self.give(id, answer.outcome),
+                    None => self.give(id, Outcome::unknown(Reason::ReadFailed)),
+                }
+            })?;
+            self.answer_waiting()
+        })
+    }
+
+    fn wait(&mut self, id: &str) -> Result<()> {
+        self.waiting.push(Question { id: Ok(id.to_owned()), ..self.template.clone() });
+        if self.waiting.len() == self.capacity { self.answer_waiting() } else { Ok(()) }
+    }
+
+    fn answer_waiting(&mut self) -> Result<()> {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        let answers =
+            providers::answer_with_providers(self.program, &mut waiting.iter_mut().collect::<Vec<_>>())?;
+        let ids = waiting.iter().map(|question| question.id.as_deref().unwrap_or_default());
+        ids.zip(answers).try_for_each(|(id, answer)| self.give(id, answer.outcome))
+    }
+
+    fn give(&mut self, id: &str, outcome: Outcome) -> Result<()> {
+        let Self { rows, policy, .. } = self;
+        rows.push(id, outcome, || {
+            (outcome.state(), policy.eligible(outcome), policy.needs_review(outcome), outcome.reasons.names())
+        })
+    }
+}
+
+/// Reads the ids that `Generator::all` selects.
+struct Ids {
+    column: usize,
+    is_number: bool,
+    digits: String,
+}
+
+impl Ids {
+    fn new(question: &Question, column: usize) -> Self {
+        Self {
+            column,
+            is_number: question.evaluator.subject.id_type() == Type::BigInt,
+            digits: String::new(),
+        }
+    }
+
+    fn of<'a>(&'a mut self, row: &'a Scanned) -> Result<&'a str> {
+        if !self.is_number {
+            return row.get(self.column);
+        }
+        self.digits.clear();
+        write!(self.digits, "{}", row.get::<i64>(self.column)?).map_err(Error::bug)?;
+        Ok(&self.digits)
+    }
+}

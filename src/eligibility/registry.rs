@@ -1,0 +1,104 @@
+//! Bindings, compiled once for each backend and each state of their program's definitions.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::num::NonZeroUsize;
+use std::rc::Rc;
+
+use lru::LruCache;
+
+use super::definitions::{Binding, Purpose, RuleOptions, Subject};
+use super::evaluator::Evaluator;
+use super::expression::{Expression, Layout, OWN, Vocabulary, check};
+use super::sources;
+use super::store::{self, Catalog};
+use crate::error::{Error, Result, quoted};
+use crate::program::Program;
+
+const KEPT_BINDINGS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+
+/// The program's name and the binding's.
+type Key = (String, String);
+
+thread_local! {
+    /// Each with the token that it was loaded under. Plans cannot be freed once the backend is exiting.
+    static BINDINGS: ManuallyDrop<RefCell<LruCache<Key, (i64, Rc<Bound>)>>> =
+        ManuallyDrop::new(RefCell::new(LruCache::new(KEPT_BINDINGS)));
+}
+
+/// A binding, with all that it takes to answer for it.
+pub struct Bound {
+    pub name: String,
+    pub binding: Binding,
+    pub purpose: Purpose,
+    pub rule_version: i32,
+    pub evaluator: Evaluator,
+}
+
+impl Bound {
+    pub fn find(program: &Program, name: &str) -> Result<Rc<Self>> {
+        let key = (program.name().to_owned(), name.to_owned());
+        let kept = BINDINGS.with(|bindings| bindings.borrow_mut().get(&key).cloned());
+        if let Some((_, bound)) = kept.filter(|(token, _)| *token == program.token()) {
+            return Ok(bound);
+        }
+        let bound = Rc::new(Self::load(program, name)?);
+        // What broke a rule, such as a renamed label of an enum, can be mended with no new token.
+        if bound.evaluator.fault.is_none() {
+            BINDINGS.with(|bindings| bindings.borrow_mut().put(key, (program.token(), Rc::clone(&bound))));
+        }
+        Ok(bound)
+    }
+
+    fn load(program: &Program, name: &str) -> Result<Self> {
+        let binding = store::binding(program, name)?;
+        let purpose = store::purpose(program, binding.options.purpose.as_deref())?;
+        let mut rule = store::rule(program, &binding.rule, binding.options.pinned_version())?;
+        let subject = store::subject(program, &rule.subject)?;
+        // The rule is checked against the columns that it was defined with, so that no name changes its meaning.
+        rule.layout.retain(|collection, _| {
+            collection == OWN || subject.options.collections.contains_key(collection)
+        });
+        let evaluator = compile(program, subject, &rule.expression, rule.options, &rule.layout)?;
+        Ok(Self { name: name.to_owned(), binding, purpose, rule_version: rule.version, evaluator })
+    }
+
+    pub fn require_active(&self) -> Result<()> {
+        if self.binding.is_suspended {
+            return Err(Error::not_ready(
+                "suspended",
+                format!("binding {} is suspended", quoted(&self.name)),
+            )
+            .hint("loyalty.resume_binding lifts the suspension."));
+        }
+        Ok(())
+    }
+}
+
+/// An expression over the subject's columns as they are today.
+pub fn draft(program: &Program, subject: &str, text: &str, options: RuleOptions) -> Result<Evaluator> {
+    let subject = store::subject(program, subject)?;
+    let layout = sources::describe(program.db, &subject)?;
+    let mut evaluator = compile(program, subject, text, options, &layout)?;
+    evaluator.fault.take().map_or(Ok(evaluator), Err)
+}
+
+fn compile(
+    program: &Program,
+    subject: Subject,
+    text: &str,
+    options: RuleOptions,
+    layout: &Layout,
+) -> Result<Evaluator> {
+    let (db, providers) = (program.db, store::providers(program)?);
+    let vocabulary = Vocabulary {
+        subject: &subject.name,
+        layout,
+        facts: &options.facts,
+        providers: &providers,
+        literals: &Catalog(db),
+    };
+    let checked: Result<Expression> =
+        check(text, &vocabulary, |text, height| db.parse_expression(text, height));
+    Ok(Evaluator::new(subject, options, checked, providers))
+}

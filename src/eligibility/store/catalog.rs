@@ -1,0 +1,89 @@
+//! Questions for PostgreSQL itself.
+
+use crate::eligibility::expression::{Literals, Type};
+use crate::error::Result;
+use crate::pg::row::{FromRow, ToRow};
+use crate::pg::{Db, Oid, Outcome, Query, quote_name, sql};
+
+/// A user's table or function.
+pub struct Object {
+    /// Qualified and quoted.
+    pub name: String,
+    /// Whether it is of the right kind, and will outlast the session.
+    pub is_usable: bool,
+    /// Whether the caller may use it.
+    pub is_granted: bool,
+}
+
+fn object(db: &Db, query: &Query, oid: Oid) -> Result<Option<Object>> {
+    let row = db.read_one::<(String, String, bool, bool)>(query, (oid, db.caller()))?;
+    Ok(row.map(|(schema, name, is_usable, is_granted)| Object {
+        name: format!("{}.{}", quote_name(&schema), quote_name(&name)),
+        is_usable,
+        is_granted,
+    }))
+}
+
+pub fn relation(db: &Db, oid: Oid) -> Result<Option<Object>> {
+    let query = sql!(
+        "SELECT n.nspname::text, c.relname::text, c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't',
+                has_table_privilege($2, c.oid, 'SELECT') AND has_schema_privilege($2, n.oid, 'USAGE')
+         FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1"
+    );
+    object(db, query, oid)
+}
+
+pub fn function(db: &Db, oid: Oid) -> Result<Option<Object>> {
+    let query = sql!(
+        "SELECT n.nspname::text, p.proname::text,
+                p.prokind = 'f' AND p.proretset AND p.pronargs = 1 AND p.provariadic = 0
+                    AND n.nspname NOT LIKE 'pg\\_temp\\_%'
+                    AND p.proargtypes[0] = 'text[]'::regtype
+                    AND ARRAY['text', 'jsonb']::regtype[]::oid[] = coalesce(
+                        p.proallargtypes[2:],
+                        ARRAY(SELECT a.atttypid FROM pg_type t JOIN pg_attribute a ON a.attrelid = t.typrelid
+                              WHERE t.oid = p.prorettype AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum)),
+                has_function_privilege($2, p.oid, 'EXECUTE') AND has_schema_privilege($2, n.oid, 'USAGE')
+         FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE p.oid = $1"
+    );
+    object(db, query, oid)
+}
+
+/// The `sub` of `request.jwt.claims`, if that is set and is JSON.
+pub fn jwt_subject(db: &Db) -> Result<Option<String>> {
+    let query = sql!("SELECT current_setting('request.jwt.claims', true)::jsonb ->> 'sub'");
+    Ok(unless_malformed::<Option<String>>(db, query, ())?.flatten())
+}
+
+/// None where the query finds that a text is not of the type that it is cast to.
+fn unless_malformed<T: FromRow>(db: &Db, query: &Query, parameters: impl ToRow) -> Result<Option<T>> {
+    match db.subtransaction(|| db.read_one(query, parameters).map(Outcome::Undo))? {
+        Ok(row) => Ok(row),
+        Err(caught) if matches!(caught.sqlstate().get(..2), Some("22" | "54")) => Ok(None),
+        Err(caught) => caught.rethrow(),
+    }
+}
+
+pub struct Catalog<'a>(pub &'a Db);
+
+impl Literals for Catalog<'_> {
+    fn is_valid(&self, text: &str, ty: &Type) -> Result<bool> {
+        let query = match ty {
+            Type::Enum(name) => {
+                let query =
+                    sql!("SELECT true FROM pg_enum WHERE enumtypid = to_regtype($2) AND enumlabel = $1");
+                return Ok(self.0.read_one::<bool>(query, (text, name))?.is_some());
+            }
+            Type::Interval => sql!("SELECT $1::interval IS NOT NULL"),
+            Type::Double => sql!("SELECT $1::float8 IS NOT NULL"),
+            _ => sql!("SELECT $1::numeric IS NOT NULL"),
+        };
+        Ok(unless_malformed::<bool>(self.0, query, (text,))?.is_some())
+    }
+
+    fn elements(&self, text: &str) -> Result<Option<Vec<Option<String>>>> {
+        // Under another setting of array_nulls, a NULL would be read as text.
+        let query = sql!("SELECT $1::text[] WHERE set_config('array_nulls', 'on', true) IS NOT NULL");
+        unless_malformed(self.0, query, (text,))
+    }
+}

@@ -1,0 +1,9 @@
+//! The queries.
+
+mod catalog;
+mod definitions;
+mod records;
+
+pub use catalog::{Catalog, function, jwt_subject, relation};
+pub use definitions::*;
+pub use records::{Record, link, linked_id, record, unlink};

@@ -1,0 +1,28 @@
+//! Messages that are not errors.
+
+use std::ffi::CString;
+
+use pgrx::pg_sys::{self, ErrorData};
+
+use super::raw::guarded_externs;
+
+guarded_externs! {
+    fn ThrowErrorData(message: *mut ErrorData);
+}
+
+pub fn warn(message: &str) {
+    send(pg_sys::WARNING, message);
+}
+
+/// No setting of the client's makes this reach it.
+pub(super) fn log_on_server(message: &str) {
+    send(pg_sys::LOG_SERVER_ONLY, message);
+}
+
+fn send(level: u32, message: &str) {
+    let text = CString::new(message).unwrap_or_default();
+    let mut data =
+        ErrorData { elevel: level.cast_signed(), message: text.as_ptr().cast_mut(), ..Default::default() };
+    // SAFETY: it copies the text, and returns for any level below an error.
+    unsafe { ThrowErrorData(&mut data) }
+}
