@@ -3,6 +3,7 @@
 //! A wrong answer stops the run. A missed target is reported and does not, since it may be a busy machine's.
 
 mod codes;
+mod eligibility;
 mod measure;
 mod memory;
 mod orders;
@@ -24,6 +25,7 @@ const SUITES: &[Suite] = &[
     ("orders", orders::run),
     ("codes", codes::run),
     ("points", points::run),
+    ("eligibility", eligibility::run),
     ("memory", memory::run),
     // A suite is a module with a `run`, and a line here.
 ];

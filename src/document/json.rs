@@ -112,6 +112,11 @@ impl<'a> Json<'a> {
         entries.find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
+    /// As it is stored. Two objects with the same bytes are equal.
+    pub fn bytes(self) -> &'a [u8] {
+        self.bytes
+    }
+
     pub fn to_buf(self) -> JsonBuf {
         JsonBuf { kind: self.kind, bytes: self.bytes.to_vec() }
     }

@@ -7,7 +7,6 @@ use lru::LruCache;
 
 use super::decision::Decision;
 use super::definitions::CallerKind;
-use super::facts::Supplied;
 use super::request::Level;
 use crate::pg::{Oid, rollbacks};
 use crate::time::Timestamp;
@@ -30,7 +29,7 @@ pub struct Key {
     pub binding: String,
     pub subject: Option<String>,
     pub actor: Option<String>,
-    pub inputs: Vec<Supplied>,
+    pub facts: Vec<u8>,
     pub as_of: NaiveDate,
     pub explanation: Level,
 }
@@ -67,17 +66,9 @@ pub fn get(key: &Key, now: Timestamp) -> Option<Decision> {
 }
 
 pub fn put(key: Key, decision: &Decision, now: Timestamp, seconds: i64) {
-    let inputs = key
-        .inputs
-        .iter()
-        .map(|input| size_of::<Supplied>() + input.iter().flatten().map(String::len).sum::<usize>());
-    let texts = [&key.subject, &key.actor, &decision.subject, &decision.message]
-        .into_iter()
-        .flatten()
-        .map(String::len);
-    let explanation =
-        decision.explanation.iter().flat_map(|json| json.as_json().to_datum_bytes().map(|bytes| bytes.len()));
-    let bytes = ENTRY_BYTES + inputs.chain(texts).chain(explanation).sum::<usize>();
+    let texts = [&key.subject, &key.actor, &decision.subject, &decision.message].into_iter().flatten();
+    let explanation = decision.explanation.as_ref().map_or(0, |json| json.as_json().bytes().len());
+    let bytes = ENTRY_BYTES + key.facts.len() + explanation + texts.map(String::len).sum::<usize>();
     let entry =
         Entry { decision: decision.clone(), fresh: now..Timestamp(now.0 + seconds * 1_000_000), bytes };
     with_cache(|cache| {

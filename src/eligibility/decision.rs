@@ -135,7 +135,7 @@ impl<'a> Admitted<'a> {
                 binding: bound.name.clone(),
                 subject: request.subject.as_deref().map(str::to_owned),
                 actor: admission.actor.clone(),
-                inputs: question.inputs.clone(),
+                facts: request.facts.unwrap_or(Json::EMPTY_OBJECT).bytes().to_vec(),
                 as_of: question.as_of,
                 explanation: request.explanation,
             },
