@@ -31,15 +31,14 @@ FROM loyalty._members m, LATERAL (VALUES
     ('sequence', 'the number of entries', m.sequence),
     ('sequence', 'the sum of the entries'' numbers', div(m.sequence * (m.sequence + 1::numeric), 2)),
     ('yearly_total', 'the latest year with a purchase', m.year),
-    ('yearly_total', 'the year''s bought points', m.bought)) f (check_name, figure, stored)
+    ('yearly_total', 'the year''s bought points', m.bought_in_year)) f (check_name, figure, stored)
 UNION ALL
 SELECT l.program, l.member, f.check_name, f.figure, f.stored, f.expected
 FROM (
     SELECT l.program, l.member, 'the spendable points' AS figure, coalesce(sum(l.bought), 0) AS bought,
            coalesce(sum(l.bonus), 0) AS bonus, coalesce(sum(l.earned), 0) AS earned,
            coalesce(sum(l.other), 0) AS other
-    FROM loyalty._lots l JOIN loyalty._members m USING (program, member)
-    WHERE l.expires_at > m.clock GROUP BY l.program, l.member
+    FROM loyalty._unspent_lots l WHERE l.expires_at > l.clock GROUP BY l.program, l.member
     UNION ALL
     SELECT program, member, 'the pending and held points', coalesce(sum(bought), 0), coalesce(sum(bonus), 0),
            coalesce(sum(earned), 0), coalesce(sum(other), 0)
@@ -64,7 +63,7 @@ SELECT program, 'lot', member,
               lot, coalesce(sum(bought), 0), coalesce(sum(bonus), 0), coalesce(sum(earned), 0),
               coalesce(sum(other), 0))
 FROM (
-    SELECT program, member, expires_at, lot, bought, bonus, earned, other FROM loyalty._lots
+    SELECT program, member, expires_at, lot, bought, bonus, earned, other FROM loyalty._unspent_lots
     UNION ALL
     SELECT program, member, expires_at, lot, bought, bonus, earned, other FROM loyalty._waiting_lots
     UNION ALL
@@ -80,7 +79,7 @@ UNION ALL
 SELECT l.program, 'lot', l.member,
        CASE WHEN least(l.bought, l.bonus, l.earned, l.other) < 0 THEN format('the lot of entry %s is negative', l.lot)
             ELSE format('the lot of entry %s comes before the member''s first, and would never be spent', l.lot) END
-FROM loyalty._lots l JOIN loyalty._members m USING (program, member)
+FROM loyalty._unspent_lots l JOIN loyalty._members m USING (program, member)
 WHERE least(l.bought, l.bonus, l.earned, l.other) < 0
    OR l.expires_at > m.clock AND (l.expires_at, l.lot) < (m.head_expires_at, m.head_lot)
 

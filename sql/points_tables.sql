@@ -8,18 +8,24 @@
 -- Every change to a member's points updates this row before any other.
 CREATE TABLE loyalty._members (
     sequence bigint NOT NULL DEFAULT 0,                       -- of the last entry
-    balance bigint NOT NULL DEFAULT 0,                        -- the live _lots; when negative, a debt
+    balance bigint NOT NULL DEFAULT 0,                        -- the live lots; when negative, a debt
     reserved bigint NOT NULL DEFAULT 0,                       -- the _waiting_lots
     clock timestamptz NOT NULL DEFAULT '-infinity',           -- all that time did up to here is written
-    head_expires_at timestamptz NOT NULL DEFAULT 'infinity',  -- no live lot comes before
-    head_lot bigint NOT NULL DEFAULT 9223372036854775807,     --   (head_expires_at, head_lot)
     wakes_at timestamptz NOT NULL DEFAULT 'infinity',         -- no wait ends before this
-    bought bigint NOT NULL DEFAULT 0,                         -- of the annual limit, in `year`
-    year int NOT NULL DEFAULT 0,                              -- the latest year with a purchase
+    -- No live lot comes before this one. If its points are here it has no row in _lots, so most
+    -- redemptions, and a member's first credit, need not touch that table.
+    head_expires_at timestamptz NOT NULL DEFAULT 'infinity',
+    head_lot bigint NOT NULL DEFAULT 9223372036854775807,
+    head_bought bigint,
+    head_bonus bigint,
+    head_earned bigint,
+    head_other bigint,
+    bought_in_year bigint NOT NULL DEFAULT 0,
+    year int NOT NULL DEFAULT 0,                              -- the latest with a purchase
     program text COLLATE "C" NOT NULL,
     member text COLLATE "C" NOT NULL,
     PRIMARY KEY (program, member)
-);
+) WITH (fillfactor = 80);
 SELECT pg_catalog.pg_extension_config_dump('loyalty._members', '');
 
 CREATE TABLE loyalty._entries (
@@ -74,8 +80,8 @@ CREATE TABLE loyalty._lot_moves (
 );
 SELECT pg_catalog.pg_extension_config_dump('loyalty._lot_moves', '');
 
--- What is unspent in each lot. An empty lot has no row. A lapsed one keeps its row, because reversing
--- its credit must know how much lapsed.
+-- What is unspent in each lot but the member's first. An empty lot has no row. A lapsed one keeps its
+-- row, because reversing its credit must know how much lapsed.
 CREATE TABLE loyalty._lots (
     program text COLLATE "C" NOT NULL,
     member text COLLATE "C" NOT NULL,

@@ -1,17 +1,23 @@
 -- `place` indexes ARRAY[bought, bonus, earned, other].
 CREATE VIEW loyalty._sources (place, source) AS VALUES (1, 'bought'), (2, 'bonus'), (3, 'earned'), (4, 'other');
 
+CREATE VIEW loyalty._unspent_lots AS
+SELECT program, member, l.expires_at, l.lot, l.bought, l.bonus, l.earned, l.other, m.clock
+FROM loyalty._members m JOIN loyalty._lots l USING (program, member)
+UNION ALL
+SELECT program, member, head_expires_at, head_lot, head_bought, head_bonus, head_earned, head_other, clock
+FROM loyalty._members WHERE num_nonnulls(head_bought, head_bonus, head_earned, head_other) > 0;
+
 -- Every point that had not lapsed at its member's clock, with what time will do to it if nothing else
 -- does. From available_at, `repays` of it go to the member's debt, and the rest can be spent until
 -- lapses_at. This is how a view or a report knows what no call has written yet.
 CREATE VIEW loyalty._parcels AS
 SELECT l.program, l.member, l.expires_at, l.lot, s.source, p.points, false AS is_held,
        '-infinity'::timestamptz AS available_at, l.expires_at AS lapses_at, 0::bigint AS repays
-FROM loyalty._members m
-JOIN loyalty._lots l ON (l.program, l.member) = (m.program, m.member) AND l.expires_at > m.clock
+FROM loyalty._unspent_lots l
 CROSS JOIN loyalty._sources s
 CROSS JOIN LATERAL (SELECT (ARRAY[l.bought, l.bonus, l.earned, l.other])[s.place]) p (points)
-WHERE p.points IS NOT NULL
+WHERE p.points IS NOT NULL AND l.expires_at > l.clock
 UNION ALL
 SELECT w.program, w.member, w.expires_at, w.lot, s.source, p.points, w.sequence <> w.lot,
        w.available_at, greatest(w.expires_at, w.available_at),
@@ -28,7 +34,7 @@ WINDOW in_turn AS (PARTITION BY w.program, w.member
 -- Each member's points now, or at the member's own clock where that is ahead.
 CREATE VIEW loyalty._holdings AS
 SELECT m.program, m.member, h.available, h.pending, h.held, greatest(-m.balance, 0) - h.repaid AS debt,
-       h.next_expiry_at, h.next_expiry_points, m.sequence, m.year, m.bought
+       h.next_expiry_at, h.next_expiry_points, m.sequence, m.year, m.bought_in_year
 FROM loyalty._members m
 CROSS JOIN LATERAL (SELECT greatest((SELECT loyalty._now()), m.clock)) t (now)
 CROSS JOIN LATERAL (
@@ -56,7 +62,7 @@ CROSS JOIN LATERAL (
 CREATE VIEW loyalty._balances AS
 SELECT h.program, h.member, h.available, h.pending, h.held, h.debt,
        CASE WHEN h.year < t.year THEN 0
-            WHEN h.year = t.year THEN h.bought
+            WHEN h.year = t.year THEN h.bought_in_year
             ELSE (SELECT coalesce(sum(e.allowance), 0)::bigint FROM loyalty._entries e
                   WHERE (e.program, e.member, e.year) = (h.program, h.member, t.year))
        END AS bought_ytd,

@@ -48,7 +48,9 @@ fn purchases(report: &mut Report, buyers: &str, skipped: fn(usize) -> usize) {
         taken.per(BUYERS)
     };
     let stored = growth_on_disk(&db, "loyalty", || {
-        Engine::BOTH.map(|engine| buy(engine, 0));
+        for engine in Engine::BOTH {
+            buy(engine, 0);
+        }
         let [ours, theirs] = in_turn(ROUNDS, Engine::BOTH, |&engine, round| buy(engine, round + 1));
         let work = format!("`buy_points` by {buyers}, against the baseline's two writes");
         report.ratio(&work, ours, theirs, Target::AtMost(4.0));
@@ -116,6 +118,7 @@ fn histories(report: &mut Report) {
 
 /// Ten entries for each member, and a lapse that nobody has written.
 fn ledger_of(entries: usize) -> TestDb {
+    const ORIGINALS: usize = 1_000;
     let (db, members) = (program(), entries / 10);
     for call in [
         "buy_points(m, 5000, 'a')",
@@ -128,14 +131,29 @@ fn ledger_of(entries: usize) -> TestDb {
         "adjust_points(m, 10, 'g', 'goodwill')",
         "earn_points(m, 40, 'h', NULL, '2027-02-01Z')",
     ] {
-        let call = call.replace("(m,", "('member-' || n,").replace("{}", &members.to_string());
-        db.run(&for_each(members, &format!("loyalty.{call}")));
+        let call = call.replace("(m,", "('member-' || n,").replace("{}", &ORIGINALS.to_string());
+        db.run(&for_each(ORIGINALS, &format!("loyalty.{call}")));
     }
+    copy_members(&db, members / ORIGINALS - 1);
     db.set_now("2027-03-01Z");
     settle(&db);
     assert_eq!(db.int("SELECT count(*) FROM loyalty.ledger"), entries as i64);
     assert_eq!(db.int("SELECT sum(outstanding) FROM loyalty.liability()"), 5210 * members as i64);
     db
+}
+
+/// Copies every member's rows under new names, which is ten times quicker than making the calls again.
+fn copy_members(conn: &Conn, copies: usize) {
+    for table in ["_members", "_entries", "_lot_moves", "_lots"] {
+        let columns = conn.text(&format!(
+            "SELECT string_agg(attname || CASE WHEN attname IN ('member', 'counterparty') THEN ' || (-n)' ELSE '' END,
+                               ', ' ORDER BY attnum)
+             FROM pg_attribute WHERE attrelid = 'loyalty.{table}'::regclass AND attnum > 0"
+        ));
+        conn.run(&format!(
+            "INSERT INTO loyalty.{table} SELECT {columns} FROM loyalty.{table}, generate_series(1, {copies}) n"
+        ));
+    }
 }
 
 fn reports(report: &mut Report) {

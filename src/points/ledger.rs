@@ -48,14 +48,14 @@ impl<'a> Ledger<'a> {
     /// Stores what `decide` posts, if anything.
     pub fn change<T>(&self, name: &str, decide: impl Fn(&mut Account, Policy) -> Result<T>) -> Result<T> {
         self.program.db.require_writable();
-        let mut member = Member::load(self.program, name)?;
         loop {
+            let member = Member::load(self.program, name)?;
             let mut account = self.account(&member)?;
             let outcome = decide(&mut account, self.policy())?;
             if !account.has_posted() || member.save(&account)? {
                 return Ok(outcome);
             }
-            member = Member::lock(self.program, name)?;
+            store::lock(self.program, name)?;
         }
     }
 
@@ -66,22 +66,22 @@ impl<'a> Ledger<'a> {
         decide: impl Fn(&mut Account, &mut Account) -> Result<T>,
     ) -> Result<T> {
         self.program.db.require_writable();
-        let mut members = (Member::load(self.program, one)?, Member::load(self.program, other)?);
+        let load = || Ok::<_, Error>((Member::load(self.program, one)?, Member::load(self.program, other)?));
         loop {
+            let members = load()?;
             let mut accounts = (self.account(&members.0)?, self.account(&members.1)?);
             let outcome = decide(&mut accounts.0, &mut accounts.1)?;
             if !accounts.0.has_posted() {
                 return Ok(outcome);
             }
-            let first = Member::lock(self.program, one.min(other))?;
-            let second = Member::lock(self.program, one.max(other))?;
-            let locked = if one < other { (first, second) } else { (second, first) };
+            store::lock(self.program, one.min(other))?;
+            store::lock(self.program, one.max(other))?;
+            let locked = load()?;
             if (locked.0.summary, locked.1.summary) == (members.0.summary, members.1.summary) {
                 save_locked(&locked.0, &accounts.0)?;
                 save_locked(&locked.1, &accounts.1)?;
                 return Ok(outcome);
             }
-            members = locked;
         }
     }
 
@@ -101,7 +101,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn balance(&self, member: &Member) -> Result<i64> {
-        let (head, now) = (member.summary.head, self.program.now());
+        let (head, now) = (member.summary.head.lot, self.program.now());
         if head.expires_at <= now {
             let first_lots = member.lots_from(head, LONG_BACKLOG)?;
             let lapsed = first_lots.iter().filter(|parcel| parcel.lot.expires_at <= now).count();

@@ -51,16 +51,18 @@ pub struct Mix {
 }
 
 impl Mix {
+    pub const EMPTY: Self = Self { bought: 0, bonus: 0, earned: 0, other: 0 };
+
     pub fn purchase(bought: i64, bonus: i64) -> Self {
-        Self { bought, bonus, ..Self::default() }
+        Self { bought, bonus, ..Self::EMPTY }
     }
 
     pub fn earned(earned: i64) -> Self {
-        Self { earned, ..Self::default() }
+        Self { earned, ..Self::EMPTY }
     }
 
     pub fn other(other: i64) -> Self {
-        Self { other, ..Self::default() }
+        Self { other, ..Self::EMPTY }
     }
 
     /// Cannot overflow: an account refuses a credit that would take its total past `i64`.
@@ -69,12 +71,12 @@ impl Mix {
     }
 
     pub fn is_empty(self) -> bool {
-        self == Self::default()
+        self == Self::EMPTY
     }
 
     /// Removes up to `points`, and returns them.
     pub fn take(&mut self, mut points: i64) -> Self {
-        let mut taken = Self::default();
+        let mut taken = Self::EMPTY;
         for (source, share) in self.sources().into_iter().zip(taken.sources()) {
             *share = points.min(*source);
             *source -= *share;

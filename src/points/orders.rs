@@ -6,7 +6,7 @@ use super::calls;
 use super::ledger::Ledger;
 pub use super::rates::{Redemption, Terms};
 use super::settings::Settings;
-use super::store::Member;
+use super::store::{self, Member};
 use crate::error::Result;
 use crate::money::Cents;
 use crate::program::Program;
@@ -16,22 +16,11 @@ pub struct Standing {
     pub status: Option<String>,
     /// The rate at which the order earns.
     pub terms: Terms,
-    /// Read only in a program that takes points as payment.
     balance: i64,
     settings: Rc<Settings>,
 }
 
 impl Standing {
-    fn of(ledger: &Ledger, member: &Member) -> Result<Self> {
-        let status = ledger.status(member)?;
-        Ok(Self {
-            status: status.map(|status| status.name.clone()),
-            terms: ledger.settings.terms(status),
-            balance: if ledger.settings.redeem.is_some() { ledger.balance(member)? } else { 0 },
-            settings: Rc::clone(&ledger.settings),
-        })
-    }
-
     /// What `offered` points pay of `total`. It is an error if the member lacks those that are needed.
     pub fn redemption(&self, offered: i64, total: Cents) -> Result<Redemption> {
         if offered == 0 {
@@ -47,17 +36,24 @@ impl Standing {
 
 /// For an order or a refund. Until this transaction ends, no other changes the member's points or orders.
 pub fn lock_member(program: &Program, member: &str) -> Result<Standing> {
-    Standing::of(&Ledger::of(program)?, &Member::lock(program, member)?)
+    store::lock(program, member)?;
+    read_member(program, member)
 }
 
-/// For a quote. It writes nothing, and reads nothing in a program where orders move no points.
+/// For a quote. It writes nothing, and reads nothing in a program with neither `redeem` nor `status`.
 pub fn read_member(program: &Program, member: &str) -> Result<Standing> {
     let ledger = Ledger::of(program)?;
-    if ledger.settings.redeem.is_none() && ledger.settings.status.is_empty() {
-        let terms = ledger.settings.terms(None);
-        return Ok(Standing { status: None, terms, balance: 0, settings: ledger.settings });
+    let (mut status, mut balance) = (None, 0);
+    if ledger.settings.redeem.is_some() || !ledger.settings.status.is_empty() {
+        let member = Member::load(program, member)?;
+        (status, balance) = (ledger.status(&member)?, ledger.balance(&member)?);
     }
-    Standing::of(&ledger, &Member::load(program, member)?)
+    Ok(Standing {
+        status: status.map(|status| status.name.clone()),
+        terms: ledger.settings.terms(status),
+        balance,
+        settings: Rc::clone(&ledger.settings),
+    })
 }
 
 /// Takes the points that a new order redeems, and credits those that it earns.

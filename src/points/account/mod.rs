@@ -15,7 +15,7 @@ pub use records::{Records, Summary};
 pub use shelf::{Shelf, Slot};
 
 use super::entry::{Entry, Kind, Posting, Request, Sale};
-use super::lot::{LotId, Mix, Parcel};
+use super::lot::{Mix, Parcel};
 use crate::error::{Error, Result};
 use crate::money;
 use crate::time::Timestamp;
@@ -197,7 +197,7 @@ impl<'a> Account<'a> {
             balance: self.balance(),
             reserved: self.reserved,
             clock: self.clock,
-            head: if self.available == 0 { LotId::LAST } else { self.shelf.head },
+            head: if self.available == 0 { Summary::STRANGER.head } else { self.shelf.head_parcel() },
             wakes_at: if self.reserved == 0 { Timestamp::MAX } else { self.wakes_at },
             year: self.year,
             bought: self.bought,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Account, Slot, damaged};
+use super::{Account, damaged};
 use crate::error::Result;
 use crate::money;
 use crate::points::entry::Entry;
@@ -130,8 +130,7 @@ impl Account<'_> {
     }
 
     fn reserve(&mut self, parcel: Parcel, ends_at: Timestamp) {
-        let wait = Wait { ends_at, sequence: self.sequence + 1 };
-        self.shelf.waiting.insert((wait, parcel.lot), Slot { current: parcel.mix, ..Slot::default() });
+        self.shelf.add_waiting(Wait { ends_at, sequence: self.sequence + 1 }, parcel);
         self.reserved += parcel.mix.total();
         self.wakes_at = self.wakes_at.min(ends_at);
         self.draft.available_at = Some(ends_at);

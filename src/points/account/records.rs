@@ -16,8 +16,8 @@ pub struct Summary {
     pub reserved: i64,
     /// All that time did up to here is in the journal. It never goes back, whatever a caller's clock does.
     pub clock: Timestamp,
-    /// No live lot comes before this one.
-    pub head: LotId,
+    /// No live lot comes before this one. Unless they are none, its points are kept here and not with the others.
+    pub head: Parcel,
     /// No wait ends before this.
     pub wakes_at: Timestamp,
     /// The latest year with a purchase, and what was bought in it.
@@ -31,7 +31,7 @@ impl Summary {
         balance: 0,
         reserved: 0,
         clock: Timestamp::MIN,
-        head: LotId::LAST,
+        head: Parcel { lot: LotId::LAST, mix: Mix::EMPTY },
         wakes_at: Timestamp::MAX,
         year: 0,
         bought: 0,
@@ -42,7 +42,7 @@ impl Summary {
 pub trait Records {
     fn member(&self) -> &str;
 
-    /// The first `count` lots from `first` on, in order.
+    /// The first `count` lots from `first` on, in order, but for one that the summary keeps.
     fn lots_from(&self, first: LotId, count: i64) -> Result<Vec<Parcel>>;
 
     /// What is unspent in a lot, lapsed or not.
@@ -53,6 +53,9 @@ pub trait Records {
 
     /// When the next wait ends.
     fn wake_after(&self, instant: Timestamp) -> Result<Option<Timestamp>>;
+
+    /// Most keys are new, and finding that out costs far less than asking for an entry.
+    fn has_key(&self, key: &str) -> Result<bool>;
 
     fn entry(&self, key: &str) -> Result<Option<Entry>>;
 

@@ -18,6 +18,10 @@ pub struct Slot {
 }
 
 impl Slot {
+    fn new(mix: Mix) -> Self {
+        Self { stored: Mix::EMPTY, current: mix }
+    }
+
     fn read(mix: Mix) -> Self {
         Self { stored: mix, current: mix }
     }
@@ -25,10 +29,10 @@ impl Slot {
 
 pub struct Shelf<'a> {
     records: &'a dyn Records,
-    pub lots: BTreeMap<LotId, Slot>,
-    pub waiting: BTreeMap<(Wait, LotId), Slot>,
+    lots: BTreeMap<LotId, Slot>,
+    waiting: BTreeMap<(Wait, LotId), Slot>,
     /// No live lot comes before this one. Searches start here, past all that is spent or lapsed.
-    pub head: LotId,
+    pub(super) head: LotId,
     /// Every stored live lot before this one is in `lots`.
     unread: LotId,
     page: i64,
@@ -37,9 +41,34 @@ pub struct Shelf<'a> {
 }
 
 impl<'a> Shelf<'a> {
-    pub fn new(records: &'a dyn Records, head: LotId, stored_sequence: i64) -> Self {
-        let (lots, waiting) = (BTreeMap::new(), BTreeMap::new());
-        Self { records, lots, waiting, head, unread: head, page: FIRST_PAGE, stored_sequence }
+    pub fn new(records: &'a dyn Records, head: Parcel, stored_sequence: i64) -> Self {
+        let (mut lots, waiting, mut unread) = (BTreeMap::new(), BTreeMap::new(), head.lot);
+        if !head.mix.is_empty() {
+            lots.insert(head.lot, Slot::new(head.mix));
+            unread = head.lot.next();
+        }
+        Self { records, lots, waiting, head: head.lot, unread, page: FIRST_PAGE, stored_sequence }
+    }
+
+    /// The first lot, with its points if they have been read. They are stored in the member's summary.
+    pub fn head_parcel(&self) -> Parcel {
+        Parcel { lot: self.head, mix: self.lots.get(&self.head).map_or(Mix::EMPTY, |slot| slot.current) }
+    }
+
+    pub fn changed_lots(&self) -> impl Iterator<Item = (LotId, Slot)> {
+        let rows = self.lots.iter().map(|(&lot, &slot)| {
+            (lot, if lot == self.head { Slot { current: Mix::EMPTY, ..slot } } else { slot })
+        });
+        rows.filter(|(_, slot)| slot.current != slot.stored)
+    }
+
+    pub fn changed_waits(&self) -> impl Iterator<Item = (Wait, LotId, Slot)> {
+        let changed = self.waiting.iter().filter(|(_, slot)| slot.current != slot.stored);
+        changed.map(|(&(wait, lot), &slot)| (wait, lot, slot))
+    }
+
+    pub fn add_waiting(&mut self, wait: Wait, parcel: Parcel) {
+        self.waiting.insert((wait, parcel.lot), Slot::new(parcel.mix));
     }
 
     /// What is unspent in a lot, lapsed or not.

@@ -41,6 +41,9 @@ impl Receipt {
 /// The entry that this same request made before.
 fn earlier(account: &Account, request: &Request) -> Result<Option<Entry>> {
     let Some(key) = &request.key else { return Ok(None) };
+    if !account.records().has_key(key)? {
+        return Ok(None);
+    }
     match account.records().entry(key)? {
         Some(entry) if entry.request != *request => Err(key_reused(key, &entry)),
         repeat => Ok(repeat),

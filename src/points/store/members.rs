@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::pg::row::{Columns, FromRow, RowReader, ToRow};
 use crate::pg::{Memo, Tid, sql};
 use crate::points::account::Summary;
-use crate::points::lot::LotId;
+use crate::points::lot::Parcel;
 use crate::program::Program;
 
 /// Members share these by their hash, so that a bulk load does not remember each of them.
@@ -21,18 +21,17 @@ thread_local! {
     static PLACES: Memo<u64, (u64, Tid)> = Memo::default();
 }
 
-/// A query that gives the columns of a `Found`.
-macro_rules! found {
-    ($before:literal $(, $after:literal)?) => {
+/// The member's place and summary, if their row meets a further condition.
+macro_rules! member {
+    ($condition:literal) => {
         sql!(concat!(
-            $before,
-            " ctid, sequence, balance, reserved, clock, head_expires_at, head_lot, wakes_at, year, bought ",
-            $($after)?
+            "SELECT ctid, sequence, balance, reserved, clock, wakes_at, year, bought_in_year,
+                    head_expires_at, head_lot, head_bought, head_bonus, head_earned, head_other
+             FROM loyalty._members WHERE program = $1 AND member = $2 ",
+            $condition
         ))
     };
 }
-
-type Found = Joined<Tid, Summary>;
 
 pub struct Member<'a> {
     pub(super) program: &'a Program<'a>,
@@ -46,40 +45,15 @@ impl<'a> Member<'a> {
     pub fn load(program: &'a Program<'a>, name: &'a str) -> Result<Self> {
         let (db, mut found) = (program.db, None);
         if let Some(place) = known_place(program, name) {
-            let query =
-                found!("SELECT", "FROM loyalty._members WHERE ctid = $3 AND program = $1 AND member = $2");
-            found = db.read_one(query, (program.name(), name, place))?;
+            found = db.read_one(member!("AND ctid = $3"), (program.name(), name, place))?;
         }
         if found.is_none() {
-            let query = found!("SELECT", "FROM loyalty._members WHERE program = $1 AND member = $2");
-            found = db.read_one(query, (program.name(), name))?;
+            found = db.read_one(member!(""), (program.name(), name))?;
         }
         Ok(match found {
             Some(Joined(place, summary)) => Self { program, name, place: Some(place), summary },
             None => Self { program, name, place: None, summary: Summary::STRANGER },
         })
-    }
-
-    /// Creates the row or updates it. Above READ COMMITTED, a mere lock would let a stale sum through.
-    pub fn lock(program: &'a Program<'a>, name: &'a str) -> Result<Self> {
-        let (db, mut found) = (program.db, None::<Found>);
-        if let Some(place) = known_place(program, name) {
-            let query = found!(
-                "UPDATE loyalty._members SET sequence = sequence
-                 WHERE ctid = $3 AND program = $1 AND member = $2 RETURNING"
-            );
-            found = db.write_one(query, (program.name(), name, place))?;
-        }
-        if found.is_none() {
-            let query = found!(
-                "INSERT INTO loyalty._members AS m (program, member) VALUES ($1, $2)
-                 ON CONFLICT (program, member) DO UPDATE SET sequence = m.sequence RETURNING"
-            );
-            found = db.write_one(query, (program.name(), name))?;
-        }
-        let Joined(place, summary) = found.ok_or_else(|| Error::bug("a locked member has no row"))?;
-        remember_place(program, name, place);
-        Ok(Self { program, name, place: Some(place), summary })
     }
 
     /// Replaces the row and keeps it locked, unless another transaction has changed it since it was read.
@@ -89,17 +63,20 @@ impl<'a> Member<'a> {
             Some(place) => db.write_one(
                 sql!(
                     "UPDATE loyalty._members
-                     SET sequence = $3, balance = $4, reserved = $5, clock = $6, head_expires_at = $7,
-                         head_lot = $8, wakes_at = $9, year = $10, bought = $11
-                     WHERE ctid = $12 AND program = $1 AND member = $2 AND sequence = $13 RETURNING ctid"
+                     SET sequence = $3, balance = $4, reserved = $5, clock = $6, wakes_at = $7, year = $8,
+                         bought_in_year = $9, head_expires_at = $10, head_lot = $11, head_bought = $12,
+                         head_bonus = $13, head_earned = $14, head_other = $15
+                     WHERE program = $1 AND member = $2 AND ctid = $16 AND sequence = $17 RETURNING ctid"
                 ),
                 Joined(row, (place, self.summary.sequence)),
             )?,
             None => db.write_one(
                 sql!(
-                    "INSERT INTO loyalty._members (program, member, sequence, balance, reserved, clock,
-                                                   head_expires_at, head_lot, wakes_at, year, bought)
-                     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING RETURNING ctid"
+                    "INSERT INTO loyalty._members (
+                         program, member, sequence, balance, reserved, clock, wakes_at, year, bought_in_year,
+                         head_expires_at, head_lot, head_bought, head_bonus, head_earned, head_other)
+                     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+                     ON CONFLICT DO NOTHING RETURNING ctid"
                 ),
                 row,
             )?,
@@ -113,14 +90,36 @@ impl<'a> Member<'a> {
     }
 }
 
+/// Creates the member's row or updates it. Above READ COMMITTED, a mere lock would let a stale sum through.
+pub fn lock(program: &Program, name: &str) -> Result<()> {
+    let (db, mut place) = (program.db, None);
+    if let Some(known) = known_place(program, name) {
+        let query = sql!(
+            "UPDATE loyalty._members SET sequence = sequence
+             WHERE program = $1 AND member = $2 AND ctid = $3 RETURNING ctid"
+        );
+        place = db.write_one(query, (program.name(), name, known))?;
+    }
+    if place.is_none() {
+        let query = sql!(
+            "INSERT INTO loyalty._members AS m (program, member) VALUES ($1, $2)
+             ON CONFLICT (program, member) DO UPDATE SET sequence = m.sequence RETURNING ctid"
+        );
+        place = db.write_one(query, (program.name(), name))?;
+    }
+    remember_place(program, name, place.ok_or_else(|| Error::bug("a locked member has no row"))?);
+    Ok(())
+}
+
 /// Locks up to `count` members who have a lapse to write, passing over those that are locked already.
 pub fn lock_lapsed(program: &Program, count: i64) -> Result<Vec<String>> {
     let query = sql!(
         "SELECT m.member FROM loyalty._members m
          WHERE m.program = $1
            AND (m.head_expires_at <= $2 AND (
-                    SELECT true FROM loyalty._lots l
-                    WHERE l.program = $1 AND l.member = m.member AND l.expires_at BETWEEN m.head_expires_at AND $2
+                    SELECT true FROM loyalty._unspent_lots l
+                    WHERE l.program = $1 AND l.member = m.member
+                      AND l.expires_at BETWEEN m.head_expires_at AND $2
                     LIMIT 1)
                 OR m.wakes_at <= $2 AND (
                     SELECT true FROM loyalty._waiting_lots w
@@ -148,17 +147,14 @@ fn hash(program: &Program, name: &str) -> u64 {
 
 impl FromRow for Summary {
     fn read(columns: &mut RowReader) -> Result<Self> {
-        let (sequence, balance, reserved, clock, expires_at, lot, wakes_at, year, bought) =
-            FromRow::read(columns)?;
-        let head = LotId { expires_at, sequence: lot };
-        Ok(Self { sequence, balance, reserved, clock, head, wakes_at, year, bought })
+        let (sequence, balance, reserved, clock, wakes_at, year, bought) = FromRow::read(columns)?;
+        Ok(Self { sequence, balance, reserved, clock, wakes_at, year, bought, head: Parcel::read(columns)? })
     }
 }
 
 impl ToRow for Summary {
     fn write(&self, columns: &mut Columns) -> Result<()> {
-        let Self { sequence, balance, reserved, clock, head, wakes_at, year, bought } = *self;
-        (sequence, balance, reserved, clock, head.expires_at, head.sequence, wakes_at, year, bought)
-            .write(columns)
+        let Self { sequence, balance, reserved, clock, wakes_at, year, bought, head } = *self;
+        Joined((sequence, balance, reserved, clock, wakes_at, year, bought), head).write(columns)
     }
 }

@@ -5,7 +5,7 @@ mod read;
 pub mod reports;
 mod write;
 
-pub use members::{Member, lock_lapsed};
+pub use members::{Member, lock, lock_lapsed};
 
 use super::lot::{LotId, Mix, Parcel};
 use crate::error::Result;

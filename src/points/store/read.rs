@@ -64,10 +64,12 @@ impl Records for Member<'_> {
         self.program.db.read_one(query, self.with((instant,)))
     }
 
+    fn has_key(&self, key: &str) -> Result<bool> {
+        let query = sql!("SELECT true FROM loyalty._entries WHERE program = $1 AND member = $2 AND key = $3");
+        Ok(self.summary.sequence > 0 && self.program.db.read_one(query, self.with((key,)))?.unwrap_or(false))
+    }
+
     fn entry(&self, key: &str) -> Result<Option<Entry>> {
-        if self.summary.sequence == 0 {
-            return Ok(None);
-        }
         self.program.db.read_one(entries!("key = $3"), self.with((key,)))
     }
 

@@ -17,11 +17,10 @@ impl Member<'_> {
         for posting in account.postings() {
             self.append(posting)?;
         }
-        let shelf = account.shelf();
-        for (&lot, &slot) in shelf.lots.iter().filter(|(_, slot)| slot.current != slot.stored) {
+        for (lot, slot) in account.shelf().changed_lots() {
             self.save_lot(lot, slot)?;
         }
-        for (&(wait, lot), &slot) in shelf.waiting.iter().filter(|(_, slot)| slot.current != slot.stored) {
+        for (wait, lot, slot) in account.shelf().changed_waits() {
             self.save_waiting(wait, lot, slot)?;
         }
         Ok(true)
