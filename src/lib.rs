@@ -9,34 +9,32 @@ mod error;
 mod money;
 mod pg;
 mod points;
+mod pricing;
 mod program;
 mod time;
+
+use pgrx::extension_sql_file;
 
 pgrx::pg_module_magic!();
 
 // The install script: these files, in this order.
-pgrx::extension_sql_file!("../sql/prepare.sql", name = "prepare", bootstrap);
-pgrx::extension_sql_file!("../sql/program.sql", name = "program");
-pgrx::extension_sql_file!("../sql/points_tables.sql", name = "points_tables", requires = ["program"]);
-pgrx::extension_sql_file!("../sql/points_views.sql", name = "points_views", requires = ["points_tables"]);
-pgrx::extension_sql_file!("../sql/points_faults.sql", name = "points_faults", requires = ["points_views"]);
-pgrx::extension_sql_file!("../sql/points_functions.sql", name = "points", requires = ["points_faults"]);
-pgrx::extension_sql_file!(
-    "../sql/eligibility_tables.sql",
-    name = "eligibility_tables",
-    requires = ["program"]
-);
-pgrx::extension_sql_file!(
-    "../sql/eligibility_functions.sql",
-    name = "eligibility_functions",
-    requires = ["eligibility_tables"]
-);
-pgrx::extension_sql_file!(
-    "../sql/eligibility_views.sql",
-    name = "eligibility_views",
-    requires = ["eligibility_functions"]
-);
-pgrx::extension_sql_file!("../sql/seal.sql", name = "seal", finalize);
+extension_sql_file!("../sql/prepare.sql", bootstrap);
+extension_sql_file!("../sql/program.sql");
+extension_sql_file!("../sql/points_tables.sql", requires = ["program"]);
+extension_sql_file!("../sql/points_views.sql", requires = ["points_tables"]);
+extension_sql_file!("../sql/points_faults.sql", requires = ["points_views"]);
+extension_sql_file!("../sql/points_functions.sql", requires = ["points_faults"]);
+extension_sql_file!("../sql/eligibility_tables.sql", requires = ["points_functions"]);
+extension_sql_file!("../sql/eligibility_functions.sql", requires = ["eligibility_tables"]);
+extension_sql_file!("../sql/eligibility_views.sql", requires = ["eligibility_functions"]);
+extension_sql_file!("../sql/pricing_tables.sql", requires = ["eligibility_views"]);
+extension_sql_file!("../sql/pricing_views.sql", requires = ["pricing_tables"]);
+extension_sql_file!("../sql/pricing_functions.sql", requires = ["pricing_views"]);
+extension_sql_file!("../sql/checkout_tables.sql", requires = ["pricing_functions"]);
+extension_sql_file!("../sql/checkout_views.sql", requires = ["checkout_tables"]);
+extension_sql_file!("../sql/checkout_faults.sql", requires = ["checkout_views"]);
+extension_sql_file!("../sql/checkout_functions.sql", requires = ["checkout_faults"]);
+extension_sql_file!("../sql/seal.sql", finalize);
 
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {

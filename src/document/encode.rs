@@ -1,5 +1,6 @@
 //! A serde `Serializer` that writes binary `jsonb`.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use serde::ser::{self, Impossible, Serialize, Serializer};
@@ -7,6 +8,7 @@ use serde::ser::{self, Impossible, Serialize, Serializer};
 use super::decode::decode;
 use super::json::{
     HAS_OFFSET, IS_ARRAY, IS_OBJECT, IS_SCALAR, Json, JsonBuf, KIND_SHIFT, Kind, SIZE_MASK, View, WORD,
+    check_size,
 };
 use super::number::numeric_datum;
 use crate::error::{Error, Result};
@@ -18,12 +20,19 @@ pub fn encode(value: &impl Serialize) -> Result<JsonBuf> {
     value.serialize(Encoder)
 }
 
-/// The object `base` with the top-level keys of `changes` replacing its own. A null removes its key.
-pub fn merge(base: Json, changes: Json, document: &str) -> Result<JsonBuf> {
-    let mut entries: std::collections::BTreeMap<&str, Json> = decode(base, document)?;
+/// The object `base` with the top-level keys of `changes` replacing its own, nulls included.
+pub fn overlay<'a>(base: Json<'a>, changes: Json<'a>, document: &str) -> Result<BTreeMap<&'a str, Json<'a>>> {
+    let mut entries: BTreeMap<&str, Json> = decode(base, document)?;
     entries.append(&mut decode(changes, document)?);
+    Ok(entries)
+}
+
+/// An `overlay` to be stored: a null removes its key, and the result is within the limit on a document's size.
+pub fn merge(base: Json, changes: Json, document: &str) -> Result<JsonBuf> {
+    let mut entries = overlay(base, changes, document)?;
     entries.retain(|_, value| !value.is_null());
-    encode(&entries)
+    let merged = encode(&entries)?;
+    check_size(merged.bytes.len()).map(|()| merged).map_err(|error| error.at(document))
 }
 
 impl Json<'_> {

@@ -8,7 +8,7 @@ use std::fmt;
 use super::number::Decimal;
 use crate::error::{Error, Result, quoted};
 
-pub const MAX_BYTES: usize = 8 << 20;
+const MAX_BYTES: usize = 8 << 20;
 const MAX_DEPTH: usize = 32;
 
 pub(super) const WORD: usize = 4;
@@ -157,6 +157,14 @@ impl<'a> Json<'a> {
             self.bytes.get(WORD..).and_then(|rest| rest.split_at_checked(count * WORD)).unwrap_or_default();
         Elements { words: words.as_chunks().0, data, offset: 0 }
     }
+}
+
+/// The error still needs its place.
+pub fn check_size(bytes: usize) -> Result<()> {
+    if bytes > MAX_BYTES {
+        return Err(Error::too_large(format!("is {bytes} bytes, more than the limit of {MAX_BYTES} (8 MB)")));
+    }
+    Ok(())
 }
 
 /// Equal as `jsonb` values are: `2` equals `2.0`.

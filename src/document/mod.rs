@@ -15,9 +15,9 @@ mod when;
 mod tests;
 
 pub use decode::decode;
-pub use encode::{encode, merge};
-pub use json::{Json, JsonBuf, MAX_BYTES, View};
-pub use number::{Decimal, NumberFault};
+pub use encode::{encode, merge, overlay};
+pub use json::{Json, JsonBuf, View, check_size};
+pub use number::NumberFault;
 pub use problem::{problem, suggestion, unknown_key};
 pub use values::{Currency, Id, MAX_ID_BYTES, Ranged, tidy};
 pub use when::When;

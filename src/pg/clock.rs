@@ -3,10 +3,10 @@
 use std::ffi::{CStr, c_char};
 use std::ptr;
 
-use pgrx::pg_sys::{self, Oid};
+use pgrx::pg_sys;
 
+use super::datum::parse_as;
 use super::db::Db;
-use super::raw::OidInputFunctionCall;
 use crate::error::{Error, Result, quoted};
 use crate::time::Timestamp;
 
@@ -57,9 +57,8 @@ fn read_clock() -> Result<Timestamp> {
         if SETTING.is_null() || *SETTING == 0 {
             return Ok(Timestamp(pg_sys::GetCurrentStatementStartTimestamp()));
         }
-        // Nothing is left half done by a parse, and its error is replaced by another.
-        let parse = || OidInputFunctionCall(pg_sys::F_TIMESTAMPTZ_IN.into(), SETTING, Oid::INVALID, -1);
-        let now = super::guard::catch(parse).ok().map(|datum| Timestamp(datum.value() as i64));
+        let now = parse_as(pg_sys::F_TIMESTAMPTZ_IN, CStr::from_ptr(SETTING))
+            .map(|datum| Timestamp(datum.value() as i64));
         now.filter(|now| now.to_utc().is_ok()).ok_or_else(|| {
             let found = quoted(&CStr::from_ptr(SETTING).to_string_lossy());
             Error::invalid(format!("loyalty.now must be a timestamptz in the years 1 to 9999, found {found}"))

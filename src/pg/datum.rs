@@ -1,10 +1,14 @@
 //! Scalars, to and from datums. Each conversion checks the SQL type, so a wrong declaration is an error.
 
+use std::ffi::CStr;
+
 use chrono::{Datelike, NaiveDate};
 use pgrx::pg_sys;
 pub use pgrx::pg_sys::{Datum, Oid};
 
-use crate::document::{Currency, Id, Json, JsonBuf, MAX_BYTES, Ranged};
+use super::guard::catch;
+use super::raw;
+use crate::document::{Currency, Id, Json, JsonBuf, Ranged, check_size};
 use crate::error::{Error, Result};
 use crate::time::{Interval, Timestamp, out_of_range};
 
@@ -51,6 +55,13 @@ pub(super) fn expect_type(declared: Oid, expected: Oid) -> Result<()> {
         return Ok(());
     }
     Err(Error::bug(format!("has SQL type {declared}, where the library expects {expected}")))
+}
+
+/// Reads `text` with the input function of a built-in type. On `None` the caller must raise an error of its own.
+pub(super) fn parse_as(input_function: u32, text: &CStr) -> Option<Datum> {
+    // SAFETY: such a function takes a C string, and leaves nothing half done but memory.
+    catch(|| unsafe { raw::OidInputFunctionCall(input_function.into(), text.as_ptr(), Oid::INVALID, -1) })
+        .ok()
 }
 
 /// Implements both traits for a type that is passed by value.
@@ -152,7 +163,7 @@ pub(super) fn allocate_varlena(length: usize) -> Result<(Datum, *mut u8)> {
     }
 }
 
-fn varlena_from(bytes: &[u8]) -> Result<Option<Datum>> {
+pub(super) fn varlena_from(bytes: &[u8]) -> Result<Option<Datum>> {
     let (datum, contents) = allocate_varlena(bytes.len())?;
     // SAFETY: `contents` is new and as long as `bytes`.
     unsafe { contents.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
@@ -161,7 +172,7 @@ fn varlena_from(bytes: &[u8]) -> Result<Option<Datum>> {
 
 /// # Safety
 /// `datum` has variable length, and it and the current memory context live for `'a`.
-unsafe fn contents_of<'a>(datum: Datum) -> &'a [u8] {
+pub(super) unsafe fn contents_of<'a>(datum: Datum) -> &'a [u8] {
     // SAFETY: the caller's promise. The value is fetched and decompressed if it must be.
     unsafe { pgrx::varlena_to_byte_slice(pg_sys::pg_detoast_datum_packed(datum.cast_mut_ptr())) }
 }
@@ -214,12 +225,7 @@ impl<'a> FromSql<'a> for Json<'a> {
     unsafe fn from_datum(datum: Datum, declared: Oid) -> Result<Self> {
         expect_type(declared, pg_sys::JSONBOID)?;
         // SAFETY: the caller's promise. The size is known without fetching the value.
-        let size = unsafe { pg_sys::toast_raw_datum_size(datum) };
-        if size > MAX_BYTES {
-            return Err(Error::too_large(format!(
-                "is {size} bytes, more than the limit of {MAX_BYTES} (8 MB)"
-            )));
-        }
+        check_size(unsafe { pg_sys::toast_raw_datum_size(datum) })?;
         // SAFETY: the caller's promise.
         let json = Json::from_datum_bytes(unsafe { contents_of(datum) });
         json.check_depth()?;

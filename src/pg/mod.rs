@@ -8,12 +8,14 @@
 mod array;
 mod catalog;
 mod clock;
+mod composite;
 mod datum;
 mod db;
 mod deadline;
 pub mod function;
 mod guard;
 mod identity;
+pub mod lane;
 mod memo;
 mod notice;
 mod parser;
@@ -30,9 +32,11 @@ mod subtransaction;
 mod syntax;
 mod tagged;
 mod tid;
+mod trigger;
 mod zone;
 
 pub use catalog::{quote_literal, quote_name};
+pub use composite::Composite;
 pub use datum::{Datum, FromSql, Oid, ToSql};
 pub use db::{Db, Stamp};
 pub(crate) use function::export;
@@ -53,6 +57,7 @@ pub use subtransaction::Outcome;
 pub use syntax::{Form, Select, Syntax, SyntaxError};
 pub use tagged::TaggedRows;
 pub use tid::Tid;
+pub use trigger::{NewRow, Trigger};
 pub use zone::Zone;
 
 /// Runs once in each backend, when it loads the library.

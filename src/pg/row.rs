@@ -145,6 +145,22 @@ impl ToRow for () {
     }
 }
 
+/// The columns of one row, and then those of another.
+pub struct Joined<A, B>(pub A, pub B);
+
+impl<A: FromRow, B: FromRow> FromRow for Joined<A, B> {
+    fn read(columns: &mut RowReader) -> Result<Self> {
+        Ok(Self(A::read(columns)?, B::read(columns)?))
+    }
+}
+
+impl<A: ToRow, B: ToRow> ToRow for Joined<A, B> {
+    fn write(&self, columns: &mut Columns) -> Result<()> {
+        self.0.write(columns)?;
+        self.1.write(columns)
+    }
+}
+
 macro_rules! tuples {
     () => {};
     ($first:ident $($rest:ident)*) => {

@@ -18,7 +18,7 @@ use crate::pg::{Db, Memo, Moment, Stamp, Zone, random_token};
 use crate::time::Timestamp;
 
 /// The program that exists without a row.
-const DEFAULT: &str = "default";
+pub const DEFAULT: &str = "default";
 const CACHED_PROGRAMS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 thread_local! {

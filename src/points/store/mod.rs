@@ -9,7 +9,7 @@ pub use members::{Member, lock, lock_lapsed};
 
 use super::lot::{LotId, Mix, Parcel};
 use crate::error::Result;
-use crate::pg::row::{Columns, FromRow, RowReader, ToRow};
+use crate::pg::row::{Columns, FromRow, Joined, RowReader, ToRow};
 
 /// The tables keep a zero as NULL, which takes no space.
 fn sparse<T: Default + PartialEq>(value: T) -> Option<T> {
@@ -45,21 +45,5 @@ impl FromRow for Parcel {
 impl ToRow for Parcel {
     fn write(&self, columns: &mut Columns) -> Result<()> {
         Joined((self.lot.expires_at, self.lot.sequence), self.mix).write(columns)
-    }
-}
-
-/// The columns of one row, and then those of another.
-struct Joined<A, B>(A, B);
-
-impl<A: FromRow, B: FromRow> FromRow for Joined<A, B> {
-    fn read(columns: &mut RowReader) -> Result<Self> {
-        Ok(Self(A::read(columns)?, B::read(columns)?))
-    }
-}
-
-impl<A: ToRow, B: ToRow> ToRow for Joined<A, B> {
-    fn write(&self, columns: &mut Columns) -> Result<()> {
-        self.0.write(columns)?;
-        self.1.write(columns)
     }
 }

@@ -1,0 +1,35 @@
+-- What users read of orders.
+
+CREATE VIEW loyalty.orders WITH (security_barrier) AS
+SELECT o.program, o.order_id, o.member, CASE WHEN o.is_cancelled THEN 'cancelled' ELSE 'placed' END AS status,
+       o.currency, o.subtotal_cents, o.shipping_cents, o.discount_cents, o.points_cents, o.total_cents,
+       o.refunded_cents, o.placed_at, o.shipping_discount_cents, o.points_redeemed, o.points_earned
+FROM loyalty._orders o
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = o.program);
+COMMENT ON VIEW loyalty.orders IS 'Every order, as it was placed, with what has been refunded of it.';
+
+CREATE VIEW loyalty._order_lines AS
+SELECT o.program, o.order_id, coalesce(l.line ->> 'line_id', l.position::text) COLLATE "C" AS line_id,
+       l.line ->> 'sku' COLLATE "C" AS sku, (l.line -> 'quantity')::bigint AS quantity,
+       (l.line -> 'unit_price_cents')::bigint AS unit_price_cents, l.discount_cents,
+       coalesce(l.refunded_quantity, 0) AS refunded_quantity, coalesce(l.points_cents, 0) AS points_cents,
+       l.position::int
+FROM loyalty._orders o
+JOIN loyalty._carts c USING (program, order_id),
+     ROWS FROM (jsonb_array_elements(c.cart -> 'lines'), unnest(o.line_discounts), unnest(o.refunded_quantities),
+                unnest(o.line_points_cents))
+     WITH ORDINALITY l (line, discount_cents, refunded_quantity, points_cents, position);
+
+CREATE VIEW loyalty.order_lines WITH (security_barrier) AS
+SELECT l.* FROM loyalty._order_lines l
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = l.program);
+COMMENT ON VIEW loyalty.order_lines IS 'The lines of every order, each with its share of the discounts.';
+
+CREATE VIEW loyalty.refunds WITH (security_barrier) AS
+SELECT r.program, r.order_id, r.key, r.refund_cents, r.points_returned, r.points_revoked, r.refunded_at,
+       r.line_refunds, r.shipping_cents
+FROM loyalty._refunds r
+WHERE NOT r.is_empty AND NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = r.program);
+COMMENT ON VIEW loyalty.refunds IS 'Every refund and cancellation.';
+
+GRANT SELECT ON loyalty.orders, loyalty.order_lines, loyalty.refunds TO loyalty_report, loyalty_admin;

@@ -1,0 +1,101 @@
+-- Price rules, their codes, and what has been used of them.
+
+CREATE SEQUENCE loyalty._rule_ids;
+SELECT pg_catalog.pg_extension_config_dump('loyalty._rule_ids', '');
+
+-- One row a version. Only is_active and retires_at ever change.
+CREATE TABLE loyalty._rules (
+    program text COLLATE "C",
+    name text COLLATE "C",
+    version int,
+    id bigint NOT NULL,
+    family bigint NOT NULL,             -- the id of version 1
+    limits_version int NOT NULL,        -- the version in which usage_limit or budget_cents last changed
+    kind text NOT NULL,
+    definition jsonb NOT NULL,
+    code text COLLATE "C",              -- the definition's, as codes are stored
+    starts_at timestamptz NOT NULL,     -- the definition's dates, fixed when it was written; infinite when absent
+    ends_at timestamptz NOT NULL,
+    retires_at timestamptz NOT NULL DEFAULT 'infinity', -- when a scheduled version takes over
+    is_active boolean NOT NULL DEFAULT true,
+    created_at timestamptz NOT NULL,
+    created_by text NOT NULL,
+    PRIMARY KEY (program, name, version)
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._rules', '');
+
+-- Codes count down from -1, so that a code's counter is never a rule's.
+CREATE SEQUENCE loyalty._code_counters INCREMENT -1;
+SELECT pg_catalog.pg_extension_config_dump('loyalty._code_counters', '');
+
+CREATE TABLE loyalty._codes (
+    program text COLLATE "C",
+    code text COLLATE "C",
+    counter bigint NOT NULL,
+    family bigint NOT NULL,
+    usage_limit bigint,
+    batch bigint,                       -- of the generate_codes call that made it
+    created_at timestamptz NOT NULL,
+    limits_version int NOT NULL DEFAULT 1,
+    is_active boolean NOT NULL DEFAULT true,
+    is_inline boolean NOT NULL DEFAULT false, -- from a definition's "code": it opens only versions that name it
+    member text COLLATE "C",
+    PRIMARY KEY (program, code)
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._codes', '');
+
+-- What each generate_codes call asked for, which a repeat is compared with.
+CREATE TABLE loyalty._code_batches (
+    program text COLLATE "C",
+    key text COLLATE "C",
+    batch bigint NOT NULL,
+    family bigint NOT NULL,
+    count bigint NOT NULL,
+    prefix text NOT NULL,
+    usage_limit bigint,
+    PRIMARY KEY (program, key)
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._code_batches', '');
+
+-- A count is the sum of up to 64 rows, so that orders do not queue for one. `counter` is a rule's family (all
+-- of its versions together), the id of a later version, or a code's counter.
+CREATE TABLE loyalty._counters (
+    program text COLLATE "C",
+    counter bigint,
+    uses bigint NOT NULL DEFAULT 0,
+    cents bigint NOT NULL DEFAULT 0,
+    -- This row's share of what the limits leave. NULL is no limit.
+    uses_left bigint CHECK (uses_left >= 0),
+    cents_left bigint CHECK (cents_left >= 0),
+    -- The limits that the shares were dealt from.
+    uses_limit bigint,
+    cents_limit bigint,
+    limits_version int NOT NULL,
+    slot smallint,
+    -- A limit is below what is used, so a refund frees nothing yet.
+    is_overdrawn boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (program, counter, slot)
+) WITH (fillfactor = 50);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._counters', '');
+
+CREATE TABLE loyalty._applications (
+    program text COLLATE "C",
+    order_id text COLLATE "C",
+    member text COLLATE "C",
+    rule_name text COLLATE "C" NOT NULL,
+    code text COLLATE "C",
+    position int,                       -- from 1, in the order in which the rules ran
+    rule_version int NOT NULL,
+    rule_id bigint NOT NULL,
+    discount_amount bigint NOT NULL,
+    applied_at timestamptz NOT NULL,
+    reversed_at timestamptz,
+    -- Only the lines that got a share, counted from 1. What these leave of the discount is off shipping.
+    lines smallint[] NOT NULL,
+    line_cents bigint[] NOT NULL,
+    PRIMARY KEY (program, order_id, position)
+);
+-- A member's uses are counted from here, so a per_member_limit that is added later is exact.
+CREATE INDEX _applications_by_member ON loyalty._applications (program, member, rule_name)
+WHERE member IS NOT NULL AND reversed_at IS NULL;
+SELECT pg_catalog.pg_extension_config_dump('loyalty._applications', '');

@@ -1,0 +1,67 @@
+-- What users read of rules, codes and applications.
+
+CREATE VIEW loyalty._counts AS
+SELECT program, counter, sum(uses) AS uses, sum(cents) AS cents
+FROM loyalty._counters
+GROUP BY program, counter;
+
+-- Version 1 has no counter of its own, which spares most orders a write: it has what later versions leave.
+CREATE VIEW loyalty._rule_counts AS
+SELECT r.program, r.name, r.version,
+       coalesce((SELECT c.uses FROM loyalty._counts c WHERE c.program = r.program AND c.counter = r.id), 0)
+       - (SELECT coalesce(sum(c.uses), 0)
+          FROM loyalty._rules later JOIN loyalty._counters c ON c.program = later.program AND c.counter = later.id
+          WHERE r.version = 1 AND later.program = r.program AND later.name = r.name AND later.version > 1) AS uses,
+       coalesce((SELECT c.uses FROM loyalty._counts c WHERE c.program = r.program AND c.counter = r.family), 0)
+           AS total_uses,
+       coalesce((SELECT c.cents FROM loyalty._counts c WHERE c.program = r.program AND c.counter = r.family), 0)
+           AS total_cents,
+       r.id, r.family, r.kind, r.definition, r.code, r.starts_at, r.ends_at, r.retires_at, r.is_active,
+       r.created_at, r.created_by
+FROM loyalty._rules r;
+
+CREATE VIEW loyalty.price_rules WITH (security_barrier) AS
+SELECT r.program, r.id, r.name, r.version, r.kind,
+       CASE WHEN r.code IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE') OR EXISTS (
+                     SELECT FROM loyalty._codes k JOIN loyalty._counters c USING (program, counter)
+                     WHERE k.program = r.program AND k.code = r.code HAVING sum(c.uses) > 0)
+            THEN r.definition
+            ELSE r.definition - 'code' || '{"requires_code": true}'
+       END AS definition,
+       r.is_active AND loyalty._now() < r.retires_at AS is_active,
+       r.uses::bigint AS usage_count,
+       r.total_uses::bigint AS total_usage_count,
+       least(r.total_cents, 9223372036854775807)::bigint AS total_discount_cents,
+       r.created_at, r.created_by,
+       nullif(r.starts_at, '-infinity') AS starts_at,
+       nullif(r.ends_at, 'infinity') AS ends_at,
+       nullif(r.retires_at, 'infinity') AS retires_at
+FROM loyalty._rule_counts r
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = r.program);
+COMMENT ON VIEW loyalty.price_rules IS
+    'Every version of every price rule. usage_count is the version''s own, and the total_ columns span versions.';
+
+CREATE VIEW loyalty.rule_applications WITH (security_barrier) AS
+SELECT a.program, a.order_id, a.rule_id, a.rule_name, a.code, a.discount_amount, a.applied_at, a.reversed_at, a.member
+FROM loyalty._applications a
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = a.program);
+COMMENT ON VIEW loyalty.rule_applications IS
+    'What each rule took off each order, in cents. Cancelling the order sets reversed_at.';
+
+CREATE VIEW loyalty.codes WITH (security_barrier) AS
+SELECT k.program,
+       CASE WHEN pg_catalog.pg_has_role('loyalty_admin', 'USAGE') OR k.uses > 0 THEN k.code END AS code,
+       r.name AS rule_name, k.member, k.usage_limit, k.uses::bigint AS usage_count,
+       k.is_active AND (NOT k.is_inline OR EXISTS (
+           SELECT FROM loyalty._rules v
+           WHERE v.program = k.program AND v.name = r.name AND v.code = k.code
+             AND v.is_active AND loyalty._now() < v.retires_at)) AS is_active,
+       k.created_at
+FROM (SELECT k.*, (SELECT coalesce(sum(c.uses), 0) FROM loyalty._counters c
+                   WHERE c.program = k.program AND c.counter = k.counter) AS uses
+      FROM loyalty._codes k) k
+JOIN loyalty._rules r ON r.program = k.program AND r.id = k.family
+WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = k.program);
+COMMENT ON VIEW loyalty.codes IS 'Every code. The text of one that is unused is NULL, except to loyalty_admin.';
+
+GRANT SELECT ON loyalty.price_rules, loyalty.rule_applications, loyalty.codes TO loyalty_report, loyalty_admin;

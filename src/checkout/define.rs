@@ -1,0 +1,48 @@
+//! The SQL functions that write settings and price rules, of which each area checks its own part.
+
+use crate::document::{Id, Json, View, unknown_key};
+use crate::eligibility;
+use crate::error::{Error, Result, quoted};
+use crate::pg::{Db, export};
+use crate::points::settings::Settings as PointsSettings;
+use crate::pricing::rule::Definition;
+use crate::pricing::versions::Author;
+use crate::program::{Program, Section, Settings};
+
+export!(configure_program, create_price_rule, update_price_rule, define_price_rule);
+
+fn configure_program(db: &Db, settings: Json, program: Id) -> Result<i32> {
+    let known = [Settings::KEYS, PointsSettings::KEYS].concat();
+    if let View::Object(mut entries) = settings.view()
+        && let Some((key, _)) = entries.find(|(key, _)| !known.contains(key))
+    {
+        return Err(unknown_key("settings", key, &known));
+    }
+    Program::configure(db, &program, settings, |document| PointsSettings::read(document).map(drop))
+}
+
+fn create_price_rule(db: &Db, name: Id, definition: Json, program: Id) -> Result<i64> {
+    Author { program: &Program::open_for_change(db, program)?, name: &name, check }.create(definition)
+}
+
+fn update_price_rule(db: &Db, name: Id, changes: Json, program: Id) -> Result<i64> {
+    Author { program: &Program::open_for_change(db, program)?, name: &name, check }.update(changes)
+}
+
+fn define_price_rule(db: &Db, name: Id, definition: Json, program: Id) -> Result<i64> {
+    Author { program: &Program::open_for_change(db, program)?, name: &name, check }.define(definition)
+}
+
+fn check(program: &Program, definition: &Definition) -> Result<()> {
+    if let Some(binding) = &definition.eligibility {
+        eligibility::orders::check_binding(program, binding).map_err(|error| error.at("eligibility:"))?;
+    }
+    let settings = program.section::<PointsSettings>()?;
+    match definition.statuses.iter().find(|name| !settings.status.contains(name)) {
+        Some(name) => {
+            Err(Error::invalid(format!("statuses names {}, which this program does not have", quoted(name)))
+                .hint("Statuses are listed under \"status\" in configure_program."))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,175 @@
+//! The result of a quote or an order.
+
+use std::rc::Rc;
+
+use crate::document::Currency;
+use crate::error::Result;
+use crate::money::{Cents, allocate};
+use crate::pg::{Datum, Oid, ToSql, record};
+use crate::points::orders::{Redemption, Standing};
+use crate::pricing::cart::Cart;
+use crate::pricing::engine::{Applied, Pricing, Shares};
+use crate::pricing::miss::Miss;
+
+pub struct PricedCart {
+    pub currency: Currency,
+    pub subtotal_cents: Cents,
+    pub shipping_cents: Cents,
+    pub discount_cents: Cents,
+    pub total_cents: Cents,
+    pub line_discounts: Vec<Cents>,
+    pub shipping_discount_cents: Cents,
+    pub applications: Vec<Application>,
+    pub codes: Vec<CodeResult>,
+    pub points_redeemed: i64,
+    pub points_cents: Cents,
+    pub line_points_cents: Vec<Cents>,
+    pub points_earned: i64,
+    pub replayed: bool,
+}
+
+record!(PricedCart {
+    currency,
+    subtotal_cents,
+    shipping_cents,
+    discount_cents,
+    total_cents,
+    line_discounts,
+    shipping_discount_cents,
+    applications,
+    codes,
+    points_redeemed,
+    points_cents,
+    line_points_cents,
+    points_earned,
+    replayed,
+});
+
+pub struct Application {
+    pub rule_id: Option<i64>,
+    pub rule_name: Rc<str>,
+    pub code: Option<String>,
+    pub discount_amount: Cents,
+    pub line_discounts: ByLine,
+}
+
+record!(Application { rule_id, rule_name, code, discount_amount, line_discounts });
+
+/// An array with an element for every line, kept as those that are not 0.
+pub struct ByLine {
+    pub line_count: usize,
+    pub shares: Shares,
+}
+
+impl ByLine {
+    fn to_vec(&self) -> Vec<Cents> {
+        let mut all = vec![0; self.line_count];
+        for &(line, cents) in &self.shares {
+            if let Some(element) = all.get_mut(line) {
+                *element = cents;
+            }
+        }
+        all
+    }
+}
+
+impl ToSql for ByLine {
+    fn to_datum(&self, declared: Oid) -> Result<Option<Datum>> {
+        self.to_vec().to_datum(declared)
+    }
+}
+
+pub struct CodeResult {
+    pub code: String,
+    applied: bool,
+    pub reason: Option<String>,
+}
+
+record!(CodeResult { code, applied, reason });
+
+impl CodeResult {
+    /// `reasons` has one for each of the cart's codes, and `None` for one that applied.
+    pub fn all_of(cart: &Cart, reasons: impl Iterator<Item = Option<String>>) -> Vec<Self> {
+        let codes = cart.codes.iter().map(|code| code.as_str().to_owned());
+        codes.zip(reasons).map(|(code, reason)| Self { code, applied: reason.is_none(), reason }).collect()
+    }
+}
+
+impl PricedCart {
+    /// Before any points.
+    pub fn new(
+        cart: &Cart,
+        currency: Currency,
+        pricing: Pricing,
+        code_outcomes: Vec<Result<(), Miss>>,
+    ) -> Self {
+        let (line_count, subtotal_cents, shipping_cents) =
+            (cart.lines.len(), cart.subtotal(), cart.shipping_cents.0);
+        let discount_cents = pricing.discount();
+        let application = |Applied { rule, code, amount, shares }| Application {
+            rule_id: rule.id(),
+            rule_name: Rc::clone(&rule.name),
+            code: code.map(|code| code.as_str().to_owned()),
+            discount_amount: amount,
+            line_discounts: ByLine { line_count, shares },
+        };
+        let reasons =
+            code_outcomes.into_iter().map(|outcome| outcome.err().map(|miss| miss.reason().to_owned()));
+        Self {
+            currency,
+            subtotal_cents,
+            shipping_cents,
+            discount_cents,
+            total_cents: subtotal_cents + shipping_cents - discount_cents,
+            line_discounts: pricing.line_discounts,
+            shipping_discount_cents: pricing.shipping_discount,
+            applications: pricing.applied.into_iter().map(application).collect(),
+            codes: CodeResult::all_of(cart, reasons),
+            points_redeemed: 0,
+            points_cents: 0,
+            line_points_cents: vec![0; line_count],
+            points_earned: 0,
+            replayed: false,
+        }
+    }
+
+    /// Pays with the points that the cart offers, the lines before the shipping, and earns on the rest.
+    pub fn move_points(&mut self, cart: &Cart, standing: &Standing) -> Result<()> {
+        let Redemption { points, cents } = standing.redemption(cart.redeem_points.0, self.total_cents)?;
+        if cents > 0 {
+            let owed = Vec::from_iter(self.money_by_line(cart));
+            self.line_points_cents = allocate(cents.min(owed.iter().sum()), &owed);
+            (self.points_redeemed, self.points_cents) = (points, cents);
+            self.total_cents -= cents;
+        }
+        self.points_earned = standing.terms.earning(self.earning_cents(cart))?;
+        Ok(())
+    }
+
+    /// What is paid for each line in money.
+    pub fn money_by_line(&self, cart: &Cart) -> impl Iterator<Item = Cents> {
+        let off = self.line_discounts.iter().zip(&self.line_points_cents);
+        cart.lines.iter().zip(off).map(|(line, (discount, points))| line.list_cents() - discount - points)
+    }
+
+    /// What is paid in money for the lines that earn points.
+    pub fn earning_cents(&self, cart: &Cart) -> Cents {
+        self.money_by_line(cart)
+            .zip(&cart.lines)
+            .filter(|(_, line)| line.options.earns)
+            .map(|(cents, _)| cents)
+            .sum()
+    }
+
+    /// Follows another order of the same lines. `places` says where each of them is now.
+    pub fn reorder(&mut self, places: &[usize]) {
+        let reordered =
+            |cents: &[Cents]| Vec::from_iter(places.iter().filter_map(|&place| cents.get(place).copied()));
+        self.line_discounts = reordered(&self.line_discounts);
+        self.line_points_cents = reordered(&self.line_points_cents);
+        for Application { line_discounts, .. } in &mut self.applications {
+            let cents = reordered(&line_discounts.to_vec());
+            line_discounts.shares = cents.into_iter().enumerate().filter(|&(_, cents)| cents != 0).collect();
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The SQL functions on codes, and the one that ends a rule. Those that write a definition are in `checkout`,
+//! because a definition can name things of other areas.
+
+use super::code::{Code, GENERATED_LENGTH};
+use super::codes;
+use super::store::codes::{self as store, Terms};
+use super::store::rules;
+use crate::document::{Id, Ranged};
+use crate::error::{Error, Result};
+use crate::pg::{Db, Rows, check_interrupts, export};
+use crate::program::Program;
+
+export!(deactivate_price_rule, add_codes, generate_codes, disable_codes);
+
+const MAX_CODES_IN_A_LIST: usize = 1_000_000;
+const MAX_GENERATED: i64 = 10_000_000;
+
+fn deactivate_price_rule(db: &Db, name: Id, program: Id) -> Result<()> {
+    let program = Program::open_for_change(db, program)?;
+    rules::require_latest(&program, &name)?;
+    rules::deactivate(&program, &name)
+}
+
+/// A code that the rule has already takes the new limit and member, and stays disabled if it is.
+fn add_codes(
+    db: &Db,
+    rule: Id,
+    codes: Vec<&str>,
+    usage_limit: Option<Ranged<1>>,
+    member: Option<Id>,
+    program: Id,
+) -> Result<i64> {
+    db.require_writable();
+    let program = Program::open(db, program)?;
+    let (codes, family) = (parse_codes(&codes)?, codes::family_of(&program, &rule)?);
+    let (usage_limit, member) = (usage_limit.map(|limit| limit.0), member.as_deref());
+    let terms = Terms { family, usage_limit, member, is_inline: false, batch: None };
+    Ok(codes::add(&program, codes, &terms)? as i64)
+}
+
+fn generate_codes(
+    db: &Db,
+    rule: Id,
+    count: Ranged<1>,
+    key: Id,
+    prefix: &str,
+    usage_limit: Option<Ranged<1>>,
+    program: Id,
+) -> Result<Rows<(String,)>> {
+    db.require_writable();
+    let program = Program::open(db, program)?;
+    let (Ranged(count), usage_limit) = (count, usage_limit.map(|limit| limit.0));
+    if count > MAX_GENERATED {
+        return Err(Error::too_large(format!("count must be at most {MAX_GENERATED}, found {count}")));
+    }
+    let prefix = Code::or_blank(prefix).map_err(|error| error.at("prefix"))?;
+    Id::new(format!("{}{:GENERATED_LENGTH$}", prefix.as_str(), ""))
+        .map_err(|error| error.at("a code with this prefix"))?;
+
+    let family = rules::require_latest(&program, &rule)?.stored.family;
+    let request = (family, count, prefix.as_str().to_owned(), usage_limit);
+    let mut rows = db.rows();
+    if let Some(batch) = store::insert_batch(&program, &key, &request)? {
+        let terms = Terms {
+            family: codes::family_of(&program, &rule)?,
+            usage_limit,
+            member: None,
+            is_inline: false,
+            batch: Some(batch),
+        };
+        codes::generate(&program, count as usize, &prefix, &terms, |code| rows.push((code,)))?;
+    } else if let Some((batch, _)) = store::find_batch(&program, &key)?.filter(|(_, first)| *first == request)
+    {
+        store::each_of_batch(&program, batch, |code| rows.push((code,)))?;
+    } else {
+        return Err(Error::conflict(format!(
+            "key {key} has already generated codes, for a different request"
+        )));
+    }
+    Ok(rows)
+}
+
+/// A code that does not exist is passed over: the list may come from wherever the leak was found.
+fn disable_codes(db: &Db, codes: Vec<&str>, program: Id) -> Result<i64> {
+    let program = Program::open_for_change(db, program)?;
+    Ok(store::disable(&program, &parse_codes(&codes)?)?.cast_signed())
+}
+
+fn parse_codes(typed: &[&str]) -> Result<Vec<Code>> {
+    if typed.len() > MAX_CODES_IN_A_LIST {
+        return Err(Error::too_large(format!(
+            "codes has {} elements, more than {MAX_CODES_IN_A_LIST}",
+            typed.len()
+        )));
+    }
+    let parse = |(position, code): (usize, &&str)| {
+        check_interrupts();
+        Code::new(code).map_err(|error| error.at(format_args!("codes element {position}")))
+    };
+    (1..).zip(typed).map(parse).collect()
+}

@@ -1,0 +1,226 @@
+//! A cart, parsed and checked. Serialized, it is the form in which an order stores it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashMapExt};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::code::Code;
+use crate::document::{Currency, Id, Json, Ranged, View, decode, problem};
+use crate::error::{Error, Result, quoted};
+use crate::money::{Cents, narrow};
+
+pub const MAX_LINES: usize = 10_000;
+const MAX_CODES: usize = 50;
+pub const MAX_QUANTITY: i64 = 1_000_000_000;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cart<'a> {
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub member: Option<Id<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub currency: Option<Currency>,
+    /// Sorted, and each only once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub codes: Vec<Code>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shipping_cents: Ranged<0>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Json<'a>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub redeem_points: Ranged<0>,
+    #[serde(borrow)]
+    pub lines: Vec<Line<'a>>,
+}
+
+/// Other keys are ignored, so that a row of the shop's own can be a line.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Line<'a> {
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    line_id: Option<Id<'a>>,
+    #[serde(borrow)]
+    pub sku: Id<'a>,
+    pub quantity: Ranged<1>,
+    pub unit_price_cents: Ranged<0>,
+    /// Parsing moves it into `categories`.
+    #[serde(borrow, skip_serializing)]
+    category: Option<Id<'a>>,
+    #[serde(borrow, default, skip_serializing_if = "Vec::is_empty")]
+    pub categories: Vec<Id<'a>>,
+    #[serde(borrow, default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes: BTreeMap<&'a str, Values<'a>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: LineOptions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LineOptions {
+    pub discountable: bool,
+    pub earns: bool,
+}
+
+impl Default for LineOptions {
+    fn default() -> Self {
+        Self { discountable: true, earns: true }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// An attribute's one or several values, as text: `42` and `"42"` are the same size. Sorted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Values<'a>(pub Vec<Cow<'a, str>>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Values<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const LONGEST_NUMBER: u32 = 4;
+        let text = |json: Json<'a>| match json.view() {
+            View::String(text) => Ok(Cow::Borrowed(text)),
+            View::Bool(_) => Ok(json.to_string().into()),
+            View::Number(_) if json.scaled(LONGEST_NUMBER).is_ok() => {
+                Ok(json.scaled(0).map_or_else(|_| json.to_string(), |whole| whole.to_string()).into())
+            }
+            _ => {
+                Err(problem(format!("must be a string, a short number or a list of them, found {json}"), ""))
+            }
+        };
+        let json = Json::deserialize(deserializer)?;
+        let mut values = match json.view() {
+            View::Null => Vec::new(),
+            View::Array(elements) => {
+                elements.filter(|json| !json.is_null()).map(text).collect::<Result<_, _>>()?
+            }
+            _ => vec![text(json)?],
+        };
+        sort_unique(&mut values);
+        Ok(Self(values))
+    }
+}
+
+pub fn sort_unique<T: Ord>(values: &mut Vec<T>) {
+    if values.len() > 1 {
+        values.sort_unstable();
+        values.dedup();
+    }
+}
+
+impl Line<'_> {
+    /// Before discounts. Parsing has seen that it fits.
+    pub fn list_cents(&self) -> Cents {
+        self.quantity.0 * self.unit_price_cents.0
+    }
+
+    pub fn id(&self, index: usize) -> Cow<'_, str> {
+        self.line_id.as_deref().map_or_else(|| (index + 1).to_string().into(), Cow::Borrowed)
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        (&self.sku, self.quantity, self.unit_price_cents)
+            == (&other.sku, other.quantity, other.unit_price_cents)
+            && (&self.categories, &self.attributes, self.options)
+                == (&other.categories, &other.attributes, other.options)
+    }
+}
+
+impl<'a> Cart<'a> {
+    pub fn parse(document: Json<'a>) -> Result<Self> {
+        check_lengths(document)?;
+        let mut cart: Self = decode(document, "cart")?;
+        sort_unique(&mut cart.codes);
+        cart.facts = match cart.facts.map(|facts| (facts, facts.view())) {
+            None => None,
+            Some((facts, View::Object(entries))) => (entries.len() > 0).then_some(facts),
+            Some((facts, _)) => {
+                return Err(Error::invalid(format!("cart facts must be an object, found {facts}")));
+            }
+        };
+
+        let mut total = i128::from(cart.shipping_cents.0);
+        for (index, line) in cart.lines.iter_mut().enumerate() {
+            if line.quantity.0 > MAX_QUANTITY {
+                let found = line.quantity.0;
+                return Err(Error::too_large(format!(
+                    "cart lines[{index}].quantity must be at most {MAX_QUANTITY}, found {found}"
+                )));
+            }
+            total += i128::from(line.quantity.0) * i128::from(line.unit_price_cents.0);
+            line.categories.extend(line.category.take());
+            sort_unique(&mut line.categories);
+            if !line.attributes.is_empty() {
+                line.attributes.retain(|_, values| !values.0.is_empty());
+            }
+        }
+        // Every later sum is a part of this one.
+        narrow(total, "the cart's total")?;
+        if cart.lines.iter().any(|line| line.line_id.is_some()) {
+            cart.line_indexes()?;
+        }
+        Ok(cart)
+    }
+
+    pub fn subtotal(&self) -> Cents {
+        self.lines.iter().map(Line::list_cents).sum()
+    }
+
+    /// Where the line with each id is.
+    pub fn line_indexes(&self) -> Result<HashMap<Cow<'_, str>, usize>> {
+        let mut indexes = HashMap::with_capacity(self.lines.len());
+        for (index, line) in self.lines.iter().enumerate() {
+            if let Some(first) = indexes.insert(line.id(index), index) {
+                let id = quoted(&line.id(index));
+                return Err(Error::invalid(format!(
+                    "cart lines[{index}].line_id {id} is also that of lines[{first}]"
+                ))
+                .hint("A line with no line_id has its position, counted from 1."));
+            }
+        }
+        Ok(indexes)
+    }
+
+    /// If this cart repeats `first`, which was placed in `currency`: where in `first` each of its lines is.
+    pub fn repeats(&self, first: &Self, currency: Currency) -> Result<Option<Vec<usize>>> {
+        let is_same_order = self.currency.is_none_or(|own| own == currency)
+            && (&self.member, &self.codes, self.facts) == (&first.member, &first.codes, first.facts)
+            && (self.shipping_cents, self.redeem_points) == (first.shipping_cents, first.redeem_points)
+            && self.lines.len() == first.lines.len();
+        let indexes = first.line_indexes()?;
+        let place = |(index, line): (usize, &Line)| {
+            let &place = indexes.get(&line.id(index))?;
+            line.is_same_as(first.lines.get(place)?).then_some(place)
+        };
+        Ok(self.lines.iter().enumerate().map(place).collect::<Option<_>>().filter(|_| is_same_order))
+    }
+}
+
+/// Before decoding, so that a cart past a limit is refused at once.
+fn check_lengths(document: Json) -> Result<()> {
+    let View::Object(entries) = document.view() else { return Ok(()) };
+    for (key, value) in entries {
+        let limit = match key {
+            "lines" => MAX_LINES,
+            "codes" => MAX_CODES,
+            _ => continue,
+        };
+        match value.view() {
+            View::Array(elements) if elements.len() > limit => {
+                return Err(Error::too_large(format!(
+                    "cart has {} {key}, more than {limit}",
+                    elements.len()
+                )));
+            }
+            View::Null if key == "lines" => {
+                return Err(Error::invalid("cart lines must be an array, found null").hint(
+                    "jsonb_agg of no rows is null. If the lines are inserted after their order, use a deferred \
+                     trigger: CREATE CONSTRAINT TRIGGER ... DEFERRABLE INITIALLY DEFERRED.",
+                ));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! Adds and generates codes.
+
+use super::cart::sort_unique;
+use super::code::Code;
+use super::counter::Counters;
+use super::store::codes::{self as store, StoredCode, Terms};
+use super::store::rules;
+use crate::error::{Error, Result, quoted};
+use crate::pg::{check_interrupts, fill_random};
+use crate::program::Program;
+
+/// Codes are written so many at a time, which bounds the memory that a call takes.
+const CHUNK: usize = 10_000;
+/// Up to so many codes in a call have their shares dealt at once. Of more, which are surely handed out one to a
+/// person, each is dealt by its first order.
+const MAX_PREPARED: usize = 1000;
+
+/// The family of a rule that can have codes.
+pub fn family_of(program: &Program, name: &str) -> Result<i64> {
+    let latest = rules::require_latest(program, name)?;
+    if !latest.to_rule()?.definition.requires_code {
+        return Err(Error::invalid(format!("rule {} applies without a code", quoted(name)))
+            .hint("Give it \"requires_code\": true first."));
+    }
+    Ok(latest.stored.family)
+}
+
+/// The `code` of a definition. If the rule has that code already, it stays as it is.
+pub fn add_inline(program: &Program, family: i64, code: &Code) -> Result<()> {
+    let terms = Terms { family, usage_limit: None, member: None, is_inline: true, batch: None };
+    if store::insert(program, std::slice::from_ref(code), &terms)?.is_empty() {
+        existing(program, code.as_str(), family)?;
+    }
+    Ok(())
+}
+
+/// Gives the number that are new or changed.
+pub fn add(program: &Program, mut codes: Vec<Code>, terms: &Terms) -> Result<usize> {
+    sort_unique(&mut codes);
+    let (mut added, mut changed) = (0, Vec::new());
+    for chunk in codes.chunks(CHUNK) {
+        let new = insert(program, chunk, terms, codes.len())?;
+        added += new.len();
+        let mut new = new.iter().peekable();
+        for code in chunk.iter().filter(|code| new.next_if(|new| new.code == code.as_str()).is_none()) {
+            check_interrupts();
+            let old = existing(program, code.as_str(), terms.family)?;
+            if (old.usage_limit, old.member.as_deref(), old.is_inline)
+                != (terms.usage_limit, terms.member, false)
+            {
+                changed.push(old);
+            }
+        }
+    }
+    // New codes need no lock, so that handing them out makes nothing queue. Changes wait for each other, and
+    // take counters in the order in which orders do.
+    if !changed.is_empty() {
+        Program::open_for_change(program.db, program.name())?;
+    }
+    changed.sort_unstable_by_key(|old| old.counter().id);
+    changed.iter().try_for_each(|old| replace(program, &old.code, terms))?;
+    Ok(added + changed.len())
+}
+
+/// Makes `count` new codes, and gives each to `emit`.
+pub fn generate(
+    program: &Program,
+    count: usize,
+    prefix: &Code,
+    terms: &Terms,
+    mut emit: impl FnMut(String) -> Result<()>,
+) -> Result<()> {
+    const BYTES_PER_CODE: usize = 24;
+    let mut wanted = count;
+    while wanted > 0 {
+        let mut random = vec![0; wanted.min(CHUNK) * BYTES_PER_CODE];
+        fill_random(&mut random)?;
+        let mut random = random.into_iter();
+        let drawn = Vec::from_iter(
+            std::iter::from_fn(|| prefix.with_random_end(&mut random)).take(wanted.min(CHUNK)),
+        );
+        for new in insert(program, &drawn, terms, count)? {
+            wanted -= 1;
+            emit(new.code)?;
+        }
+    }
+    Ok(())
+}
+
+fn insert(program: &Program, codes: &[Code], terms: &Terms, in_all: usize) -> Result<Vec<StoredCode>> {
+    let new = store::insert(program, codes, terms)?;
+    if in_all <= MAX_PREPARED && terms.usage_limit > Some(1) {
+        new.iter().try_for_each(|code| Counters::new(program).prepare(code.counter()))?;
+    }
+    Ok(new)
+}
+
+fn existing(program: &Program, code: &str, family: i64) -> Result<StoredCode> {
+    store::find(program, code)?.filter(|stored| stored.family == family).ok_or_else(|| {
+        Error::conflict(format!("code {} belongs to another rule", quoted(code)))
+            .hint("A code is never reused, so that old orders keep their meaning.")
+    })
+}
+
+fn replace(program: &Program, code: &str, terms: &Terms) -> Result<()> {
+    // Read again, now that no other change can come between.
+    let old = existing(program, code, terms.family)?;
+    let Some(new) = store::replace(program, code, terms)?.filter(|new| new.usage_limit != old.usage_limit)
+    else {
+        return Ok(());
+    };
+    let counter = if old.usage_limit.is_none() { new.counter().over_every_slot() } else { new.counter() };
+    Counters::new(program).prepare(counter)
+}

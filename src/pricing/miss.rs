@@ -1,0 +1,108 @@
+//! Why a rule or a code gave nothing.
+
+use std::fmt;
+use std::rc::Rc;
+
+use crate::document::Currency;
+use crate::money::Cents;
+use crate::time::Timestamp;
+
+/// Displays as a phrase for people. `reason` is the word for programs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Miss {
+    UnknownCode,
+    DisabledCode,
+    WrongMember,
+    OtherCode,
+    Inactive,
+    CodeRequired,
+    Currency(Currency),
+    NotStarted(Timestamp),
+    Expired(Timestamp),
+    Schedule,
+    NoMatchingLines,
+    MinSubtotal { short: Cents },
+    MinTier { short: Cents },
+    MinQuantity { short: i64 },
+    NothingToDiscount,
+    MemberRequired,
+    FirstOrder,
+    Status,
+    NotEligible,
+    Suspended,
+    PerMemberLimit,
+    UsageLimit,
+    Budget,
+    Lost { winner: Rc<str>, group: Box<str> },
+    Stopped { by: Rc<str> },
+}
+
+impl Miss {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::UnknownCode => "unknown_code",
+            Self::DisabledCode => "disabled",
+            Self::WrongMember => "wrong_member",
+            Self::OtherCode => "other_code",
+            Self::Inactive => "inactive",
+            Self::CodeRequired => "code_required",
+            Self::Currency(_) => "currency",
+            Self::NotStarted(_) => "not_started",
+            Self::Expired(_) => "expired",
+            Self::Schedule => "schedule",
+            Self::NoMatchingLines => "no_matching_lines",
+            Self::MinSubtotal { .. } => "min_subtotal",
+            Self::MinTier { .. } => "min_tier",
+            Self::MinQuantity { .. } => "min_quantity",
+            Self::NothingToDiscount => "nothing_to_discount",
+            Self::MemberRequired => "member_required",
+            Self::FirstOrder => "first_order",
+            Self::Status => "status",
+            Self::NotEligible => "not_eligible",
+            Self::Suspended => "suspended",
+            Self::PerMemberLimit => "per_member_limit",
+            Self::UsageLimit => "usage_limit",
+            Self::Budget => "budget",
+            Self::Lost { .. } => "lost_in_group",
+            Self::Stopped { .. } => "stopped",
+        }
+    }
+
+    /// Whether buying more would mend it.
+    pub fn is_near(&self) -> bool {
+        matches!(self, Self::MinSubtotal { .. } | Self::MinTier { .. } | Self::MinQuantity { .. })
+    }
+}
+
+impl fmt::Display for Miss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownCode => write!(f, "no such code"),
+            Self::DisabledCode => write!(f, "the code is disabled"),
+            Self::WrongMember => write!(f, "the code is another member's"),
+            Self::OtherCode => write!(f, "already applied without this code"),
+            Self::Inactive => write!(f, "deactivated"),
+            Self::CodeRequired => write!(f, "needs a code"),
+            Self::Currency(currency) => write!(f, "only for carts in {currency}"),
+            Self::NotStarted(start) => write!(f, "starts at {start}"),
+            Self::Expired(end) => write!(f, "ended at {end}"),
+            Self::Schedule => write!(f, "outside its days and hours"),
+            Self::NoMatchingLines => write!(f, "no line qualifies"),
+            Self::MinSubtotal { short } => write!(f, "{short} short of the minimum"),
+            Self::MinTier { short } => write!(f, "{short} short of the first tier"),
+            Self::MinQuantity { short: 1 } => write!(f, "1 more unit needed"),
+            Self::MinQuantity { short } => write!(f, "{short} more units needed"),
+            Self::NothingToDiscount => write!(f, "nothing is left for it to discount"),
+            Self::MemberRequired => write!(f, "only for members"),
+            Self::FirstOrder => write!(f, "only for a first order"),
+            Self::Status => write!(f, "only for members of another status"),
+            Self::NotEligible => write!(f, "the member is not eligible"),
+            Self::Suspended => write!(f, "its eligibility binding is suspended"),
+            Self::PerMemberLimit => write!(f, "the member has no use of it left"),
+            Self::UsageLimit => write!(f, "no use is left"),
+            Self::Budget => write!(f, "too little of its budget is left"),
+            Self::Lost { winner, group } => write!(f, "lost to {winner} in group {group}"),
+            Self::Stopped { by } => write!(f, "stopped by {by}"),
+        }
+    }
+}

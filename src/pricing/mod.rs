@@ -1,0 +1,19 @@
+//! Price rules: what they mean, what they take off a cart, and how much of each is used.
+
+mod api;
+mod book;
+pub mod cache;
+pub mod cart;
+pub mod code;
+mod codes;
+pub mod counter;
+pub mod definition;
+pub mod draft;
+pub mod engine;
+pub mod live;
+pub mod miss;
+pub mod rule;
+mod schedule;
+pub mod store;
+mod target;
+pub mod versions;

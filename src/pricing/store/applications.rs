@@ -1,0 +1,106 @@
+//! The queries on applications: what each rule took off each order.
+
+use super::codes;
+use super::rules::{Version, version_columns};
+use crate::error::Result;
+use crate::money::Cents;
+use crate::pg::sql;
+use crate::pricing::counter::Claim;
+use crate::pricing::engine::{Applied, Shares};
+use crate::pricing::rule::Rule;
+use crate::program::Program;
+
+pub fn insert(program: &Program, order_id: &str, member: Option<&str>, applied: &[Applied]) -> Result<()> {
+    if applied.is_empty() {
+        return Ok(());
+    }
+    // Arrays of arrays must be square, so the shares go as one array, which each row takes its slice of.
+    let query = sql!(
+        "INSERT INTO loyalty._applications (program, order_id, member, applied_at, rule_id, rule_version, rule_name,
+                                            code, discount_amount, position, lines, line_cents)
+         SELECT $1, $2, $3, $4, $5[n], $6[n], name, code, $9[n], n,
+                $11[$10[n] + 1 : $10[n + 1]], $12[$10[n] + 1 : $10[n + 1]]
+         FROM unnest($7, $8) WITH ORDINALITY a (name, code, n)"
+    );
+    let stored = || applied.iter().filter_map(|applied| applied.rule.stored);
+    let shares = || applied.iter().flat_map(|applied| &applied.shares);
+    let ends = applied.iter().scan(0, |end, applied| {
+        *end += applied.shares.len() as i32;
+        Some(*end)
+    });
+    let parameters = (
+        program.name(),
+        order_id,
+        member,
+        program.now(),
+        Vec::from_iter(stored().map(|stored| stored.id)),
+        Vec::from_iter(stored().map(|stored| stored.version)),
+        Vec::from_iter(applied.iter().map(|applied| &applied.rule.name)),
+        Vec::from_iter(applied.iter().map(|applied| &applied.code)),
+        Vec::from_iter(applied.iter().map(|applied| applied.amount)),
+        Vec::from_iter(std::iter::once(0).chain(ends)),
+        Vec::from_iter(shares().map(|&(line, _)| line as i16 + 1)),
+        Vec::from_iter(shares().map(|&(_, cents)| cents)),
+    );
+    program.db.write(query, parameters).map(drop)
+}
+
+pub struct StoredApplication {
+    pub rule_id: i64,
+    pub rule_name: String,
+    pub code: Option<String>,
+    pub amount: Cents,
+    pub shares: Shares,
+}
+
+/// In the order in which they were applied.
+pub fn of_order(program: &Program, order_id: &str) -> Result<Vec<StoredApplication>> {
+    let query = sql!(
+        "SELECT rule_id, rule_name, code, discount_amount, lines, line_cents FROM loyalty._applications
+         WHERE program = $1 AND order_id = $2 ORDER BY position"
+    );
+    let application =
+        |(rule_id, rule_name, code, amount, lines, cents): (_, _, _, _, Vec<i16>, Vec<Cents>)| {
+            let shares = lines.into_iter().map(|line| (line as usize).wrapping_sub(1)).zip(cents).collect();
+            StoredApplication { rule_id, rule_name, code, amount, shares }
+        };
+    Ok(program.db.read(query, (program.name(), order_id))?.into_iter().map(application).collect())
+}
+
+/// The versions that were applied to an order, in that order.
+pub fn rules_of_order(program: &Program, order_id: &str) -> Result<Vec<Rule>> {
+    // OFFSET 0 keeps the look-up of each rule by its whole key.
+    let query = sql!(concat!(
+        "SELECT ",
+        version_columns!(),
+        " FROM loyalty._applications a, LATERAL (
+              SELECT * FROM loyalty._rules
+              WHERE program = a.program AND name = a.rule_name AND version = a.rule_version OFFSET 0) r
+          WHERE a.program = $1 AND a.order_id = $2 ORDER BY a.position"
+    ));
+    program.db.read(query, (program.name(), order_id))?.iter().map(Version::to_rule).collect()
+}
+
+/// Marks an order's applications as reversed, and gives the claims that return their uses.
+pub fn reverse(program: &Program, order_id: &str) -> Result<Vec<Claim>> {
+    let mut claims = Vec::new();
+    for (rule, application) in rules_of_order(program, order_id)?.iter().zip(of_order(program, order_id)?) {
+        let code = application.code.map(|code| codes::find(program, &code)).transpose()?.flatten();
+        let taken = Claim::all_of(rule, code.map(|code| code.counter()), application.amount);
+        claims.extend(taken.map(Claim::reversed));
+    }
+    let query =
+        sql!("UPDATE loyalty._applications SET reversed_at = $3 WHERE program = $1 AND order_id = $2");
+    program.db.write(query, (program.name(), order_id, program.now()))?;
+    Ok(claims)
+}
+
+/// Whether the member has used the rule `limit` times, in any of its versions.
+pub fn has_reached(program: &Program, member: &str, rule: &str, limit: i64) -> Result<bool> {
+    let query = sql!(
+        "SELECT count(*) FROM (SELECT FROM loyalty._applications
+                               WHERE program = $1 AND member = $2 AND rule_name = $3 AND reversed_at IS NULL
+                               LIMIT $4) used"
+    );
+    Ok(program.db.read_one(query, (program.name(), member, rule, limit))? == Some(limit))
+}

@@ -1,0 +1,112 @@
+//! The queries on codes.
+
+use crate::error::Result;
+use crate::pg::{keyword, row, sql};
+use crate::pricing::code::Code;
+use crate::pricing::counter::Counter;
+use crate::program::Program;
+
+keyword!(Code);
+
+pub struct StoredCode {
+    pub code: String,
+    counter: i64,
+    pub family: i64,
+    pub usage_limit: Option<i64>,
+    limits_version: i32,
+    pub is_active: bool,
+    pub is_inline: bool,
+    pub member: Option<String>,
+}
+
+row!(StoredCode { code, counter, family, usage_limit, limits_version, is_active, is_inline, member });
+
+/// A query that gives the columns of a `StoredCode`.
+macro_rules! stored_codes {
+    ($before:literal $(, $after:literal)?) => {
+        sql!(concat!(
+            $before,
+            " code, counter, family, usage_limit, limits_version, is_active, is_inline, member ",
+            $($after)?
+        ))
+    };
+}
+
+impl StoredCode {
+    pub fn counter(&self) -> Counter {
+        Counter::of_code(self.counter, self.usage_limit, self.limits_version)
+    }
+}
+
+/// What all the codes of one call share.
+pub struct Terms<'a> {
+    pub family: i64,
+    pub usage_limit: Option<i64>,
+    pub member: Option<&'a str>,
+    pub is_inline: bool,
+    pub batch: Option<i64>,
+}
+
+pub fn find(program: &Program, code: &str) -> Result<Option<StoredCode>> {
+    let query = stored_codes!("SELECT", "FROM loyalty._codes WHERE program = $1 AND code = $2");
+    program.db.read_one(query, (program.name(), code))
+}
+
+/// Gives those that were new, in the order of `codes`.
+pub fn insert(program: &Program, codes: &[Code], terms: &Terms) -> Result<Vec<StoredCode>> {
+    let query = stored_codes!(
+        "INSERT INTO loyalty._codes (program, code, counter, family, usage_limit, member, is_inline, batch, created_at)
+         SELECT $1, typed, nextval('loyalty._code_counters'), $3, $4, $5, $6, $7, $8 FROM unnest($2) typed
+         ON CONFLICT DO NOTHING RETURNING"
+    );
+    let &Terms { family, usage_limit, member, is_inline, batch } = terms;
+    program.db.write_returning(
+        query,
+        (program.name(), codes, family, usage_limit, member, is_inline, batch, program.now()),
+    )
+}
+
+pub fn replace(program: &Program, code: &str, terms: &Terms) -> Result<Option<StoredCode>> {
+    let query = stored_codes!(
+        "UPDATE loyalty._codes
+         SET limits_version = limits_version + (usage_limit IS DISTINCT FROM $3)::int,
+             usage_limit = $3, member = $4, is_inline = false
+         WHERE program = $1 AND code = $2 RETURNING"
+    );
+    program.db.write_one(query, (program.name(), code, terms.usage_limit, terms.member))
+}
+
+pub fn disable(program: &Program, codes: &[Code]) -> Result<u64> {
+    let query = sql!(
+        "UPDATE loyalty._codes SET is_active = false WHERE program = $1 AND code = ANY ($2) AND is_active"
+    );
+    program.db.write(query, (program.name(), codes))
+}
+
+/// What a `generate_codes` call asked for: the family, the count, the prefix and the limit.
+pub type BatchRequest = (i64, i64, String, Option<i64>);
+
+/// Gives the new batch's id, or `None` if the key is taken.
+pub fn insert_batch(program: &Program, key: &str, request: &BatchRequest) -> Result<Option<i64>> {
+    let query = sql!(
+        "INSERT INTO loyalty._code_batches (program, key, batch, family, count, prefix, usage_limit)
+         VALUES ($1, $2, nextval('loyalty._code_counters'), $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING batch"
+    );
+    let (family, count, prefix, usage_limit) = request;
+    program.db.write_one(query, (program.name(), key, family, count, prefix, usage_limit))
+}
+
+pub fn find_batch(program: &Program, key: &str) -> Result<Option<(i64, BatchRequest)>> {
+    let query = sql!(
+        "SELECT batch, family, count, prefix, usage_limit FROM loyalty._code_batches WHERE program = $1 AND key = $2"
+    );
+    let found = program.db.read_one(query, (program.name(), key))?;
+    Ok(found.map(|(batch, family, count, prefix, usage_limit)| (batch, (family, count, prefix, usage_limit))))
+}
+
+/// In the order in which they were made. Repeats are too rare to be worth an index.
+pub fn each_of_batch(program: &Program, batch: i64, each: impl FnMut(String) -> Result<()>) -> Result<()> {
+    let query =
+        sql!("SELECT code FROM loyalty._codes WHERE program = $1 AND batch = $2 ORDER BY counter DESC");
+    program.db.stream(query, (program.name(), batch), each)
+}

@@ -1,0 +1,140 @@
+//! The queries on rules.
+
+use crate::document::{Json, JsonBuf};
+use crate::error::{Error, Result, quoted};
+use crate::pg::row::{FromRow, RowReader};
+use crate::pg::sql;
+use crate::pricing::rule::{Definition, Rule, Stored};
+use crate::program::Program;
+use crate::time::Timestamp;
+
+/// The columns of a `Version`, of the table named `r`.
+macro_rules! version_columns {
+    () => {
+        "r.id, r.family, r.version, r.limits_version, r.starts_at, r.ends_at, r.retires_at, r.name, r.definition"
+    };
+}
+pub(super) use version_columns;
+
+/// A row of `_rules`.
+pub struct Version {
+    pub stored: Stored,
+    name: String,
+    pub document: JsonBuf,
+}
+
+impl FromRow for Version {
+    fn read(columns: &mut RowReader) -> Result<Self> {
+        let (id, family, version, limits_version, starts_at, ends_at, retires_at, name, document) =
+            FromRow::read(columns)?;
+        Ok(Self {
+            stored: Stored { id, family, version, limits_version, starts_at, ends_at, retires_at },
+            name,
+            document,
+        })
+    }
+}
+
+impl Version {
+    pub fn to_rule(&self) -> Result<Rule> {
+        let definition = Definition::parse(self.document.as_json(), "a stored definition");
+        let definition =
+            definition.map_err(|error| error.detail(format!("It is rule {}.", quoted(&self.name))))?;
+        Ok(Rule { stored: Some(self.stored), name: self.name.as_str().into(), definition })
+    }
+}
+
+/// With the size of their definitions.
+pub fn active(program: &Program) -> Result<(Vec<Rule>, usize)> {
+    let query = sql!(concat!(
+        "SELECT ",
+        version_columns!(),
+        " FROM loyalty._rules r WHERE r.program = $1 AND r.is_active"
+    ));
+    let (mut rules, mut bytes) = (Vec::new(), 0);
+    program.db.stream(query, (program.name(),), |version: Version| {
+        bytes += version.document.as_json().bytes().len();
+        version.to_rule().map(|rule| rules.push(rule))
+    })?;
+    rules.shrink_to_fit();
+    Ok((rules, bytes))
+}
+
+pub fn latest(program: &Program, name: &str) -> Result<Option<Version>> {
+    let query = sql!(concat!(
+        "SELECT ",
+        version_columns!(),
+        " FROM loyalty._rules r WHERE r.program = $1 AND r.name = $2 ORDER BY r.version DESC LIMIT 1"
+    ));
+    program.db.read_one(query, (program.name(), name))
+}
+
+pub fn require_latest(program: &Program, name: &str) -> Result<Version> {
+    latest(program, name)?
+        .ok_or_else(|| Error::not_found(format!("price rule {} does not exist", quoted(name))))
+}
+
+pub fn count_active(program: &Program) -> Result<i64> {
+    let query = sql!("SELECT count(DISTINCT name) FROM loyalty._rules WHERE program = $1 AND is_active");
+    Ok(program.db.read_one(query, (program.name(),))?.unwrap_or(0))
+}
+
+pub fn next_id(program: &Program) -> Result<i64> {
+    let id = program.db.write_one(sql!("SELECT nextval('loyalty._rule_ids')"), ())?;
+    id.ok_or_else(|| Error::bug("a sequence gave no value"))
+}
+
+pub fn insert(
+    program: &Program,
+    name: &str,
+    stored: &Stored,
+    definition: &Definition,
+    document: Json,
+) -> Result<()> {
+    let query = sql!(
+        "INSERT INTO loyalty._rules (program, name, version, id, family, limits_version, starts_at, ends_at,
+                                     kind, definition, code, created_at, created_by)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
+    );
+    let &Stored { id, family, version, limits_version, starts_at, ends_at, .. } = stored;
+    let (kind, code) = (definition.kind.name(), &definition.code);
+    let (program, db, now) = (program.name(), program.db, program.now());
+    let row = (
+        program,
+        name,
+        version,
+        id,
+        family,
+        limits_version,
+        starts_at,
+        ends_at,
+        kind,
+        document,
+        code,
+        now,
+        db.caller_name(),
+    );
+    db.write(query, row).map(drop)
+}
+
+pub fn deactivate(program: &Program, name: &str) -> Result<()> {
+    let query =
+        sql!("UPDATE loyalty._rules SET is_active = false WHERE program = $1 AND name = $2 AND is_active");
+    program.db.write(query, (program.name(), name)).map(drop)
+}
+
+/// Makes way for a version that starts at `start`, and says whether another stays active until then.
+/// `moved` is a scheduled version whose place the new one takes.
+pub fn retire_at(program: &Program, name: &str, start: Timestamp, moved: Option<&Stored>) -> Result<bool> {
+    let query = sql!(
+        "UPDATE loyalty._rules
+         SET is_active = starts_at < $3 AND retires_at > $4 AND id IS DISTINCT FROM $5,
+             retires_at = CASE WHEN retires_at = $6 THEN $3 ELSE least(retires_at, $3) END
+         WHERE program = $1 AND name = $2 AND is_active RETURNING is_active"
+    );
+    let (moved_id, moved_start) = moved.map(|moved| (moved.id, moved.starts_at)).unzip();
+    let stay: Vec<bool> = program
+        .db
+        .write_returning(query, (program.name(), name, start, program.now(), moved_id, moved_start))?;
+    Ok(stay.contains(&true))
+}

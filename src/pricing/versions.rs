@@ -1,0 +1,121 @@
+//! Writes a rule's versions. A change adds a row; nothing is deleted or rewritten.
+
+use super::codes;
+use super::counter::{Counter, Counters};
+use super::definition::MAX_RULES;
+use super::rule::{Definition, Stored};
+use super::store::rules::{self as store, Version};
+use crate::document::{Id, Json, encode, merge, overlay};
+use crate::error::{Error, Result};
+use crate::pg::Memo;
+use crate::program::Program;
+use crate::time::Timestamp;
+
+thread_local! {
+    /// By program: the highest id that a rule can have without the active ones needing to be counted again.
+    static SAFE_IDS: Memo<String, i64> = Memo::default();
+}
+
+pub struct Author<'a> {
+    pub program: &'a Program<'a>,
+    pub name: &'a Id<'a>,
+    /// Refuses a definition that names what other areas do not have.
+    pub check: fn(&Program, &Definition) -> Result<()>,
+}
+
+impl Author<'_> {
+    pub fn create(&self, document: Json) -> Result<i64> {
+        if store::latest(self.program, self.name)?.is_some() {
+            return Err(Error::conflict(format!("price rule {} already exists", self.name))
+                .hint("Change it with update_price_rule, or use define_price_rule, which can be repeated."));
+        }
+        self.add(None, Json::EMPTY_OBJECT, document)
+    }
+
+    pub fn update(&self, changes: Json) -> Result<i64> {
+        let latest = store::require_latest(self.program, self.name)?;
+        self.add(Some(&latest), latest.document.as_json(), changes)
+    }
+
+    pub fn define(&self, document: Json) -> Result<i64> {
+        match store::latest(self.program, self.name)? {
+            Some(latest) if latest.to_rule()?.definition == Definition::parse(document, &self.place())? => {
+                Ok(latest.stored.id)
+            }
+            latest => self.add(latest.as_ref(), Json::EMPTY_OBJECT, document),
+        }
+    }
+
+    fn place(&self) -> String {
+        format!("rule {}", self.name)
+    }
+
+    /// Makes `base` with `changes` the version after `latest`.
+    fn add(&self, latest: Option<&Version>, base: Json, changes: Json) -> Result<i64> {
+        let (program, place) = (self.program, self.place());
+        // Parsed with its nulls, so that removing a misspelt key is an error.
+        let written = encode(&overlay(base, changes, &place)?)?;
+        let definition = Definition::parse(written.as_json(), &place)?;
+        let (starts_at, ends_at) = definition.period(&program.zone()).map_err(|error| error.at(&place))?;
+        (self.check)(program, &definition).map_err(|error| error.at(&place))?;
+        let document = merge(base, changes, &place)?;
+
+        let id = store::next_id(program)?;
+        let mut stored = Stored {
+            id,
+            family: id,
+            version: 1,
+            limits_version: 1,
+            starts_at,
+            ends_at,
+            retires_at: Timestamp::MAX,
+        };
+        let mut is_alone = true;
+        if let Some(latest) = latest {
+            let (before, old) = (latest.stored, latest.to_rule()?.definition);
+            (stored.family, stored.version) = (before.family, before.version + 1);
+            stored.limits_version =
+                if old.limits == definition.limits { before.limits_version } else { stored.version };
+            is_alone = !self.make_way(&before, old, &definition, starts_at)?;
+        }
+        store::insert(program, self.name, &stored, &definition, document.as_json())?;
+        self.check_count(id)?;
+
+        if let Some(code) = &definition.code {
+            codes::add_inline(program, stored.family, code)?;
+        }
+        // While an older version still applies, its limits must too. The first order under this one deals again.
+        let counter = Counter::of_rule(&stored, definition.limits);
+        if is_alone && (counter.is_limited() || stored.limits_version > 1) {
+            Counters::new(program).prepare(counter)?;
+        }
+        Ok(id)
+    }
+
+    /// Ends the older versions, now or when the new one starts. It says whether one of them stays until then.
+    fn make_way(&self, before: &Stored, old: Definition, new: &Definition, start: Timestamp) -> Result<bool> {
+        let (program, now) = (self.program, self.program.now());
+        if start <= now {
+            return store::deactivate(program, self.name).map(|()| false);
+        }
+        // Whoever moves the dates of a sale that has yet to start does not want it on the old dates too.
+        let is_moved = before.starts_at > now
+            && Definition { starts_at: new.starts_at, ends_at: new.ends_at, ..old } == *new;
+        store::retire_at(program, self.name, start, is_moved.then_some(before))
+    }
+
+    /// Each new rule takes a new id, so counting can wait until enough ids have gone by.
+    fn check_count(&self, id: i64) -> Result<()> {
+        let (name, max) = (self.program.name(), MAX_RULES as i64);
+        if id <= SAFE_IDS.with(|safe| safe.get(name)).unwrap_or(max) {
+            return Ok(());
+        }
+        let count = store::count_active(self.program)?;
+        if count > max {
+            return Err(Error::too_large(format!("a program can have at most {max} active rules"))
+                .hint("A rule that has ended stays active until deactivate_price_rule."));
+        }
+        SAFE_IDS.with(|safe| safe.set(name.to_owned(), id + max - count));
+        Ok(())
+    }
+}
