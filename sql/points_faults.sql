@@ -1,61 +1,50 @@
 -- The points checks of loyalty.verify(). Where they can, they lay the stored rows and the journal end to end
 -- and group them: that stays linear whatever the planner believes, and finds a row that one side lacks.
 
--- For each member and figure, what is stored and what it should be.
-CREATE VIEW loyalty._member_figures AS
-SELECT e.program, e.member, f.check_name, f.figure, 0::numeric AS stored, f.expected
+-- How far each of a member's stored figures is above what it was worked out from. NULL is as good as 0.
+CREATE VIEW loyalty._member_drift AS
+SELECT program, member, sum(total) AS total, sum(spendable) AS spendable, sum(reserved) AS reserved,
+       sum(entries) AS entries, sum(numbers) AS numbers, sum(year) AS year, sum(bought_in_year) AS bought_in_year,
+       sum(bought) AS bought, sum(bonus) AS bonus, sum(earned) AS earned, sum(other) AS other
 FROM (
-    SELECT program, member, sum(points) AS points, count(*) AS entries, sum(sequence) AS sequences,
-           sum(bought) AS bought, sum(bonus) AS bonus, sum(earned) AS earned, sum(other) AS other,
-           max(year) AS year
-    FROM loyalty._entries GROUP BY program, member
-) e, LATERAL (VALUES
-    ('balance', 'the total of points', e.points),
-    ('sequence', 'the number of entries', e.entries),
-    ('sequence', 'the sum of the entries'' numbers', e.sequences),
-    ('yearly_total', 'the latest year with a purchase', e.year),
-    ('source', 'the bought points', e.bought),
-    ('source', 'the bonus points', e.bonus),
-    ('source', 'the earned points', e.earned),
-    ('source', 'the other points', e.other)) f (check_name, figure, expected)
-UNION ALL
-SELECT e.program, e.member, 'yearly_total', 'the year''s bought points', 0, sum(e.allowance)
-FROM loyalty._entries e JOIN loyalty._members m USING (program, member, year)
-GROUP BY e.program, e.member
-UNION ALL
-SELECT m.program, m.member, f.check_name, f.figure, f.stored, 0
-FROM loyalty._members m, LATERAL (VALUES
-    ('balance', 'the total of points', m.balance::numeric + m.reserved),
-    ('balance', 'the spendable points', greatest(m.balance, 0)),
-    ('balance', 'the pending and held points', m.reserved),
-    ('sequence', 'the number of entries', m.sequence),
-    ('sequence', 'the sum of the entries'' numbers', div(m.sequence * (m.sequence + 1::numeric), 2)),
-    ('yearly_total', 'the latest year with a purchase', m.year),
-    ('yearly_total', 'the year''s bought points', m.bought_in_year)) f (check_name, figure, stored)
-UNION ALL
-SELECT l.program, l.member, f.check_name, f.figure, f.stored, f.expected
-FROM (
-    SELECT l.program, l.member, 'the spendable points' AS figure, coalesce(sum(l.bought), 0) AS bought,
-           coalesce(sum(l.bonus), 0) AS bonus, coalesce(sum(l.earned), 0) AS earned,
-           coalesce(sum(l.other), 0) AS other
-    FROM loyalty._unspent_lots l WHERE l.expires_at > l.clock GROUP BY l.program, l.member
+    SELECT program, member, balance::numeric + reserved AS total, greatest(balance, 0) AS spendable, reserved,
+           sequence AS entries, div(sequence * (sequence + 1::numeric), 2) AS numbers, year, bought_in_year,
+           0 AS bought, 0 AS bonus, 0 AS earned, 0 AS other
+    FROM loyalty._members
     UNION ALL
-    SELECT program, member, 'the pending and held points', coalesce(sum(bought), 0), coalesce(sum(bonus), 0),
-           coalesce(sum(earned), 0), coalesce(sum(other), 0)
-    FROM loyalty._waiting_lots GROUP BY program, member
-) l, LATERAL (VALUES
-    ('balance', l.figure, 0, l.bought + l.bonus + l.earned + l.other),
-    ('source', 'the bought points', l.bought, 0),
-    ('source', 'the bonus points', l.bonus, 0),
-    ('source', 'the earned points', l.earned, 0),
-    ('source', 'the other points', l.other, 0)) f (check_name, figure, stored, expected);
+    SELECT program, member, -sum(e.points), 0, 0, -count(*), -sum(e.sequence), -max(e.year),
+           -sum(e.allowance) FILTER (WHERE e.year = m.year), -sum(e.bought), -sum(e.bonus), -sum(e.earned),
+           -sum(e.other)
+    FROM loyalty._entries e LEFT JOIN loyalty._members m USING (program, member)
+    GROUP BY program, member
+    UNION ALL
+    SELECT program, member, 0, -sum(points) FILTER (WHERE NOT waits), -sum(points) FILTER (WHERE waits), 0, 0, 0, 0,
+           sum(bought), sum(bonus), sum(earned), sum(other)
+    FROM (SELECT program, member, false AS waits, bought, bonus, earned, other
+          FROM loyalty._unspent_lots WHERE expires_at > clock
+          UNION ALL
+          SELECT program, member, true, bought, bonus, earned, other FROM loyalty._waiting_lots) live,
+         LATERAL (SELECT coalesce(bought, 0)::numeric + coalesce(bonus, 0) + coalesce(earned, 0)
+                         + coalesce(other, 0)) p (points)
+    GROUP BY program, member
+) all_sides
+GROUP BY program, member;
 
 CREATE VIEW loyalty._points_faults (program, check_name, subject, detail) AS
-SELECT program, check_name, member,
-       format('%s: stored %s, expected %s', figure, coalesce(sum(stored), 0), coalesce(sum(expected), 0))
-FROM loyalty._member_figures
-GROUP BY program, member, check_name, figure
-HAVING coalesce(sum(stored), 0) <> coalesce(sum(expected), 0)
+SELECT d.program, f.check_name, d.member, format('%s by %s', f.fault, f.drift)
+FROM loyalty._member_drift d, LATERAL (VALUES
+    ('balance', 'the total of points is off from the journal', d.total),
+    ('balance', 'the spendable points are off from the lots', d.spendable),
+    ('balance', 'the pending and held points are off from the lots', d.reserved),
+    ('sequence', 'the number of entries is off from the journal', d.entries),
+    ('sequence', 'the sum of the entries'' numbers is off', d.numbers),
+    ('yearly_total', 'the latest year with a purchase is off from the journal', d.year),
+    ('yearly_total', 'the year''s bought points are off from the journal', d.bought_in_year),
+    ('source', 'the bought points are off from the journal', d.bought),
+    ('source', 'the bonus points are off from the journal', d.bonus),
+    ('source', 'the earned points are off from the journal', d.earned),
+    ('source', 'the other points are off from the journal', d.other)) f (check_name, fault, drift)
+WHERE f.drift <> 0
 
 UNION ALL
 SELECT program, 'lot', member,

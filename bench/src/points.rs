@@ -22,6 +22,7 @@ pub fn run(report: &mut Report) {
     purchases(report, "new members", |round| round * BUYERS);
     one_transaction(report);
     histories(report);
+    unwritten_lapses(report);
     reports(report);
 }
 
@@ -114,6 +115,30 @@ fn histories(report: &mut Report) {
     }
     let expected = format!("{}|{}", 25_000_000 - 300 * CALLS * ROUNDS, 25_000 - 300 * CALLS);
     assert_eq!(db.text("SELECT loyalty.balance('long'), loyalty.balance('short-0')"), expected);
+}
+
+fn unwritten_lapses(report: &mut Report) {
+    const CALLS: usize = 200;
+    let db = program();
+    for count in [100_000, 100] {
+        db.run(&for_each(
+            count,
+            &format!("loyalty.earn_points('{count}', 10, 'key-' || n, NULL, '2027-02-01Z')"),
+        ));
+        db.run(&format!("SELECT loyalty.earn_points('{count}', 7, 'kept')"));
+    }
+    db.set_now("2027-03-01Z");
+    settle(&db);
+    assert_eq!(db.text("SELECT loyalty.balance('100000'), loyalty.balance('100')"), "7|7");
+    let [many, few] = in_turn(ROUNDS, [100_000, 100], |count, _| {
+        time(&db, &for_each(CALLS, &format!("loyalty.balance('{count}')"))).per(CALLS)
+    });
+    report.ratio(
+        "`balance` after 100,000 lapses that are not written yet, against 100",
+        many,
+        few,
+        Target::AtMost(1.5),
+    );
 }
 
 /// Ten entries for each member, and a lapse that nobody has written.
