@@ -54,7 +54,7 @@ fn repeat(
 ) -> Result<PricedCart> {
     let order = store::require_order(program, order_id)?;
     let first = order.cart()?;
-    let Some(places) = cart.repeats(&first, order.currency()?)? else {
+    let Some(places) = cart.repeats(&first, order.currency()?, program.currency())? else {
         return Err(Error::conflict(format!(
             "order {order_id} has already been placed, with a different cart"
         ))

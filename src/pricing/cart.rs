@@ -183,8 +183,9 @@ impl<'a> Cart<'a> {
     }
 
     /// If this cart repeats `first`, which was placed in `currency`: where in `first` each of its lines is.
-    pub fn repeats(&self, first: &Self, currency: Currency) -> Result<Option<Vec<usize>>> {
-        let is_same_order = self.currency.is_none_or(|own| own == currency)
+    /// `default` is the program's currency, which may have changed since.
+    pub fn repeats(&self, first: &Self, currency: Currency, default: Currency) -> Result<Option<Vec<usize>>> {
+        let is_same_order = (self.currency == first.currency || self.currency.unwrap_or(default) == currency)
             && (&self.member, &self.codes, self.facts) == (&first.member, &first.codes, first.facts)
             && (self.shipping_cents, self.redeem_points) == (first.shipping_cents, first.redeem_points)
             && self.lines.len() == first.lines.len();
