@@ -26,7 +26,7 @@ fn add_codes(
     db: &Db,
     rule: Id,
     codes: Vec<&str>,
-    usage_limit: Option<Ranged<1>>,
+    usage_limit: Option<Ranged<0>>,
     member: Option<Id>,
     program: Id,
 ) -> Result<i64> {
@@ -44,7 +44,7 @@ fn generate_codes(
     count: Ranged<1>,
     key: Id,
     prefix: &str,
-    usage_limit: Option<Ranged<1>>,
+    usage_limit: Option<Ranged<0>>,
     program: Id,
 ) -> Result<Rows<(String,)>> {
     db.require_writable();

@@ -6,7 +6,7 @@ use super::counter::Counters;
 use super::store::codes::{self as store, StoredCode, Terms};
 use super::store::rules;
 use crate::error::{Error, Result, quoted};
-use crate::pg::{check_interrupts, fill_random};
+use crate::pg::{Outcome, check_interrupts, fill_random};
 use crate::program::Program;
 
 /// Codes are written so many at a time, which bounds the memory that a call takes.
@@ -37,6 +37,24 @@ pub fn add_inline(program: &Program, family: i64, code: &Code) -> Result<()> {
 /// Gives the number that are new or changed.
 pub fn add(program: &Program, mut codes: Vec<Code>, terms: &Terms) -> Result<usize> {
     sort_unique(&mut codes);
+    // New codes need no lock, so that handing them out makes nothing queue.
+    let added = program.db.attempt(|| {
+        let (added, changed) = insert_new(program, &codes, terms)?;
+        Ok(if changed.is_empty() { Outcome::Keep(Some(added)) } else { Outcome::Undo(None) })
+    })?;
+    if let Some(added) = added {
+        return Ok(added);
+    }
+    // Changes wait for each other. They lock as a change of rule does: the program, the codes, the counters.
+    Program::open_for_change(program.db, program.name())?;
+    let (added, mut changed) = insert_new(program, &codes, terms)?;
+    changed.sort_unstable_by_key(|old| old.counter().id);
+    changed.iter().try_for_each(|old| replace(program, old, terms))?;
+    Ok(added + changed.len())
+}
+
+/// Counts those that it inserted, and gives those that the rule has on other terms.
+fn insert_new(program: &Program, codes: &[Code], terms: &Terms) -> Result<(usize, Vec<StoredCode>)> {
     let (mut added, mut changed) = (0, Vec::new());
     for chunk in codes.chunks(CHUNK) {
         let new = insert(program, chunk, terms, codes.len())?;
@@ -52,14 +70,7 @@ pub fn add(program: &Program, mut codes: Vec<Code>, terms: &Terms) -> Result<usi
             }
         }
     }
-    // New codes need no lock, so that handing them out makes nothing queue. Changes wait for each other, and
-    // take counters in the order in which orders do.
-    if !changed.is_empty() {
-        Program::open_for_change(program.db, program.name())?;
-    }
-    changed.sort_unstable_by_key(|old| old.counter().id);
-    changed.iter().try_for_each(|old| replace(program, &old.code, terms))?;
-    Ok(added + changed.len())
+    Ok((added, changed))
 }
 
 /// Makes `count` new codes, and gives each to `emit`.
@@ -102,10 +113,9 @@ fn existing(program: &Program, code: &str, family: i64) -> Result<StoredCode> {
     })
 }
 
-fn replace(program: &Program, code: &str, terms: &Terms) -> Result<()> {
-    // Read again, now that no other change can come between.
-    let old = existing(program, code, terms.family)?;
-    let Some(new) = store::replace(program, code, terms)?.filter(|new| new.usage_limit != old.usage_limit)
+fn replace(program: &Program, old: &StoredCode, terms: &Terms) -> Result<()> {
+    let Some(new) =
+        store::replace(program, &old.code, terms)?.filter(|new| new.usage_limit != old.usage_limit)
     else {
         return Ok(());
     };
