@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use serde::{Serialize, Serializer};
+
 use crate::document::Currency;
 use crate::error::Result;
 use crate::money::{Cents, allocate};
@@ -45,6 +47,7 @@ record!(PricedCart {
     replayed,
 });
 
+#[derive(Serialize)]
 pub struct Application {
     pub rule_id: Option<i64>,
     pub rule_name: Rc<str>,
@@ -73,12 +76,19 @@ impl ByLine {
     }
 }
 
+impl Serialize for ByLine {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_vec().serialize(serializer)
+    }
+}
+
 impl ToSql for ByLine {
     fn to_datum(&self, declared: Oid) -> Result<Option<Datum>> {
         self.to_vec().to_datum(declared)
     }
 }
 
+#[derive(Serialize)]
 pub struct CodeResult {
     pub code: String,
     applied: bool,

@@ -40,6 +40,8 @@ enum Field {
     TotalCents,
     LineDiscounts,
     ShippingDiscountCents,
+    Applications,
+    Codes,
     PointsRedeemed,
     PointsCents,
     LinePointsCents,
@@ -57,6 +59,8 @@ impl Field {
             Self::TotalCents => encode(&priced.total_cents),
             Self::LineDiscounts => encode(&priced.line_discounts),
             Self::ShippingDiscountCents => encode(&priced.shipping_discount_cents),
+            Self::Applications => encode(&priced.applications),
+            Self::Codes => encode(&priced.codes),
             Self::PointsRedeemed => encode(&priced.points_redeemed),
             Self::PointsCents => encode(&priced.points_cents),
             Self::LinePointsCents => encode(&priced.line_points_cents),
@@ -103,13 +107,22 @@ fn order_trigger(db: &Db) -> Result<NewRow> {
     };
     let values = options.columns_to_set().map(|(column, field)| Ok((column, field.of(&priced)?)));
     let values = encode(&values.collect::<Result<BTreeMap<_, _>>>()?)?;
-    db.run_as_caller::<Composite>(write, &trigger.row, (values,))?.pop().map(NewRow).ok_or_else(|| {
-        Error::refused(
+    only_row(db.run_as_caller(write, &trigger.row, (values,))?, &order_id).map(NewRow)
+}
+
+fn only_row(mut updated: Vec<Composite>, order_id: &Id) -> Result<Composite> {
+    match (updated.pop(), updated.is_empty()) {
+        (Some(row), true) => Ok(row),
+        (Some(_), false) => {
+            Err(Error::refused("row_not_unique", format!("several rows have order id {order_id}"))
+                .hint("Give the table a primary key, so that only the order's own row gets its amounts."))
+        }
+        (None, _) => Err(Error::refused(
             "row_not_found",
             format!("the row of order {order_id} cannot be updated with its amounts"),
         )
-        .hint("It was deleted, its id was changed, or row security hides it.")
-    })
+        .hint("It was deleted, its key was changed, or row security hides it.")),
+    }
 }
 
 impl Options<'_> {
@@ -122,16 +135,20 @@ struct Table {
     /// Quoted. Of a partition it is the root's, which is where the shop's grants are.
     name: String,
     columns: Vec<String>,
+    /// Tenants that share the table may each have an order with the same id.
+    primary_key: Vec<String>,
 }
 
 impl Table {
     fn of(db: &Db, trigger: &Trigger) -> Result<Self> {
         let query = sql!(
             "SELECT coalesce(pg_partition_root($1), $1)::regclass::text,
-                    ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped)"
+                    ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped),
+                    ARRAY(SELECT attname::text FROM pg_constraint JOIN pg_attribute ON attrelid = $1
+                          WHERE conrelid = $1 AND contype = 'p' AND attnum = ANY (conkey))"
         );
-        let (name, columns) = db.read_one(query, (trigger.table,))?.unwrap_or_default();
-        Ok(Self { name, columns })
+        let (name, columns, primary_key) = db.read_one(query, (trigger.table,))?.unwrap_or_default();
+        Ok(Self { name, columns, primary_key })
     }
 
     /// Quoted.
@@ -163,13 +180,18 @@ impl Table {
         const FILLED: &str = "pg_catalog.jsonb_populate_record($1, $2)";
         let columns = options.columns_to_set().map(|(column, _)| self.column("set", column));
         let columns = columns.collect::<Result<Vec<_>>>()?.join(", ");
-        let (table, id) = (&self.name, self.column("order_id", options.order_id)?);
+        let rest_of_key =
+            self.primary_key.iter().map(String::as_str).filter(|&name| name != options.order_id);
+        let key = rest_of_key.chain([options.order_id]).map(quote_name);
+        let is_this_row =
+            Vec::from_iter(key.map(|name| format!("{name} OPERATOR(pg_catalog.=) ($1).{name}")));
+        let (table, is_this_row) = (&self.name, is_this_row.join(" AND "));
         Ok(match (columns.is_empty(), is_before) {
             (true, _) => None,
             (_, true) => Some(format!("SELECT {FILLED}")),
             (_, false) => Some(format!(
                 "UPDATE {table} SET ({columns}) = (SELECT {columns} FROM {FILLED})
-                 WHERE {id} OPERATOR(pg_catalog.=) ($1).{id} RETURNING $1"
+                 WHERE {is_this_row} RETURNING $1"
             )),
         })
     }
