@@ -10,6 +10,7 @@ mod connection;
 mod database;
 mod error;
 mod literal;
+pub mod shop;
 
 pub use cluster::{Cluster, sandbox_program};
 pub use concurrent::{Isolation, at_once, wait_until};

@@ -1,0 +1,185 @@
+//! Orders at the same moment: limits stay exact, and nobody waits without need.
+
+use loyalty_tests::shop::{Shop, With, fixed_off, placing};
+use loyalty_tests::{Isolation, TestDb, Value, at_once, json};
+
+use crate::{REDUCED, rush, shop_with, use_up, usual_cart};
+
+#[test]
+fn fifty_orders_at_once_get_exactly_the_ten_uses() {
+    for isolation in Isolation::ALL {
+        for (key, limit) in [("usage_limit", 10), ("budget_cents", 5499)] {
+            let db = shop_with(key, limit);
+            assert_eq!(rush(&db.connections(50), isolation, |_| usual_cart()), 10, "{key}, {isolation}");
+            assert_eq!(
+                db.text("SELECT count(*), sum(discount_amount) FROM loyalty.rule_applications"),
+                "10|5000"
+            );
+            assert_eq!(
+                db.text("SELECT usage_count, total_discount_cents FROM loyalty.price_rules"),
+                "10|5000"
+            );
+            db.assert_sound();
+        }
+    }
+}
+
+#[test]
+fn a_members_orders_at_once_get_exactly_that_members_uses() {
+    for (key, value, each) in [("per_member_limit", json!(2), 2), ("first_order", json!(true), 1)] {
+        let db = shop_with(key, value);
+        let conns = db.connections(12);
+        for isolation in Isolation::ALL {
+            let cart_of = |index| usual_cart().with("member", format!("{isolation} {}", index % 2));
+            assert_eq!(rush(&conns, isolation, cart_of), 2 * each, "{key}, {isolation}");
+        }
+        db.assert_sound();
+    }
+}
+
+#[test]
+fn a_code_used_at_once_gives_exactly_its_uses() {
+    let db = shop_with("requires_code", true);
+    let conns = db.connections(12);
+    for isolation in Isolation::ALL {
+        for limit in [1, 5] {
+            let code = format!("{isolation} {limit}");
+            db.call(&format!("add_codes('r', '{{{code}}}', {limit})"));
+            assert_eq!(
+                rush(&conns, isolation, |_| usual_cart().with("codes", json!([code]))),
+                limit,
+                "{code}"
+            );
+        }
+    }
+    db.assert_sound();
+}
+
+#[test]
+fn of_two_codes_of_a_rule_with_one_use_one_applies() {
+    for isolation in Isolation::ALL {
+        let db = shop_with("requires_code", true);
+        db.update_rule("r", json!({"usage_limit": 1}));
+        db.call("add_codes('r', '{0,1}')");
+        assert_eq!(
+            rush(&db.connections(2), isolation, |index| usual_cart()
+                .with("codes", json!([index.to_string()]))),
+            1
+        );
+        assert_eq!(db.int("SELECT sum(usage_count) FROM loyalty.codes"), 1);
+        db.assert_sound();
+    }
+}
+
+#[test]
+fn orders_that_meet_rules_in_different_line_orders_both_commit() {
+    for isolation in Isolation::ALL {
+        let db = TestDb::new();
+        for sku in ["a", "b", "c"] {
+            db.create_rule(sku, &fixed_off(1).with("target", json!({"skus": [sku]})).with("usage_limit", 2));
+        }
+        let line = |sku| json!({"sku": sku, "quantity": 1, "unit_price_cents": 501});
+        let orders = [["a", "b", "c"], ["c", "b", "a"]].map(|skus| json!({"lines": skus.map(line)}));
+        assert_eq!(rush(&db.connections(2), isolation, |index| orders[index].clone()), 2);
+        assert_eq!(db.rows("SELECT usage_count FROM loyalty.price_rules"), ["2", "2", "2"]);
+    }
+}
+
+#[test]
+fn an_order_waits_for_the_last_use_and_gets_it_only_on_a_rollback() {
+    for isolation in Isolation::ALL {
+        let db = shop_with("usage_limit", 1);
+        let other = db.connect();
+        let taken = if isolation == Isolation::ReadCommitted { "2000" } else { "40001" };
+        for (ending, expected) in [("ROLLBACK", "1500"), ("COMMIT", taken)] {
+            db.run(&format!("BEGIN; {}", placing("first", &usual_cart())));
+            other.begin(isolation);
+            let result = db.blocks(&other, &placing("second", &usual_cart()), ending);
+            assert_eq!(result.map_or_else(|error| error.code, |rows| rows.concat()), expected, "{isolation}");
+            other.run("ROLLBACK");
+        }
+    }
+}
+
+#[test]
+fn a_groups_runner_up_applies_when_the_winners_last_use_goes_elsewhere() {
+    let db = shop_with("usage_limit", 1);
+    db.update_rule("r", json!({"group": "g"}));
+    db.create_rule("second best", &fixed_off(100).with("group", "g").with("usage_limit", 1));
+    db.run(&format!("BEGIN; {}", placing("first", &usual_cart())));
+    assert_eq!(db.blocks(&db.connect(), &placing("second", &usual_cart()), "COMMIT").unwrap(), ["1900"]);
+    db.assert_sound();
+}
+
+/// Shops whose rule is far from any limit, each with a cart that meets it.
+fn roomy_shops() -> Vec<(TestDb, Value)> {
+    let coded = usual_cart().with("codes", json!(["A"]));
+    let with_limited_code = shop_with("requires_code", true);
+    with_limited_code.call("add_codes('r', '{A}', 10000)");
+    let in_second_version = shop_with("usage_limit", 10_000);
+    in_second_version.update_rule("r", json!({"usage_limit": null}));
+    vec![
+        (shop_with("description", "no limit"), usual_cart()),
+        (shop_with("usage_limit", 10_000), usual_cart()),
+        (shop_with("budget_cents", 10_000_000), usual_cart()),
+        (shop_with("code", "A"), coded.clone()),
+        (with_limited_code, coded),
+        (in_second_version, usual_cart()),
+    ]
+}
+
+/// One thread drives every connection, so a wait would never end: it raises at `lock_timeout`.
+#[test]
+fn open_orders_that_share_a_rule_or_code_do_not_wait_for_each_other() {
+    for (db, order) in roomy_shops() {
+        let conns = db.connections(32);
+        for round in ["the first use", "later"] {
+            for (index, conn) in conns.iter().enumerate() {
+                conn.run("BEGIN; SET LOCAL lock_timeout = '1s'");
+                assert_eq!(conn.place(&format!("{round} {index}"), &order.with("member", index)), REDUCED);
+            }
+            conns.iter().for_each(|conn| conn.run("COMMIT"));
+        }
+        assert_eq!(db.uses("r"), 64);
+        db.assert_sound();
+    }
+}
+
+#[test]
+fn connections_outnumbering_a_counters_rows_find_one_that_is_free() {
+    for (db, order) in roomy_shops().into_iter().take(2) {
+        let conns = db.connections(80);
+        assert_eq!(rush(&conns, Isolation::ReadCommitted, |_| order.clone()), 80);
+        for (index, conn) in conns.iter().enumerate() {
+            conn.run("BEGIN; SET LOCAL lock_timeout = '1s'");
+            assert_eq!(conn.place(&index.to_string(), &order), REDUCED);
+            if let Some(earlier) = index.checked_sub(60) {
+                conns[earlier].run("COMMIT");
+            }
+        }
+        conns[20..].iter().for_each(|conn| conn.run("COMMIT"));
+        assert_eq!(db.uses("r"), 160);
+        db.assert_sound();
+    }
+}
+
+#[test]
+fn uses_given_back_during_a_rush_are_neither_lost_nor_doubled() {
+    for isolation in Isolation::ALL {
+        let db = shop_with("usage_limit", 20);
+        assert_eq!(use_up(&db, &usual_cart()), 20);
+        let reduced = db.rows("SELECT order_id FROM loyalty.rule_applications");
+        at_once(db.connections(16), |index, conn| {
+            let sql = match index {
+                0..10 => format!("SELECT loyalty.cancel_order('{}', 'k')", reduced[index]),
+                10 => r#"SELECT loyalty.update_price_rule('r', '{"usage_limit": 17}')"#.into(),
+                _ => placing(&index.to_string(), &usual_cart()),
+            };
+            let isolation = if index == 10 { Isolation::ReadCommitted } else { isolation };
+            conn.retry(isolation, |conn| conn.try_run(&sql)).unwrap();
+        });
+        use_up(&db, &usual_cart());
+        assert_eq!(db.uses("r"), 17, "{isolation}");
+        db.assert_sound();
+    }
+}

@@ -1,0 +1,48 @@
+//! Each check of orders and counts in `verify` names the damage that it is there for.
+
+use loyalty_tests::shop::{Shop, With, returning};
+use loyalty_tests::{json, jsonb};
+
+use crate::{shop_with, usual_cart};
+
+/// The check and its subject, and the damage.
+const DAMAGE: [(&str, &str); 18] = [
+    ("usage_count|r", "UPDATE _counters SET uses = uses + 1 WHERE counter > 0"),
+    ("usage_count|r", "UPDATE _applications SET rule_id = (SELECT max(id) FROM _rules)"),
+    ("budget|r", "UPDATE _counters SET cents = cents + 1"),
+    ("code_usage|code 1", "UPDATE _applications SET code = NULL"),
+    ("limit_shares|r", "UPDATE _counters SET uses_left = uses_left + 1"),
+    ("limit_shares|r", "UPDATE _counters SET cents_left = 0 WHERE counter > 0"),
+    ("limit_shares|code 1", "UPDATE _counters SET uses_left = 0"),
+    ("order_parts|o", "DELETE FROM _carts"),
+    ("order_parts|o", "DELETE FROM _orders"),
+    ("order_total|o", "UPDATE _orders SET total_cents = total_cents + 1"),
+    ("order_total|o", "UPDATE _orders SET line_discounts = '{499}'"),
+    ("discount_shares|o", "UPDATE _applications SET line_cents = '{499}'"),
+    ("discount_shares|o", "DELETE FROM _applications"),
+    ("cancellation|o", "UPDATE _applications SET reversed_at = now()"),
+    ("refunds|o", "DELETE FROM _refunds"),
+    ("refunds|o", "UPDATE _orders SET refunded_cents = 9999; UPDATE _refunds SET refund_cents = 9999"),
+    ("order_points|o", "UPDATE _orders SET points_earned = 0"),
+    ("order_points|o", "UPDATE _refunds SET points_returned = 0"),
+];
+
+#[test]
+fn each_kind_of_damage_is_named_in_its_own_program_only() {
+    let db = shop_with("requires_code", true);
+    db.configure(json!({"earn": {"points": 1, "per_cents": 100}, "redeem": {"points": 1, "cents": 1}}));
+    db.call("configure_program('{}', program => 'other')");
+    db.call("add_codes('r', '{A}', 5)");
+    db.call("earn_points('m', 100, 'k')");
+    db.place("o", &usual_cart().with("member", "m").with("codes", json!(["A"])).with("redeem_points", 100));
+    db.call(&format!("refund_order('o', 'k', {})", returning(&[(1, 1)])));
+    db.call(&format!("update_price_rule('r', {})", jsonb(json!({"usage_limit": 9, "budget_cents": 9000}))));
+    db.assert_sound();
+    for (expected, damage) in DAMAGE {
+        db.run(&format!("BEGIN; SET LOCAL search_path = loyalty; {damage}"));
+        let found = db.rows("SELECT check_name, subject FROM loyalty.verify()");
+        assert!(found.iter().any(|row| row == expected), "{damage} gave {found:#?}");
+        assert_eq!(db.int("SELECT count(*) FROM loyalty.verify('other')"), 0);
+        db.run("ROLLBACK");
+    }
+}
