@@ -11,7 +11,8 @@ BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 -- A month begins at midnight in the program's time zone, whatever the session's is.
 SELECT set_config('TimeZone', coalesce(settings ->> 'time_zone', 'UTC'), true) AS time_zone
 FROM loyalty.programs WHERE program = :'program' \gset
-\if :{?month} \else SELECT to_char(now(), 'YYYY-MM') AS month \gset
+\if :{?month} \else
+    SELECT to_char(now(), 'YYYY-MM') AS month \gset
 \endif
 SELECT since, since + interval '1 month' AS until FROM to_timestamp(:'month', 'YYYY-MM') since \gset
 

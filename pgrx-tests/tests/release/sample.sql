@@ -44,6 +44,8 @@ SELECT loyalty.bind_eligibility('loan', 'credit', '{"on_uncertain": "defer"}');
 SELECT loyalty.bind_eligibility('paused', 'adult');
 SELECT loyalty.suspend_binding('paused');
 SELECT loyalty.link_login('first@shop.example', 'contact', 'm1');
+SELECT loyalty.link_login('gone@shop.example', 'contact', 'm2');
+SELECT loyalty.unlink_login('gone@shop.example', 'contact');
 SELECT * FROM loyalty.evaluate('club', 'm1');
 SELECT * FROM loyalty.evaluate_batch('[{"binding": "wine", "subject": "mü3"}, {"binding": "loan", "subject": "m1"}]');
 
