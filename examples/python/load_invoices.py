@@ -56,7 +56,7 @@ def place(conn: psycopg.Connection, invoice: Invoice) -> str:
     except (psycopg.DataError, psycopg.IntegrityError, errors.ProgramLimitExceeded) as error:
         reason = error.diag.message_primary
         if any(line.quantity < 0 for line in invoice.lines):
-            reason = f"{reason}. A cancellation is not an order: record it with loyalty.refund_order"
+            reason = f"{reason}. Goods that come back are not an order: record them with loyalty.refund_order"
         raise RefusedError(reason) from error
     if not is_stored(conn, invoice):
         raise RefusedError("a different invoice with this number is already placed")

@@ -18,7 +18,7 @@ fn every_invoice_is_placed_once_and_a_cancellation_loses_nothing_else() {
     let printed = load(&db, sample(), &[]);
     let [refusal, summary, status] = printed.lines().collect::<Vec<_>>()[..] else { panic!("{printed}") };
     assert!(refusal.starts_with("refused C1003: ") && refusal.contains("lines[0].quantity"), "{refusal}");
-    assert!(refusal.ends_with("record it with loyalty.refund_order"), "{refusal}");
+    assert!(refusal.ends_with("record them with loyalty.refund_order"), "{refusal}");
     assert_eq!([summary, status], ["4 invoices: 3 placed, 0 already placed, 1 refused", "exit 1"]);
     assert_eq!(orders(&db), ORDERS);
 
