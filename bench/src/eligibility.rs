@@ -1,6 +1,6 @@
 //! `population` against a hand-written query, and `is_eligible` against a hand-written PL/pgSQL function.
 
-use loyalty_tests::{Conn, TestDb};
+use loyalty_tests::TestDb;
 
 use crate::measure::{in_turn, peak_memory, time};
 use crate::report::{Figure, Report, Target};
@@ -8,37 +8,76 @@ use crate::server::settle;
 use crate::workload::with_baseline;
 
 const SUBJECTS: usize = 1_000_000;
-const CALLS: usize = 20_000;
+const CALLS: usize = 10_000;
 
-const RULE: &str =
-    "age(born_on) >= 18 AND status = 'active' AND EXISTS (SELECT FROM addresses WHERE country = 'US')";
+/// A rule, and the same as an expert would write it: no age is worked out, and a set is read in one pass.
+struct Case {
+    binding: &'static str,
+    about: &'static str,
+    rule: &'static str,
+    join: &'static str,
+    /// What `ACTIVE_ADULT` lacks, for all subjects and for one.
+    and_for_all: &'static str,
+    and_for_one: &'static str,
+}
 
-/// As an expert would write it: no age is worked out, and the addresses are read in one pass.
-const BY_HAND: &str = "
-    SELECT c.id AS subject,
-           CASE c.born_on <= (current_date - interval '18 years')::date AND c.status = 'active'
-                AND us.contact_id IS NOT NULL
-               WHEN true THEN 'eligible' WHEN false THEN 'ineligible' ELSE 'indeterminate' END AS state
-    FROM crm.contacts c
-    LEFT JOIN (SELECT DISTINCT contact_id FROM crm.addresses WHERE country = 'US') us ON us.contact_id = c.id";
+const WITH_COLLECTION: Case = Case {
+    binding: "adult_us",
+    about: "two columns and a collection",
+    rule: "age(born_on) >= 18 AND status = 'active' AND EXISTS (SELECT FROM addresses WHERE country = 'US')",
+    join: "LEFT JOIN (SELECT DISTINCT contact_id FROM crm.addresses WHERE country = 'US') us ON us.contact_id = c.id",
+    and_for_all: "AND us.contact_id IS NOT NULL",
+    and_for_one: "AND EXISTS (SELECT FROM crm.addresses a WHERE a.contact_id = c.id AND a.country = 'US')",
+};
 
-const POPULATION: &str = "SELECT subject, state FROM loyalty.population('adult_us')";
+/// The least work to hide the extension's own cost behind.
+const COLUMNS_ONLY: Case = Case {
+    binding: "adult",
+    about: "two columns",
+    rule: "age(born_on) >= 18 AND status = 'active'",
+    join: "",
+    and_for_all: "",
+    and_for_one: "",
+};
 
-const FUNCTION_BY_HAND: &str = "
-    CREATE FUNCTION baseline.is_eligible(binding text, subject text) RETURNS boolean LANGUAGE plpgsql AS $$
-    DECLARE
-        eligible boolean;
-    BEGIN
-        SELECT c.born_on <= (current_date - interval '18 years')::date AND c.status = 'active'
-               AND EXISTS (SELECT FROM crm.addresses a WHERE a.contact_id = c.id AND a.country = 'US')
-        INTO eligible FROM crm.contacts c WHERE c.id = subject::bigint;
-        RETURN eligible IS TRUE;
-    END $$";
+const ACTIVE_ADULT: &str = "c.born_on <= (current_date - interval '18 years')::date AND c.status = 'active'";
+
+impl Case {
+    fn define(&self, db: &TestDb) {
+        let Self { binding, rule, and_for_one, .. } = self;
+        db.run(&format!(
+            "SELECT loyalty.define_eligibility('{binding}', 'contact', $${rule}$$);
+             SELECT loyalty.bind_eligibility('{binding}', '{binding}');
+             CREATE FUNCTION baseline.{binding}(subject text) RETURNS boolean LANGUAGE plpgsql AS $$
+             DECLARE
+                 eligible boolean;
+             BEGIN
+                 SELECT {ACTIVE_ADULT} {and_for_one} INTO eligible FROM crm.contacts c WHERE c.id = subject::bigint;
+                 RETURN eligible IS TRUE;
+             END $$"
+        ));
+    }
+
+    /// Ours, and the hand-written one.
+    fn queries(&self) -> [String; 2] {
+        let Self { binding, join, and_for_all, .. } = self;
+        let by_hand = format!(
+            "SELECT c.id AS subject, CASE {ACTIVE_ADULT} {and_for_all}
+                 WHEN true THEN 'eligible' WHEN false THEN 'ineligible' ELSE 'indeterminate' END AS state
+             FROM crm.contacts c {join}"
+        );
+        [format!("SELECT subject, state FROM loyalty.population('{binding}')"), by_hand]
+    }
+}
 
 pub fn run(report: &mut Report) {
     let db = contacts();
-    population(report, &db);
-    single_calls(report, &db);
+    for case in [&WITH_COLLECTION, &COLUMNS_ONLY] {
+        case.define(&db);
+        population(report, &db, case);
+        single_calls(report, &db, case);
+    }
+    memory(report, &db);
 }
 
 /// One and a half addresses each, with NULLs in every column that the rule reads.
@@ -56,14 +95,11 @@ fn contacts() -> TestDb {
          FROM crm.contacts, generate_series(1, (id % 4)::int) n;
          ALTER TABLE crm.contacts ADD PRIMARY KEY (id);
          CREATE INDEX ON crm.addresses (contact_id);
-         GRANT USAGE ON SCHEMA crm TO loyalty_reader;
-         GRANT SELECT ON ALL TABLES IN SCHEMA crm TO loyalty_reader;
+         GRANT USAGE ON SCHEMA crm, baseline TO loyalty_reader, loyalty_app;
+         GRANT SELECT ON ALL TABLES IN SCHEMA crm TO loyalty_reader, loyalty_app;
          SELECT loyalty.define_subject('contact', 'crm.contacts',
              '{{\"collections\": {{\"addresses\": {{\"source\": \"crm.addresses\", \"key\": \"contact_id\"}}}}}}');
-         SELECT loyalty.define_eligibility('adult_us', 'contact', $${RULE}$$);
-         SELECT loyalty.bind_eligibility('adult_us', 'adult_us');
-         SET TimeZone = UTC;
-         {FUNCTION_BY_HAND}"
+         SET TimeZone = UTC"
     ));
     settle(&db);
     db
@@ -74,58 +110,62 @@ fn tally(query: &str) -> String {
     format!("SELECT count(subject), sum(octet_length(state)) FROM ({query}) everyone")
 }
 
-fn population(report: &mut Report, db: &TestDb) {
+fn population(report: &mut Report, db: &TestDb, case: &Case) {
+    let [ours, by_hand] = case.queries();
     let agreeing = db.text(&format!(
-        "SELECT count(*), count(DISTINCT ours.state) FROM ({POPULATION}) ours
-         JOIN ({BY_HAND}) theirs ON theirs.subject = ours.subject::bigint AND theirs.state = ours.state"
+        "SELECT count(*), count(DISTINCT ours.state) FROM ({ours}) ours
+         JOIN ({by_hand}) theirs ON theirs.subject = ours.subject::bigint AND theirs.state = ours.state"
     ));
     assert_eq!(agreeing, format!("{SUBJECTS}|3"), "subjects whose states agree | states found");
 
-    let both = |conn: &Conn| in_turn(7, [POPULATION, BY_HAND], |query, _| time(conn, &tally(query)));
-    let [ours, theirs] = both(db);
-    let work = "`population` of 1,000,000 subjects, against a hand-written query";
-    report.ratio(work, ours, theirs, Target::AtMost(2.0));
-
-    let parallel = db.connect();
-    parallel.run("SET max_parallel_workers_per_gather = 2");
-    let [ours, theirs] = both(&parallel);
-    report.ratio("the same, with parallel workers allowed on both sides", ours, theirs, Target::None);
-
-    // The rows alone would take about 90 MB.
-    let conn = db.connect();
-    conn.run("SET work_mem = '4MB'; SET jit = off");
-    let peak = peak_memory(&conn, || drop(conn.text(&tally(POPULATION))));
-    let work = "a backend's memory during that `population`, with 4 MB of `work_mem`";
-    report.figure(work, peak, Some(Figure::bytes(32 << 20)));
+    let [ours, theirs] = in_turn(7, [ours, by_hand], |query, _| time(db, &tally(query)));
+    let work = format!("`population` of 1,000,000 subjects, {}, against a hand-written query", case.about);
+    report.ratio(&work, ours, theirs, Target::AtMost(2.0));
 }
 
-fn single_calls(report: &mut Report, db: &TestDb) {
-    // An ordinary role, whose rights take longer to check than a superuser's, in a zone that is not the program's.
-    let role = db.create_role(&["loyalty_app", "loyalty_report"]);
-    db.run(&format!(
-        "GRANT USAGE ON SCHEMA crm, baseline TO {role}; GRANT SELECT ON ALL TABLES IN SCHEMA crm TO {role}"
-    ));
-    let conn = db.login(&role);
-    conn.run("SET TimeZone = 'Atlantic/Reykjavik'");
-    let subjects = |round: usize| {
-        format!(
-            "(SELECT (1 + (n * 7919 + {round}) % {SUBJECTS})::text FROM generate_series(1, {CALLS}) n) s (id)"
-        )
-    };
-    let call = |schema: &str| format!("{schema}.is_eligible('adult_us', id)");
-    let differing =
-        format!("SELECT count(*) FROM {} WHERE {} <> {}", subjects(0), call("loyalty"), call("baseline"));
-    assert_eq!(conn.int(&differing), 0, "answers that differ from the hand-written function's");
+/// The ids of `count` subjects, scattered over the table, as a FROM item.
+fn subjects(count: usize, round: usize) -> String {
+    format!(
+        "(SELECT (1 + (n * 7919::bigint + {round}) % {SUBJECTS})::text FROM generate_series(1, {count}) n) s (id)"
+    )
+}
 
-    let over_subjects = |condition: &str, round| {
-        time(&conn, &format!("SELECT count(*) FROM {} WHERE {condition}", subjects(round))).per(CALLS)
-    };
-    let evaluate = "(loyalty.evaluate('adult_us', id)).eligible".to_owned();
-    let [ours, recorded, theirs] =
-        in_turn(11, [call("loyalty"), evaluate, call("baseline")], |condition, round| {
-            over_subjects(condition, round)
-        });
-    let work = "`is_eligible`, against a hand-written PL/pgSQL function";
-    report.ratio(work, ours, theirs, Target::AtMost(3.0));
+fn single_calls(report: &mut Report, db: &TestDb, case: &Case) {
+    // An ordinary role, whose rights take longer to check than a superuser's, in a zone that is not the program's.
+    let conn = db.connect_as(&["loyalty_app", "loyalty_report"]);
+    conn.run("SET TimeZone = 'Atlantic/Reykjavik'");
+    let Case { binding, about, .. } = case;
+    let (ours, by_hand) =
+        (format!("loyalty.is_eligible('{binding}', id)"), format!("baseline.{binding}(id)"));
+    let differing =
+        conn.int(&format!("SELECT count(*) FROM {} WHERE {ours} <> {by_hand}", subjects(CALLS, 0)));
+    assert_eq!(differing, 0, "answers that differ from the hand-written function's");
+
+    let recorded = format!("(loyalty.evaluate('{binding}', id)).eligible");
+    let [ours, recorded, theirs] = in_turn(7, [ours, recorded, by_hand], |condition, round| {
+        time(&conn, &format!("SELECT count(*) FROM {} WHERE {condition}", subjects(CALLS, round))).per(CALLS)
+    });
+    let work = format!("`is_eligible`, {about}, against a hand-written PL/pgSQL function");
+    report.ratio(&work, ours, theirs, Target::AtMost(3.0));
     report.ratio("`evaluate`, which also records, against that function", recorded, theirs, Target::None);
+}
+
+fn memory(report: &mut Report, db: &TestDb) {
+    let peak = |sql: String| {
+        let conn = db.connect();
+        conn.run("SET work_mem = '4MB'; SET jit = off");
+        peak_memory(&conn, || drop(conn.text(&sql)))
+    };
+    // The rows alone would take about 90 MB.
+    let [population, _] = WITH_COLLECTION.queries();
+    let work = "a backend's memory for a `population` of 1,000,000, with 4 MB of `work_mem`";
+    report.figure(work, peak(tally(&population)), Some(Figure::bytes(32_000_000)));
+
+    let [many, few] = [300_000, 3_000].map(|calls| {
+        peak(format!(
+            "SELECT count(loyalty.is_eligible('adult', id::text)) FROM crm.contacts WHERE id <= {calls}"
+        ))
+    });
+    let work = "a backend's memory for 300,000 calls of `is_eligible` in one statement, against 3,000";
+    report.ratio(work, many, few, Target::AtMost(1.5));
 }

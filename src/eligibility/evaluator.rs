@@ -1,6 +1,7 @@
 //! The one evaluator behind every way of asking: SQL gives the truth of each condition, and Rust folds them.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
 
@@ -13,6 +14,7 @@ use super::expression::{Expression, Generator, Input, Term, Type};
 use super::facts::{Claims, Supplied};
 use super::logic::Truth;
 use super::outcome::{Outcome, Reason, Reasons};
+use super::providers::Prepared;
 use super::sources::{self, reading};
 use crate::document::JsonBuf;
 use crate::error::{Error, Result};
@@ -26,7 +28,7 @@ pub struct Evaluator {
     pub options: RuleOptions,
     pub expression: Expression,
     /// Those that the expression reads.
-    pub providers: Providers,
+    pub providers: BTreeMap<String, Prepared>,
     /// Why the rule no longer fits its subject or its providers, if it does not.
     pub fault: Option<Error>,
     id_type: Type,
@@ -87,13 +89,15 @@ impl Evaluator {
         subject: Subject,
         options: RuleOptions,
         checked: Result<Expression>,
-        mut providers: Providers,
+        providers: Providers,
     ) -> Self {
         let (expression, fault) = match checked {
             Ok(expression) => (expression, None),
             Err(fault) => (Expression::default(), Some(fault)),
         };
-        providers.retain(|name, _| expression.inputs.iter().any(|input| input.provider() == Some(name)));
+        let is_read = |name: &String| expression.inputs.iter().any(|input| input.provider() == Some(name));
+        let providers = providers.into_iter().filter(|(name, _)| is_read(name));
+        let providers = providers.map(|(name, provider)| (name, Prepared::new(provider))).collect();
         let needs =
             expression.conditions.iter().map(|c| c.terms().into_iter().filter_map(Term::input).collect());
         let (id_type, needs, plans) =
@@ -112,7 +116,7 @@ impl Evaluator {
         let facts = &self.options.facts;
         claims.check(facts)?;
         let supply = |input: &Input| match input {
-            Input::Actor => Ok(self.id(actor, Reason::FactMissing).map(Some)),
+            Input::Actor => Ok(self.id(actor, Reason::FactMissing).map(|id| Some(id.into()))),
             Input::Fact { name, .. } => claims.supplied(facts, name),
             Input::Provided { .. } => Ok(Err(Reason::FactMissing)),
         };

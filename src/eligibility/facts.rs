@@ -1,5 +1,8 @@
 //! Facts: the typed values that a caller or a provider supplies, and how far they are trusted.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::definitions::Facts;
@@ -9,7 +12,7 @@ use crate::document::{Json, NumberFault, View, decode, problem, suggestion, tidy
 use crate::error::{Error, Result, quoted};
 
 /// An input's value as its type's input function reads it, or NULL; or why there is none.
-pub type Supplied = Result<Option<String>, Reason>;
+pub type Supplied = Result<Option<Rc<str>>, Reason>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,8 +46,8 @@ impl FactType {
     }
 
     /// The error still needs its place: see `Error::at`.
-    pub fn read(&self, json: Json) -> Result<Option<String>> {
-        read(json, &self.0)
+    pub fn read(&self, json: Json) -> Result<Option<Rc<str>>> {
+        Ok(read(json, &self.0)?.map(Rc::from))
     }
 }
 
@@ -145,11 +148,11 @@ impl Claims<'_> {
     /// Checks every fact, whether the expression reads it or not.
     pub fn check(&self, declared: &Facts) -> Result<()> {
         let View::Object(entries) = self.facts.view() else {
-            return decode::<std::collections::BTreeMap<&str, Json>>(self.facts, self.place).map(drop);
+            return decode::<BTreeMap<&str, Json>>(self.facts, self.place).map(drop);
         };
-        for (name, _) in entries {
-            if declared.contains_key(name) {
-                self.supplied(declared, name).map(drop)?;
+        for (name, claim) in entries {
+            if let Some(fact) = declared.get(name) {
+                self.weigh(name, fact, claim).map(drop)?;
             } else if !self.is_shared {
                 let known: Vec<&str> = declared.keys().map(String::as_str).collect();
                 return Err(unknown_key(self.place, name, &known));
@@ -159,9 +162,13 @@ impl Claims<'_> {
     }
 
     pub fn supplied(&self, declared: &Facts, name: &str) -> Result<Supplied> {
-        let (Some(fact), Some(claim)) = (declared.get(name), self.facts.get(name)) else {
-            return Ok(Err(Reason::FactMissing));
-        };
+        match (declared.get(name), self.facts.get(name)) {
+            (Some(fact), Some(claim)) => self.weigh(name, fact, claim),
+            _ => Ok(Err(Reason::FactMissing)),
+        }
+    }
+
+    fn weigh(&self, name: &str, fact: &Fact, claim: Json) -> Result<Supplied> {
         let place = || format!("{} {}", self.place, quoted(name));
         let (value, trust) = match claim.view() {
             View::Object(_) => with_trust(claim, &place())?,

@@ -1,11 +1,9 @@
 //! Every subject of a binding, in one pass over its tables.
 
-use std::fmt::Write;
-
 use super::evaluator::Question;
 use super::expression::{Generator, Layout, Type};
 use super::outcome::{Outcome, Policy, Reason};
-use super::providers;
+use super::providers::{self, Prepared};
 use super::sources::{self, reading};
 use crate::error::{Error, Result};
 use crate::pg::{Failure, Planning, Scanned, TaggedRows};
@@ -16,8 +14,7 @@ const WAITING: usize = 1000;
 
 /// `template` is the question for every subject, but for its id.
 pub fn population(program: &Program, template: &Question, policy: Policy) -> Result<TaggedRows<Outcome>> {
-    let batch_sizes =
-        template.evaluator.providers.values().map(|provider| provider.options.batch_size.0 as usize);
+    let batch_sizes = template.evaluator.providers.values().map(Prepared::batch_size);
     let capacity = WAITING.next_multiple_of(batch_sizes.max().unwrap_or(1));
     let mut census =
         Census { program, template, policy, rows: program.db.tagged_rows(), waiting: Vec::new(), capacity };
@@ -117,7 +114,7 @@ impl Census<'_> {
 struct Ids {
     column: usize,
     is_number: bool,
-    digits: String,
+    digits: itoa::Buffer,
 }
 
 impl Ids {
@@ -125,7 +122,7 @@ impl Ids {
         Self {
             column,
             is_number: question.evaluator.subject.id_type() == Type::BigInt,
-            digits: String::new(),
+            digits: itoa::Buffer::new(),
         }
     }
 
@@ -133,8 +130,6 @@ impl Ids {
         if !self.is_number {
             return row.get(self.column);
         }
-        self.digits.clear();
-        write!(self.digits, "{}", row.get::<i64>(self.column)?).map_err(Error::bug)?;
-        Ok(&self.digits)
+        Ok(self.digits.format(row.get::<i64>(self.column)?))
     }
 }

@@ -1,6 +1,7 @@
 //! Asks providers for the facts that the tables left wanting: in batches, against the clock, behind a breaker.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::circuit::{self, Circuit};
 use super::definitions::Provider;
@@ -21,8 +22,25 @@ thread_local! {
     static CIRCUITS: Shared<Circuit, 128> = const { Shared::new("loyalty circuits") };
 }
 
+/// A provider, with the query that calls it.
+pub struct Prepared {
+    provider: Provider,
+    scan: Scan,
+}
+
+impl Prepared {
+    pub fn new(provider: Provider) -> Self {
+        let text = format!("SELECT id, facts FROM {}($1) AS reply (id, facts)", provider.function);
+        Self { provider, scan: Scan::new(text, vec!["text[]".to_owned()], Planning::Once) }
+    }
+
+    pub fn batch_size(&self) -> usize {
+        self.provider.options.batch_size.0 as usize
+    }
+}
+
 /// What a provider said of one subject, by field.
-type Fields = BTreeMap<String, Option<String>>;
+type Fields = BTreeMap<String, Option<Rc<str>>>;
 
 /// The same for each id that was asked about, or why it said nothing.
 type Replies = BTreeMap<String, Result<Fields, (Reason, Option<Failure>)>>;
@@ -57,7 +75,7 @@ pub fn awaits_providers(question: &Question, answer: &Answer) -> bool {
 }
 
 pub fn answer_with_providers(program: &Program, questions: &mut [&mut Question]) -> Result<Vec<Answer>> {
-    let providers: BTreeMap<&String, &Provider> =
+    let providers: BTreeMap<&String, &Prepared> =
         questions.iter().flat_map(|question| &question.evaluator.providers).collect();
     let mut failures = vec![None; questions.len()];
     for (name, provider) in providers {
@@ -95,13 +113,12 @@ fn supply(question: &mut Question, name: &str, replies: &Replies) -> Option<Fail
     reply.as_ref().err()?.1
 }
 
-fn fetch(program: &Program, provider: &Provider, ids: &[&str]) -> Result<Replies> {
-    let text = format!("SELECT id, facts FROM {}($1) AS reply (id, facts)", provider.function);
-    let scan = Scan::new(text, vec!["text[]".to_owned()], Planning::Once);
+fn fetch(program: &Program, prepared: &Prepared, ids: &[&str]) -> Result<Replies> {
+    let Prepared { provider, scan } = prepared;
     let mut replies = Replies::new();
-    for batch in ids.chunks(provider.options.batch_size.0 as usize) {
+    for batch in ids.chunks(prepared.batch_size()) {
         let mut reply =
-            call_through_breaker(program, provider, |reader| call(reader, &scan, provider, batch))?;
+            call_through_breaker(program, provider, |reader| call(reader, scan, provider, batch))?;
         for id in batch {
             let own =
                 reply.as_mut().map(|by_id| by_id.remove(*id).unwrap_or_default()).map_err(|fault| *fault);

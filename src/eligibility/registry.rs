@@ -17,6 +17,8 @@ use crate::program::Program;
 
 const KEPT_BINDINGS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
+const MAX_FACTS: usize = 1000;
+
 /// The program's name and the binding's.
 type Key = (String, String);
 
@@ -77,6 +79,10 @@ impl Bound {
 
 /// An expression over the subject's columns as they are today.
 pub fn draft(program: &Program, subject: &str, text: &str, options: RuleOptions) -> Result<Evaluator> {
+    if options.facts.len() > MAX_FACTS {
+        let found = options.facts.len();
+        return Err(Error::too_large(format!("options facts must be at most {MAX_FACTS}, found {found}")));
+    }
     let subject = store::subject(program, subject)?;
     let layout = sources::describe(program.db, &subject)?;
     let mut evaluator = compile(program, subject, text, options, &layout)?;

@@ -197,3 +197,39 @@ fn definitions_and_decisions_survive_dump_and_restore() {
     assert_eq!(copy.text("SELECT state, decision_id FROM loyalty.evaluate('club', '1')"), "eligible|2");
     assert_eq!(copy.login(&member).ask("'club', '1'"), ELIGIBLE);
 }
+
+#[test]
+fn a_rule_that_has_lost_what_it_reads_fails_until_that_is_back() {
+    let shop = Shop::new();
+    shop.rule("high", "rank = 'high'");
+    shop.run("ALTER TYPE crm.rank RENAME VALUE 'high' TO 'top'");
+    let conn = shop.connect();
+    assert_eq!([shop.ask("'high', '1'"), conn.ask("'high', '1'")], ["read_failed"; 2].map(unknown));
+    shop.run("ALTER TYPE crm.rank RENAME VALUE 'top' TO 'high'");
+    assert_eq!([shop.ask("'high', '1'"), conn.ask("'high', '1'")], [ELIGIBLE; 2]);
+
+    shop.rule("housed", "NOT EXISTS (SELECT FROM addresses)");
+    shop.run("SELECT loyalty.define_subject('contact', 'crm.contacts')");
+    assert_eq!(shop.ask("'housed', '1', explanation => 'full'"), unknown("read_failed"));
+    assert_eq!(shop.everyone("'housed'"), vec![unknown("read_failed"); 4]);
+}
+
+#[test]
+fn a_rule_has_at_most_a_thousand_facts() {
+    let shop = Shop::new();
+    let facts = |count| json!({"facts": (0..count).map(|n| (format!("f{n}"), "text")).collect::<loyalty_tests::Value>()});
+    shop.run(&define("many", "true", &facts(1000)));
+    shop.error(&define("many", "true", &facts(1001))).assert("54000", "1000");
+}
+
+#[test]
+fn a_connection_keeps_a_bounded_number_of_plans() {
+    let shop = Shop::new();
+    shop.rule("gold", "tier = 'gold'");
+    shop.run("SELECT loyalty.bind_eligibility('b' || n, 'gold') FROM generate_series(1, 600) n");
+    assert!(shop.bool(
+        "SELECT bool_and(loyalty.is_eligible('b' || n % 600 + 1, '1')) FROM generate_series(1, 1200) n"
+    ));
+    let plans = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'CachedPlanSource' AND ident LIKE '%\"crm\".\"contacts\" s%'";
+    assert!((1..=257).contains(&shop.int(plans)));
+}

@@ -174,3 +174,26 @@ fn ids_may_be_of_any_integer_text_or_uuid_type() {
     }
     assert_eq!(shop.ask(&format!("'any', '{}'", uuid.to_uppercase())), ELIGIBLE);
 }
+
+#[test]
+fn a_column_of_another_type_can_be_tested_for_null_and_is_shown_as_text() {
+    let shop = Shop::new();
+    shop.run("ALTER TABLE crm.contacts ADD profile jsonb");
+    shop.run(
+        "UPDATE crm.contacts SET profile = (repeat('[', 5000) || repeat(']', 5000))::jsonb WHERE id = 1",
+    );
+    shop.rule("known", "profile IS NOT NULL");
+    let held = "SELECT state, length(explanation #>> '{conditions,0,held}') FROM loyalty.evaluate('known', '1', explanation => 'full')";
+    assert_eq!(shop.text(held), "eligible|10000");
+    shop.error(&define("rule", "profile = '1'", &json!({}))).assert("22023", "a view that casts");
+}
+
+#[test]
+fn this_order_can_be_compared_with_an_id_of_any_type() {
+    let shop = Shop::new();
+    for ty in ["integer USING cents", "uuid USING gen_random_uuid()"] {
+        shop.run(&format!("ALTER TABLE crm.purchases ALTER order_id TYPE {ty}"));
+        shop.rule("back", "EXISTS (SELECT FROM purchases WHERE order_id <> this_order)");
+        assert_eq!(shop.everyone("'back'"), [ELIGIBLE, INELIGIBLE, INELIGIBLE]);
+    }
+}

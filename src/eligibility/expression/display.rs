@@ -30,7 +30,7 @@ impl Wording<'_> {
             },
             Value::AsOf => "as_of".to_owned(),
             Value::ThisOrder => "this_order".to_owned(),
-            Value::Label(term) => self.term(term),
+            Value::AsText(term) => self.term(term),
             Value::Call(function, arguments) => {
                 let arguments: Vec<String> = arguments.iter().map(|term| self.term(term)).collect();
                 format!("{}({})", function.spelling(), arguments.join(", "))

@@ -57,7 +57,7 @@ impl<'a> Generator<'a> {
         }
         if !shown.is_empty() {
             let values: Vec<String> =
-                shown.iter().map(|term| format!("to_jsonb({})", self.labelled(term))).collect();
+                shown.iter().map(|term| format!("to_jsonb({})", self.showable(term))).collect();
             outputs.push(format!("to_jsonb(ARRAY[{}])", values.join(", ")));
         }
         let (parameter, tenant) = (Parameter::Subject as usize, tenant_filter("s", options.tenant.as_ref()));
@@ -146,7 +146,7 @@ impl<'a> Generator<'a> {
             Value::Input(index) => input_parameter(*index),
             Value::AsOf => format!("${}", Parameter::AsOf as usize),
             Value::ThisOrder => format!("${}", Parameter::ThisOrder as usize),
-            Value::Label(term) => self.labelled(term),
+            Value::AsText(term) => self.term(term) + "::text",
             Value::Call(function, arguments) => self.call(*function, arguments),
             Value::Arithmetic(left, sign, right) => self.arithmetic(left, *sign, right),
             Value::Logic(logic) => format!("({})", self.logic(logic)),
@@ -154,8 +154,11 @@ impl<'a> Generator<'a> {
         }
     }
 
-    fn labelled(&mut self, term: &Term) -> String {
-        self.term(term) + if matches!(term.ty, Type::Enum(_)) { "::text" } else { "" }
+    /// As JSON, a value of an unknown type could be nested to any depth.
+    fn showable(&mut self, term: &Term) -> String {
+        let ty = if let Type::Array(element) = &term.ty { element } else { &term.ty };
+        let is_opaque = matches!(ty, Type::Other(_)) || matches!(term.ty, Type::Enum(_));
+        self.term(term) + if is_opaque { "::text" } else { "" }
     }
 
     fn call(&mut self, function: Function, arguments: &[Term]) -> String {

@@ -87,8 +87,8 @@ pub enum Value {
     Input(usize),
     AsOf,
     ThisOrder,
-    /// An enum's label, where text is needed.
-    Label(Box<Term>),
+    /// An enum or an id, where text is needed.
+    AsText(Box<Term>),
     Call(Function, Vec<Term>),
     Arithmetic(Box<Term>, Sign, Box<Term>),
     Logic(Box<Logic<Condition>>),
@@ -235,7 +235,7 @@ impl Term {
     pub fn terms(&self) -> Vec<&Self> {
         let mut terms = vec![self];
         match &self.value {
-            Value::Label(term) => terms.extend(term.terms()),
+            Value::AsText(term) => terms.extend(term.terms()),
             Value::Call(_, arguments) => terms.extend(arguments.iter().flat_map(Self::terms)),
             Value::Arithmetic(left, _, right) => terms.extend(left.terms().into_iter().chain(right.terms())),
             Value::Logic(logic) => terms.extend(logic.terms()),
@@ -260,7 +260,7 @@ impl Term {
         match &self.value {
             Value::Subquery(query) => matches!(query.aggregate, Aggregate::Min | Aggregate::Max),
             value => {
-                matches!(value, Value::Column(..) | Value::Label(_) | Value::Call(Function::Coalesce, _))
+                matches!(value, Value::Column(..) | Value::AsText(_) | Value::Call(Function::Coalesce, _))
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Comparisons and the other tests.
 
-use super::terms::{as_text, is_untyped};
+use super::terms::{as_text, id_as_text, is_untyped};
 use super::{Checker, MAX_LIST_VALUES};
 use crate::eligibility::expression::tree::{Condition, Spelled, Term, Test, Value};
 use crate::eligibility::expression::types::Type;
@@ -39,7 +39,7 @@ impl Checker<'_> {
             },
             (Test::In | Test::NotIn, _) => self.list(at, operands)?,
             (Test::Between | Test::NotBetween, _) => self.repeatable(at, operands, Mixing::Refused)?,
-            (Test::Equal | Test::NotEqual, _) => self.alike(operands, Mixing::ByLabel)?,
+            (Test::Equal | Test::NotEqual, _) => self.alike(operands, Mixing::ByText)?,
             _ => self.alike(operands, Mixing::Refused)?,
         }
         .into_iter();
@@ -65,7 +65,7 @@ impl Checker<'_> {
         if values > MAX_LIST_VALUES {
             return Err(self.past_limit(at, format!("a list has more than {MAX_LIST_VALUES} values")));
         }
-        let terms = self.repeatable(at, operands, Mixing::ByLabel)?;
+        let terms = self.repeatable(at, operands, Mixing::ByText)?;
         // PostgreSQL makes a comparison of each value that is not a constant.
         self.count(at, terms.iter().skip(1).filter(|term| !term.is_literal()).count())?;
         Ok(terms)
@@ -120,7 +120,10 @@ impl Checker<'_> {
         for operand in operands {
             typed.push(if is_untyped(operand) { None } else { Some(self.term(operand, &Type::Text)?) });
         }
-        if mixing == Mixing::ByLabel && typed.iter().flatten().any(|term| term.ty.is_text()) {
+        if mixing == Mixing::ByText && typed.iter().flatten().any(|term| term.value == Value::ThisOrder) {
+            typed = typed.into_iter().map(|term| term.map(id_as_text)).collect();
+        }
+        if mixing == Mixing::ByText && typed.iter().flatten().any(|term| term.ty.is_text()) {
             typed = typed.into_iter().map(|term| term.map(as_text)).collect();
         }
 
@@ -146,9 +149,9 @@ impl Checker<'_> {
     }
 }
 
-/// What becomes of an enum that meets text. Its labels serve for equality, but do not keep its order.
+/// What becomes of an enum or an id that meets text. Its own text serves for equality, but not for order.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mixing {
-    ByLabel,
+    ByText,
     Refused,
 }

@@ -18,9 +18,17 @@ pub(super) fn is_untyped(syntax: &Syntax) -> bool {
 /// An enum becomes its label; anything else stays as it is.
 pub(super) fn as_text(term: Term) -> Term {
     match term.ty {
-        Type::Enum(_) => Term { ty: Type::Text, value: Value::Label(Box::new(term)) },
+        Type::Enum(_) => Term { ty: Type::Text, value: Value::AsText(Box::new(term)) },
         _ => term,
     }
+}
+
+/// Likewise for an id that meets `this_order`, which is text whatever the shop's own orders are keyed by.
+pub(super) fn id_as_text(term: Term) -> Term {
+    if term.ty.is_integer() || term.ty == Type::Uuid {
+        return Term { ty: Type::Text, value: Value::AsText(Box::new(term)) };
+    }
+    term
 }
 
 fn constant(ty: Type, text: impl ToString) -> Term {
@@ -89,7 +97,7 @@ impl Checker<'_> {
                 term => return Err(self.refuse(born.at, format!("age needs a date, found {}", term.ty))),
             },
             (Function::Coalesce, [_, ..]) => {
-                let terms = self.alike(&arguments.iter().collect::<Vec<_>>(), Mixing::ByLabel)?;
+                let terms = self.alike(&arguments.iter().collect::<Vec<_>>(), Mixing::ByText)?;
                 let types = terms.iter().map(|term| term.ty.clone());
                 (types.reduce(|one, other| one.common(&other).unwrap_or(one)).unwrap_or(Type::Text), terms)
             }
