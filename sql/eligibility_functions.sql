@@ -13,7 +13,7 @@ CREATE TYPE loyalty.decision AS (
     cached boolean
 );
 COMMENT ON TYPE loyalty.decision IS
-    'An eligibility answer: state is what the rule found, and eligible what the binding''s policy makes of it.';
+    'An eligibility answer: state is what the rule found, and eligible what the policy makes of it.';
 
 -- Defining
 
@@ -101,7 +101,8 @@ RETURNS SETOF loyalty.decision
 LANGUAGE c VOLATILE ROWS 10 AS 'MODULE_PATHNAME', 'loyalty_evaluate_batch';
 COMMENT ON FUNCTION loyalty.evaluate_batch IS
     'Answers 1 to 50 objects that hold the arguments of evaluate, in their order.';
-GRANT EXECUTE ON FUNCTION loyalty.evaluate_batch TO loyalty_app, loyalty_console, loyalty_portal, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.evaluate_batch
+    TO loyalty_app, loyalty_console, loyalty_portal, loyalty_admin;
 
 CREATE FUNCTION loyalty.is_eligible(
     binding text, subject text, facts jsonb DEFAULT '{}', as_of date DEFAULT NULL,

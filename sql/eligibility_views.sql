@@ -2,7 +2,8 @@ CREATE VIEW loyalty.eligibility_rules WITH (security_barrier) AS
 SELECT r.program, r.name, r.version, r.subject, r.expression, r.options -> 'facts' AS facts,
        r.options ->> 'message' AS message, r.options ->> 'uncertain_message' AS uncertain_message,
        NOT EXISTS (SELECT FROM loyalty._eligibility_rules later
-                   WHERE later.program = r.program AND later.name = r.name AND later.version > r.version) AS is_latest,
+                   WHERE later.program = r.program AND later.name = r.name
+                       AND later.version > r.version) AS is_latest,
        r.defined_at
 FROM loyalty._eligibility_rules r
 WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = r.program);
@@ -20,7 +21,8 @@ SELECT b.program, b.name AS binding, b.rule,
        b.suspended_at IS NOT NULL AS suspended, b.suspended_at
 FROM loyalty._bindings b
 WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = b.program);
-COMMENT ON VIEW loyalty.bindings IS 'Each binding, with its policy and the version of the rule that answers for it.';
+COMMENT ON VIEW loyalty.bindings IS
+    'Each binding, with its policy and the version of the rule that answers for it.';
 
 CREATE VIEW loyalty.decisions WITH (security_barrier) AS
 SELECT d.program, d.decision_id, d.decided_at, d.binding, d.subject, d.state, d.eligible, d.needs_review,
@@ -34,7 +36,8 @@ SELECT p.program, p.name AS provider, c.state, c.consecutive_failures, c.total_f
        c.last_failure_at, c.last_sqlstate, c.opened_at, c.retry_at
 FROM loyalty._providers p, loyalty._circuit(p.circuit_key) c
 WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = p.program);
-COMMENT ON VIEW loyalty.circuits IS 'Each provider''s circuit breaker on this server, since the server started.';
+COMMENT ON VIEW loyalty.circuits IS
+    'Each provider''s circuit breaker on this server, since the server started.';
 
 GRANT SELECT ON loyalty.eligibility_rules, loyalty.bindings, loyalty.decisions, loyalty.circuits
     TO loyalty_report, loyalty_admin;

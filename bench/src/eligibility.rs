@@ -25,7 +25,8 @@ const WITH_COLLECTION: Case = Case {
     binding: "adult_us",
     about: "two columns and a collection",
     rule: "age(born_on) >= 18 AND status = 'active' AND EXISTS (SELECT FROM addresses WHERE country = 'US')",
-    join: "LEFT JOIN (SELECT DISTINCT contact_id FROM crm.addresses WHERE country = 'US') us ON us.contact_id = c.id",
+    join: "LEFT JOIN (SELECT DISTINCT contact_id FROM crm.addresses WHERE country = 'US') us
+         ON us.contact_id = c.id",
     and_for_all: "AND us.contact_id IS NOT NULL",
     and_for_one: "AND EXISTS (SELECT FROM crm.addresses a WHERE a.contact_id = c.id AND a.country = 'US')",
 };
@@ -52,7 +53,8 @@ impl Case {
              DECLARE
                  eligible boolean;
              BEGIN
-                 SELECT {ACTIVE_ADULT} {and_for_one} INTO eligible FROM crm.contacts c WHERE c.id = subject::bigint;
+                 SELECT {ACTIVE_ADULT} {and_for_one} INTO eligible
+                 FROM crm.contacts c WHERE c.id = subject::bigint;
                  RETURN eligible IS TRUE;
              END $$"
         ));
@@ -91,14 +93,16 @@ fn contacts() -> TestDb {
                 CASE WHEN id % 97 = 0 THEN NULL WHEN id % 5 = 0 THEN 'closed' ELSE 'active' END AS status
          FROM generate_series(1, {SUBJECTS}) id;
          CREATE TABLE crm.addresses AS
-         SELECT id AS contact_id, (ARRAY['US', 'CA', 'FR', 'US', 'DE', 'GB', NULL])[1 + (id + n) % 7] AS country
+         SELECT id AS contact_id,
+                (ARRAY['US', 'CA', 'FR', 'US', 'DE', 'GB', NULL])[1 + (id + n) % 7] AS country
          FROM crm.contacts, generate_series(1, (id % 4)::int) n;
          ALTER TABLE crm.contacts ADD PRIMARY KEY (id);
          CREATE INDEX ON crm.addresses (contact_id);
          GRANT USAGE ON SCHEMA crm, baseline TO loyalty_reader, loyalty_app;
          GRANT SELECT ON ALL TABLES IN SCHEMA crm TO loyalty_reader, loyalty_app;
          SELECT loyalty.define_subject('contact', 'crm.contacts',
-             '{{\"collections\": {{\"addresses\": {{\"source\": \"crm.addresses\", \"key\": \"contact_id\"}}}}}}');
+             '{{\"collections\": {{\"addresses\":
+                 {{\"source\": \"crm.addresses\", \"key\": \"contact_id\"}}}}}}');
          SET TimeZone = UTC"
     ));
     settle(&db);
@@ -126,12 +130,14 @@ fn population(report: &mut Report, db: &TestDb, case: &Case) {
 /// The ids of `count` subjects, scattered over the table, as a FROM item.
 fn subjects(count: usize, round: usize) -> String {
     format!(
-        "(SELECT (1 + (n * 7919::bigint + {round}) % {SUBJECTS})::text FROM generate_series(1, {count}) n) s (id)"
+        "(SELECT (1 + (n * 7919::bigint + {round}) % {SUBJECTS})::text
+         FROM generate_series(1, {count}) n) s (id)"
     )
 }
 
 fn single_calls(report: &mut Report, db: &TestDb, case: &Case) {
-    // An ordinary role, whose rights take longer to check than a superuser's, in a zone that is not the program's.
+    // An ordinary role, whose rights take longer to check than a superuser's, in a zone that is not the
+    // program's.
     let conn = db.connect_as(&["loyalty_app", "loyalty_report"]);
     conn.run("SET TimeZone = 'Atlantic/Reykjavik'");
     let Case { binding, about, .. } = case;

@@ -65,9 +65,8 @@ impl live::Member for Member<'_> {
 
     fn is_eligible(&mut self, member: &str, binding: &str) -> Verdict {
         if !self.judgements.contains_key(binding) {
-            let judged =
-                judge(self.program, &[binding], Some(member), self.cart.facts, self.at, self.order_id)?;
-            self.judgements.extend(judged.into_iter().map(|judgement| (binding.to_owned(), judgement)));
+            let judgement = judge(self.program, binding, member, self.cart.facts, self.at, self.order_id)?;
+            self.judgements.insert(binding.to_owned(), judgement);
         }
         Ok(match self.judgements.get(binding) {
             Some(Judgement::Eligible) => Ok(()),

@@ -17,7 +17,8 @@ const MAX_BYTES: usize = 4 << 20;
 const ENTRY_BYTES: usize = 1 << 10;
 
 thread_local! {
-    static CACHE: RefCell<Cache> = RefCell::new(Cache { entries: LruCache::unbounded(), bytes: 0, rollbacks: 0 });
+    static CACHE: RefCell<Cache> =
+        RefCell::new(Cache { entries: LruCache::unbounded(), bytes: 0, rollbacks: 0 });
 }
 
 /// All that an answer depends on, but for the data.

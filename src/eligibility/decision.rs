@@ -127,19 +127,20 @@ impl<'a> Admitted<'a> {
     /// None if the answer is not one for the cache.
     fn cache_key(&self, program: &Program, question: &Question) -> Option<cache::Key> {
         let Self { request, bound, admission } = self;
-        (admission.consistency == Consistency::Display && bound.binding.options.cache_seconds.0 > 0).then(
-            || cache::Key {
-                program: program.name().to_owned(),
-                token: program.token(),
-                caller: (program.db.caller(), admission.kind, admission.login.clone()),
-                binding: bound.name.clone(),
-                subject: request.subject.as_deref().map(str::to_owned),
-                actor: admission.actor.clone(),
-                facts: request.facts.unwrap_or(Json::EMPTY_OBJECT).bytes().to_vec(),
-                as_of: question.as_of,
-                explanation: request.explanation,
-            },
-        )
+        if admission.consistency != Consistency::Display || bound.binding.options.cache_seconds.0 == 0 {
+            return None;
+        }
+        Some(cache::Key {
+            program: program.name().to_owned(),
+            token: program.token(),
+            caller: (program.db.caller(), admission.kind, admission.login.clone()),
+            binding: bound.name.clone(),
+            subject: request.subject.as_deref().map(str::to_owned),
+            actor: admission.actor.clone(),
+            facts: request.facts.unwrap_or(Json::EMPTY_OBJECT).bytes().to_vec(),
+            as_of: question.as_of,
+            explanation: request.explanation,
+        })
     }
 
     fn conclude(&self, program: &Program, question: &Question, answer: &Answer) -> Result<Decision> {

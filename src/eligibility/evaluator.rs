@@ -10,7 +10,7 @@ use lru::LruCache;
 
 use super::definitions::{Providers, RuleOptions, Subject, canonical_id};
 use super::explain::shown_terms;
-use super::expression::{Expression, Generator, Input, Term, Type};
+use super::expression::{Condition, Expression, Generator, Input, Type};
 use super::facts::{Claims, Supplied};
 use super::logic::Truth;
 use super::outcome::{Outcome, Reason, Reasons};
@@ -98,10 +98,8 @@ impl Evaluator {
         let is_read = |name: &String| expression.inputs.iter().any(|input| input.provider() == Some(name));
         let providers = providers.into_iter().filter(|(name, _)| is_read(name));
         let providers = providers.map(|(name, provider)| (name, Prepared::new(provider))).collect();
-        let needs =
-            expression.conditions.iter().map(|c| c.terms().into_iter().filter_map(Term::input).collect());
-        let (id_type, needs, plans) =
-            (subject.id_type(), needs.collect(), RefCell::new(LruCache::new(KEPT_PLANS)));
+        let needs = expression.conditions.iter().map(Condition::inputs).collect();
+        let (id_type, plans) = (subject.id_type(), RefCell::new(LruCache::new(KEPT_PLANS)));
         Self { subject, options, expression, providers, fault, id_type, needs, plans }
     }
 
@@ -134,18 +132,15 @@ impl Evaluator {
         self.expression.inputs.iter().position(|input| *input == Input::Actor)
     }
 
-    /// In the order of `Question::run`.
+    /// A generated query, with its parameters typed in the order in which `Question::run` passes them.
     pub fn scan(&self, text: String, planning: Planning) -> Scan {
         let of_input = |input: &Input| match input {
             Input::Actor => self.id_type.to_string(),
             Input::Fact { ty, .. } | Input::Provided { ty, .. } => ty.0.to_string(),
         };
         let first = [&self.id_type, &Type::Date, &Type::Text].map(Type::to_string);
-        Scan::new(
-            text,
-            first.into_iter().chain(self.expression.inputs.iter().map(of_input)).collect(),
-            planning,
-        )
+        let types = first.into_iter().chain(self.expression.inputs.iter().map(of_input));
+        Scan::new(text, types.collect(), planning)
     }
 
     fn plan(&self, variant: Variant) -> Rc<Scan> {
@@ -244,8 +239,9 @@ impl Question<'_> {
     fn look_up(&self, program: &Program) -> Result<Option<Found>, Failure> {
         let evaluator = self.evaluator;
         let scan = evaluator.plan(Variant { absent: self.absent(), is_traced: self.is_traced });
-        let (conditions, has_actor) =
-            (evaluator.expression.conditions.len(), evaluator.actor_input().is_some());
+        let conditions = evaluator.expression.conditions.len();
+        let has_actor = evaluator.actor_input().is_some();
+        let values_column = self.is_traced.then_some(conditions + usize::from(has_actor));
         program.db.as_reader(&reading(program, None), |reader| {
             let mut found = None;
             evaluator.fault.clone().map_or(Ok(()), Err)?;
@@ -253,10 +249,7 @@ impl Question<'_> {
                 let this = Found {
                     truths: (0..conditions).map(|column| row.get(column)).collect::<Result<_>>()?,
                     lacks_actor: has_actor && !row.get::<bool>(conditions)?,
-                    values: self
-                        .is_traced
-                        .then(|| row.get(conditions + usize::from(has_actor)))
-                        .transpose()?,
+                    values: values_column.map(|column| row.get(column)).transpose()?,
                 };
                 match found.replace(this) {
                     None => Ok(()),

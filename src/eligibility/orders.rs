@@ -29,51 +29,40 @@ pub fn check_binding(program: &Program, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// A verdict for each binding. With an `order_id` the decisions are recorded with that order.
+/// With an `order_id` the decision is recorded with that order.
 ///
-/// Nothing about a binding stops a checkout. A guest, and anyone whose binding has since been closed to system
-/// callers, is not eligible, and nothing is read or recorded for them.
+/// Nothing about a binding stops a checkout: if it has since been closed to system callers, nobody is
+/// eligible.
 pub fn judge(
     program: &Program,
-    bindings: &[&str],
-    member: Option<&str>,
+    binding: &str,
+    member: &str,
     facts: Option<Json>,
     at: Timestamp,
     order_id: Option<&str>,
-) -> Result<Vec<Verdict>> {
-    if bindings.is_empty() {
-        return Ok(Vec::new());
+) -> Result<Verdict> {
+    let bound = &Bound::find(program, binding)?;
+    if bound.binding.is_suspended {
+        return Ok(Verdict::Suspended);
     }
-    let bound: Vec<_> = bindings.iter().map(|name| Bound::find(program, name)).collect::<Result<_>>()?;
-    let unasked =
-        |bound: &Bound| if bound.binding.is_suspended { Verdict::Suspended } else { Verdict::NotEligible };
-    let mut verdicts: Vec<Verdict> = bound.iter().map(|bound| unasked(bound)).collect();
-    let is_asked = |bound: &Bound| {
-        member.is_some() && !bound.binding.is_suspended && bound.purpose.admits(CallerKind::System)
-    };
-    let asked: Vec<_> = bound.iter().zip(&mut verdicts).filter(|(bound, _)| is_asked(bound)).collect();
+    if !bound.purpose.admits(CallerKind::System) {
+        return Ok(Verdict::NotEligible);
+    }
 
     let (facts, ceiling) = (facts.unwrap_or(Json::EMPTY_OBJECT), trust_of(caller_kind(program.db)));
     let claims = Claims { facts, ceiling, is_shared: true, place: "cart facts" };
-    let (as_of, mut questions) = (program.zone().local(at)?.date(), Vec::new());
-    for (bound, _) in &asked {
-        let mut question = bound.evaluator.question(member, None, claims, as_of)?;
-        question.this_order = order_id.unwrap_or_default();
-        questions.push(question);
-    }
+    let (subject, as_of) = (Some(member), program.zone().local(at)?.date());
+    let mut question = bound.evaluator.question(subject, None, claims, as_of)?;
+    question.this_order = order_id.unwrap_or_default();
+    let outcome = providers::answer_one(program, &mut question)?.outcome;
 
-    for ((bound, verdict), answer) in asked.into_iter().zip(providers::answer(program, &mut questions)?) {
-        let outcome = answer.outcome;
-        if bound.binding.options.on_uncertain.eligible(outcome) == Some(true) {
-            *verdict = Verdict::Eligible;
-        }
-        if order_id.is_some() {
-            let (consistency, kind) = (Consistency::Transactional, CallerKind::System);
-            store::record(
-                program,
-                &Record { bound, subject: member, actor: None, order_id, as_of, outcome, consistency, kind },
-            )?;
-        }
+    if order_id.is_some() {
+        let (consistency, kind) = (Consistency::Transactional, CallerKind::System);
+        let record = Record { bound, subject, actor: None, order_id, as_of, outcome, consistency, kind };
+        store::record(program, &record)?;
     }
-    Ok(verdicts)
+    Ok(match bound.binding.options.on_uncertain.eligible(outcome) {
+        Some(true) => Verdict::Eligible,
+        _ => Verdict::NotEligible,
+    })
 }

@@ -1,4 +1,5 @@
-//! Asks providers for the facts that the tables left wanting: in batches, against the clock, behind a breaker.
+//! Asks providers for the facts that the tables left wanting: in batches, against the clock, behind a
+//! breaker.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -95,7 +96,8 @@ pub fn answer_with_providers(program: &Program, questions: &mut [&mut Question])
         .collect())
 }
 
-/// Fills in the question's inputs from this provider, and gives its failure if it was one of them that failed.
+/// Fills in the question's inputs from this provider, and gives its failure if it was one of them that
+/// failed.
 fn supply(question: &mut Question, name: &str, replies: &Replies) -> Option<Failure> {
     let reply = replies
         .get(question.id.as_ref().ok()?)

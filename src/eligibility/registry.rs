@@ -57,7 +57,8 @@ impl Bound {
         let purpose = store::purpose(program, binding.options.purpose.as_deref())?;
         let mut rule = store::rule(program, &binding.rule, binding.options.pinned_version())?;
         let subject = store::subject(program, &rule.subject)?;
-        // The rule is checked against the columns that it was defined with, so that no name changes its meaning.
+        // The rule is checked against the columns that it was defined with, so that no name changes its
+        // meaning.
         rule.layout.retain(|collection, _| {
             collection == OWN || subject.options.collections.contains_key(collection)
         });

@@ -59,8 +59,8 @@ impl Db {
 
     /// The type of each column of the relation with this qualified name, which stays locked against change.
     ///
-    /// A domain counts as its base type. Built-in types have their catalog names (`int4`, `text[]`), others their
-    /// qualified names, and enums the word `enum` before that.
+    /// A domain counts as its base type. Built-in types have their catalog names (`int4`, `text[]`), others
+    /// their qualified names, and enums the word `enum` before that.
     pub fn columns_of(&self, name: &str) -> Result<Option<BTreeMap<String, String>>> {
         let Some(relation) = self.as_owner(|| self.relation_named(name))? else { return Ok(None) };
         // SAFETY: the relation, and so its descriptor, is open while that is read.

@@ -1,5 +1,5 @@
-//! The only place where users' tables, views and functions are run: as the reader role, read-only, under fixed
-//! settings, in a subtransaction that is always rolled back.
+//! The only place where users' tables, views and functions are run: as the reader role, read-only, under
+//! fixed settings, in a subtransaction that is always rolled back.
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -56,7 +56,8 @@ impl Failure {
 }
 
 impl Db {
-    /// An error of either kind is a `Failure`, except those that are about the caller's statement or transaction.
+    /// An error of either kind is a `Failure`, except those that are about the caller's statement or
+    /// transaction.
     pub fn as_reader<T>(
         &self,
         reading: &Reading,
@@ -93,7 +94,7 @@ impl Db {
     /// The subtransaction's rollback undoes all of this.
     fn confine(&self, zone: Zone) -> Result<()> {
         // SAFETY: these read and write globals, and the rollback closes the level of settings.
-        let changes: [(bool, &CStr, &CStr); 4] = unsafe {
+        let changes: [(bool, &CStr, &CStr); 5] = unsafe {
             pg_sys::XactReadOnly = true;
             pg_sys::NewGUCNestLevel();
             [
@@ -108,6 +109,8 @@ impl Db {
                     c"IntervalStyle",
                     c"postgres",
                 ),
+                // A caller could otherwise make a provider fail, and open its circuit for everyone.
+                (!pg_sys::row_security, c"row_security", c"on"),
                 (!pg_sys::Array_nulls, c"array_nulls", c"on"),
                 (pg_sys::Transform_null_equals, c"transform_null_equals", c"off"),
             ]

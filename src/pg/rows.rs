@@ -38,15 +38,20 @@ impl<T: ToRow> Rows<T> {
             in_scratch(self.scratch, || {
                 let mut columns = Columns::default();
                 columns.fill(&row, &self.types)?;
-                let pg_sys::ReturnSetInfo { setResult: store, setDesc: description, .. } = *self.result;
-                pg_sys::tuplestore_putvalues(
-                    store,
-                    description,
-                    columns.values.as_mut_ptr(),
-                    columns.nulls.as_mut_ptr(),
-                );
+                self.store(&mut columns);
                 Ok(())
             })
+        }
+    }
+
+    /// # Safety
+    /// `columns` has a live value of each of `self.types`.
+    #[inline]
+    pub(super) unsafe fn store(&mut self, columns: &mut Columns) {
+        let (values, nulls) = (columns.values.as_mut_ptr(), columns.nulls.as_mut_ptr());
+        // SAFETY: the caller's promise. The store lives as long as the call.
+        unsafe {
+            pg_sys::tuplestore_putvalues((*self.result).setResult, (*self.result).setDesc, values, nulls)
         }
     }
 }

@@ -15,7 +15,8 @@ use super::spi::{Planning, Statement};
 use crate::error::{Error, Result};
 
 guarded_externs! {
-    fn SPI_execute_plan_extended(plan: pg_sys::SPIPlanPtr, options: *const pg_sys::SPIExecuteOptions) -> c_int;
+    fn SPI_execute_plan_extended(plan: pg_sys::SPIPlanPtr,
+        options: *const pg_sys::SPIExecuteOptions) -> c_int;
 }
 
 /// A query, whose plan is kept for as long as this is.
@@ -104,8 +105,8 @@ impl Reader<'_> {
             mydest: pg_sys::CommandDest::DestTuplestore,
         };
         let mut receiver = Receiver { methods, types: Short::new(), each };
-        // SAFETY: the connection is this scan's own, so that scans can nest, and its memory holds the parameters.
-        // If anything fails, the reader's rollback ends the connection and pops the snapshot.
+        // SAFETY: the connection is this scan's own, so that scans can nest, and its memory holds the
+        // parameters. If anything fails, the reader's rollback ends the connection and pops the snapshot.
         unsafe {
             pg_sys::SPI_connect();
             let types = scan.types()?;
@@ -150,9 +151,9 @@ unsafe extern "C-unwind" fn start(receiver: *mut DestReceiver, _: c_int, descrip
 unsafe extern "C-unwind" fn do_nothing(_: *mut DestReceiver) {}
 
 unsafe extern "C-unwind" fn receive(slot: *mut TupleTableSlot, receiver: *mut DestReceiver) -> bool {
-    // SAFETY: this is the `Receiver` that `scan` gave, and the slot has a value and a flag for each of its types
-    // once they are all fetched. An error goes back through the executor as PostgreSQL's own, with nothing here
-    // left to drop.
+    // SAFETY: this is the `Receiver` that `scan` gave, and the slot has a value and a flag for each of its
+    // types once they are all fetched. An error goes back through the executor as PostgreSQL's own, with
+    // nothing here left to drop.
     unsafe {
         let outcome = catch(|| {
             let Receiver { types, each, .. } = &mut *receiver.cast::<Receiver>();

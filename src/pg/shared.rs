@@ -22,8 +22,8 @@ impl<T: Copy + Default, const SLOTS: usize> Shared<T, SLOTS> {
 
     /// `visit` is brief, and calls nothing of PostgreSQL's.
     pub fn with<R>(&self, visit: impl FnOnce(&mut [T]) -> R) -> R {
-        // SAFETY: the lock makes the reference the only one, and an abort releases it. The memory lasts as long
-        // as the server, has this size, and is filled before any backend can see it.
+        // SAFETY: the lock makes the reference the only one, and an abort releases it. The memory lasts as
+        // long as the server, has this size, and is filled before any backend can see it.
         unsafe {
             let lock = &raw mut (*pg_sys::MainLWLockArray.add(LOCK_INDEX)).lock;
             pg_sys::LWLockAcquire(lock, pg_sys::LWLockMode::LW_EXCLUSIVE);

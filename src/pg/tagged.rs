@@ -61,13 +61,7 @@ impl<K: PartialEq> TaggedRows<K> {
             pgrx::set_varsize_4b(datum.cast(), length as i32);
             datum.add(1).cast::<u8>().copy_from_nonoverlapping(head.as_ptr(), head.len());
             columns.values.as_mut_ptr().write(Datum::from(datum));
-            let pg_sys::ReturnSetInfo { setResult: store, setDesc: description, .. } = *self.rows.result;
-            pg_sys::tuplestore_putvalues(
-                store,
-                description,
-                columns.values.as_mut_ptr(),
-                columns.nulls.as_mut_ptr(),
-            );
+            self.rows.store(columns);
         }
         Ok(())
     }

@@ -12,7 +12,8 @@ fn scenario_01_the_policy_decides_what_indeterminate_means() {
     for (policy, expected) in policies {
         shop.rule_with("gold", "tier = 'gold'", json!({}), json!({"on_uncertain": policy}));
         let expected = ["eligible|t|f", "ineligible|f|f", &format!("indeterminate|{expected}")];
-        let singly = "SELECT state, eligible, needs_review FROM unnest('{1,2,3}'::text[]) id, loyalty.evaluate('gold', id)";
+        let singly = "SELECT state, eligible, needs_review
+             FROM unnest('{1,2,3}'::text[]) id, loyalty.evaluate('gold', id)";
         assert_eq!(shop.rows(singly), expected);
         assert_eq!(
             shop.rows(
@@ -151,11 +152,15 @@ fn scenario_15_a_trial_agrees_with_a_binding_but_has_no_policy_or_record() {
 fn scenario_17_strong_answers_are_recorded_and_display_answers_sampled() {
     let shop = Shop::new();
     shop.rule("gold", "tier = 'gold'");
-    shop.run("SELECT loyalty.evaluate('gold', '3', actor => '1'), loyalty.evaluate('gold', '2', consistency => 'transactional')");
+    shop.run(
+        "SELECT loyalty.evaluate('gold', '3', actor => '1'), loyalty.evaluate('gold', '2',
+         consistency => 'transactional')",
+    );
     shop.run(
         "SELECT loyalty.evaluate('gold', '1', consistency => 'display'), loyalty.is_eligible('gold', '1')",
     );
-    let columns = "decision_id, binding, subject, actor, state, eligible, reasons, rule_version, consistency, caller, caller_kind";
+    let columns = "decision_id, binding, subject, actor, state, eligible, reasons, rule_version,
+         consistency, caller, caller_kind";
     assert_eq!(
         shop.rows(&format!("SELECT {columns} FROM loyalty.decisions ORDER BY 1")),
         [
@@ -167,7 +172,10 @@ fn scenario_17_strong_answers_are_recorded_and_display_answers_sampled() {
     let sampled = |rate: Value| {
         shop.rule_with("gold", "tier = 'gold'", json!({}), json!({"sample_rate": rate}));
         let before = shop.recorded();
-        let ids = shop.int("SELECT count((loyalty.evaluate('gold', '1', consistency => 'display')).decision_id) FROM generate_series(1, 1000)");
+        let ids = shop.int(
+            "SELECT count((loyalty.evaluate('gold', '1',
+             consistency => 'display')).decision_id) FROM generate_series(1, 1000)",
+        );
         assert_eq!(shop.recorded() - before, ids);
         ids
     };

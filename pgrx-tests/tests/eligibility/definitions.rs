@@ -1,6 +1,6 @@
 //! Defining, versions and suspension.
 
-use loyalty_tests::{TestDb, json, jsonb};
+use loyalty_tests::{TestDb, Value, json, jsonb};
 
 use crate::shop::{Asking, ELIGIBLE, INELIGIBLE, Shop, batch, define, unknown};
 
@@ -91,7 +91,10 @@ fn scenario_16_resuming_needs_the_same_subject_and_no_new_fact() {
         shop.run(&define("gold", "facts.a > 0", &json!({"facts": facts})));
         shop.error(RESUME).assert("55000", "new_fact");
     }
-    shop.run("SELECT loyalty.define_subject('other', 'crm.contacts'), loyalty.define_eligibility('gold', 'other', 'true')");
+    shop.run(
+        "SELECT loyalty.define_subject('other', 'crm.contacts'),
+         loyalty.define_eligibility('gold', 'other', 'true')",
+    );
     shop.error(RESUME).assert("55000", "subject_changed");
     shop.run(&define("gold", "true", &json!({})));
     shop.run(RESUME);
@@ -103,7 +106,10 @@ fn a_rule_that_changes_its_subject_suspends_its_followers_until_they_are_bound_a
     let shop = Shop::new();
     shop.rule("gold", "true");
     shop.run(r#"SELECT loyalty.bind_eligibility('first', 'gold', '{"version": 1}')"#);
-    shop.run("SELECT loyalty.define_subject('other', 'crm.contacts'), loyalty.define_eligibility('gold', 'other', 'true')");
+    shop.run(
+        "SELECT loyalty.define_subject('other', 'crm.contacts'),
+         loyalty.define_eligibility('gold', 'other', 'true')",
+    );
     assert!(shop.take_notices().concat().contains("\"gold\" is now suspended"));
     assert_eq!(shop.rows("SELECT binding FROM loyalty.bindings WHERE suspended"), ["gold"]);
 
@@ -217,7 +223,8 @@ fn a_rule_that_has_lost_what_it_reads_fails_until_that_is_back() {
 #[test]
 fn a_rule_has_at_most_a_thousand_facts() {
     let shop = Shop::new();
-    let facts = |count| json!({"facts": (0..count).map(|n| (format!("f{n}"), "text")).collect::<loyalty_tests::Value>()});
+    let declared = |count| (0..count).map(|n| (format!("f{n}"), "text")).collect::<Value>();
+    let facts = |count| json!({"facts": declared(count)});
     shop.run(&define("many", "true", &facts(1000)));
     shop.error(&define("many", "true", &facts(1001))).assert("54000", "1000");
 }
@@ -230,6 +237,7 @@ fn a_connection_keeps_a_bounded_number_of_plans() {
     assert!(shop.bool(
         "SELECT bool_and(loyalty.is_eligible('b' || n % 600 + 1, '1')) FROM generate_series(1, 1200) n"
     ));
-    let plans = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'CachedPlanSource' AND ident LIKE '%\"crm\".\"contacts\" s%'";
+    let plans = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'CachedPlanSource'
+         AND ident LIKE '%\"crm\".\"contacts\" s%'";
     assert!((1..=257).contains(&shop.int(plans)));
 }

@@ -6,7 +6,8 @@ use crate::shop::{Asking, Shop};
 
 fn decision(conn: &Conn, contact: &str, level: &str) -> Value {
     conn.record(&format!(
-        "SELECT reasons, message, explanation FROM loyalty.evaluate('club', '{contact}', explanation => '{level}')"
+        "SELECT reasons, message, explanation FROM loyalty.evaluate('club', '{contact}',
+         explanation => '{level}')"
     ))
 }
 
@@ -43,10 +44,12 @@ fn scenario_11_admin_names_values_and_full_shows_even_sensitive_ones() {
     shop.rule("club", "tier IN ('gold', 'platinum') AND 100 < income");
     let mut tier = json!({
         "condition": "tier IN ('gold', 'platinum')", "label": "Tier", "operator": "IN", "result": false,
-        "decisive": true, "sensitive": false, "held": "Silver member", "required": ["Gold member", "platinum"],
+        "decisive": true, "sensitive": false, "held": "Silver member",
+        "required": ["Gold member", "platinum"],
     });
     let hidden = json!({
-        "condition": "? < income", "label": "Income", "operator": ">", "result": true, "decisive": false, "sensitive": true,
+        "condition": "? < income", "label": "Income", "operator": ">", "result": true, "decisive": false,
+        "sensitive": true,
     });
     assert_eq!(decision(&shop, "2", "admin")["explanation"], json!({"conditions": [tier, hidden]}));
 

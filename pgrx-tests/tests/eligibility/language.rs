@@ -31,7 +31,8 @@ fn every_part_of_the_language_is_true_of_one_contact_and_false_of_another() {
         "(SELECT count(*) FROM addresses) = 2",
         "(SELECT sum(cents) FROM purchases WHERE made_on > as_of - 30) = 2500",
         "(SELECT min(purchases.cents) FROM purchases) IS NOT NULL",
-        "coalesce((SELECT max(made_on) FROM purchases WHERE order_id <> this_order), '2000-01-01') = '2026-11-20'",
+        "coalesce((SELECT max(made_on) FROM purchases
+         WHERE order_id <> this_order), '2000-01-01') = '2026-11-20'",
     ] {
         shop.rule("rule", expression);
         let expected = [ELIGIBLE, INELIGIBLE];
@@ -124,7 +125,8 @@ fn quotes_stay_text() {
 
     let (facts, fresh) = (jsonb(json!({odd: [odd, "NULL"]})), shop.connect());
     fresh.run(&format!(
-        "PREPARE ask AS SELECT state, explanation #>> '{{conditions,0,label}}', explanation #>> '{{conditions,0,held}}'
+        "PREPARE ask AS SELECT state, explanation #>> '{{conditions,0,label}}',
+         explanation #>> '{{conditions,0,held}}'
          FROM loyalty.evaluate('odd', {}, {facts}, explanation => 'admin')",
         quote(odd)
     ));
@@ -164,7 +166,8 @@ fn ids_may_be_of_any_integer_text_or_uuid_type() {
         [("smallint", "-7"), ("bigint", "9000000000"), ("char(5)", "ab"), ("crm.code", "Zoë"), ("uuid", uuid)]
     {
         shop.run(&format!(
-            "DROP TABLE IF EXISTS crm.cards; CREATE TABLE crm.cards (code {ty}); INSERT INTO crm.cards VALUES ('{id}'), (NULL);
+            "DROP TABLE IF EXISTS crm.cards; CREATE TABLE crm.cards (code {ty});
+             INSERT INTO crm.cards VALUES ('{id}'), (NULL);
              SELECT loyalty.define_subject('contact', 'crm.cards', '{{\"id\": \"code\"}}')"
         ));
         shop.rule("any", "true");
@@ -183,7 +186,8 @@ fn a_column_of_another_type_can_be_tested_for_null_and_is_shown_as_text() {
         "UPDATE crm.contacts SET profile = (repeat('[', 5000) || repeat(']', 5000))::jsonb WHERE id = 1",
     );
     shop.rule("known", "profile IS NOT NULL");
-    let held = "SELECT state, length(explanation #>> '{conditions,0,held}') FROM loyalty.evaluate('known', '1', explanation => 'full')";
+    let held = "SELECT state, length(explanation #>> '{conditions,0,held}')
+         FROM loyalty.evaluate('known', '1', explanation => 'full')";
     assert_eq!(shop.text(held), "eligible|10000");
     shop.error(&define("rule", "profile = '1'", &json!({}))).assert("22023", "a view that casts");
 }

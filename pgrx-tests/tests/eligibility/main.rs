@@ -4,6 +4,7 @@ mod agreement;
 mod cache;
 mod callers;
 mod cases;
+mod checkout;
 mod decisions;
 mod definitions;
 mod explanations;

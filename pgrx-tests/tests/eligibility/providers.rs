@@ -115,7 +115,8 @@ fn scenario_19_a_healthy_entry_keeps_its_answer_beside_a_failing_provider() {
     let mut circuit = analyst.record("SELECT * FROM loyalty.circuits");
     circuit["state"] = json!(shop.text("SELECT state FROM loyalty.circuits"));
     let expected = json!({
-        "program": "default", "provider": "risk", "state": "open", "consecutive_failures": 5, "total_failures": 5,
+        "program": "default", "provider": "risk", "state": "open",
+        "consecutive_failures": 5, "total_failures": 5,
         "last_sqlstate": "08006", "last_failure_at": "2026-12-15T12:00:00+00:00",
         "opened_at": "2026-12-15T12:00:00+00:00", "retry_at": "2026-12-15T12:00:30+00:00",
     });
@@ -150,7 +151,10 @@ fn a_wrong_shape_an_unknown_id_or_an_id_twice_is_a_failure() {
     }
 
     shop.set_now("2026-12-16");
-    shop.run("DROP FUNCTION crm.risk; CREATE FUNCTION crm.risk(text[]) RETURNS TABLE (id int, facts int) LANGUAGE sql AS 'SELECT 1, 1'");
+    shop.run(
+        "DROP FUNCTION crm.risk; CREATE FUNCTION crm.risk(text[]) RETURNS TABLE (id int,
+         facts int) LANGUAGE sql AS 'SELECT 1, 1'",
+    );
     assert_eq!(shop.ask("'safe', '1'"), unknown("read_failed"));
 }
 

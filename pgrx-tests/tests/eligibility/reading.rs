@@ -7,8 +7,10 @@ use crate::shop::{Asking, ELIGIBLE, INELIGIBLE, Shop, batch, unknown};
 /// Makes contacts a view whose column `probe` runs this PL/pgSQL, and binds `probed` to it.
 fn probe(shop: &Shop, body: &str) {
     shop.run(&format!(
-        "CREATE OR REPLACE FUNCTION crm.probe(id int) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN {body}; RETURN true; END $$;
-         CREATE OR REPLACE VIEW crm.probed AS SELECT id, crm.probe(id) AS probe FROM crm.contacts WHERE id < 4;
+        "CREATE OR REPLACE FUNCTION crm.probe(id int) RETURNS boolean LANGUAGE plpgsql
+         AS $$ BEGIN {body}; RETURN true; END $$;
+         CREATE OR REPLACE VIEW crm.probed AS SELECT id, crm.probe(id) AS probe FROM crm.contacts
+             WHERE id < 4;
          SELECT loyalty.define_subject('contact', 'crm.probed')"
     ));
     shop.rule("probed", "probe");
@@ -113,7 +115,10 @@ fn scenario_14_sources_are_read_as_the_reader() {
 #[test]
 fn scenario_14_whatever_a_source_tries_to_change_fails_or_is_undone() {
     let shop = Shop::new();
-    shop.run("CREATE TABLE crm.loot (n int); CREATE SEQUENCE crm.ids; GRANT ALL ON crm.loot, crm.ids TO loyalty_reader");
+    shop.run(
+        "CREATE TABLE crm.loot (n int); CREATE SEQUENCE crm.ids;
+         GRANT ALL ON crm.loot, crm.ids TO loyalty_reader",
+    );
     shop.run("PREPARE mine AS SELECT 'mine'");
     for attempt in [
         "INSERT INTO crm.loot VALUES (1)",
@@ -144,7 +149,9 @@ fn a_program_may_have_its_own_reader() {
     assert_eq!(shop.ask("'gold', '1'"), unknown("read_failed"));
     shop.run(&format!(
         "GRANT USAGE ON SCHEMA crm TO {reader}; GRANT SELECT ON crm.contacts TO {reader};
-         ALTER TABLE crm.contacts ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON crm.contacts TO {reader} USING (id = 2)"
+         ALTER TABLE crm.contacts ENABLE ROW LEVEL SECURITY;
+             CREATE POLICY few ON crm.contacts TO {reader} USING (id = 2);
+         SET row_security = off"
     ));
     assert_eq!(
         [shop.ask("'gold', '1'"), shop.ask("'gold', '2'")],
@@ -233,10 +240,19 @@ fn an_id_that_names_two_rows_gives_no_answer() {
 #[test]
 fn a_population_that_spills_to_disk_or_uses_workers_is_whole() {
     let shop = Shop::new();
-    shop.run("INSERT INTO crm.contacts (id, visits) SELECT n, n % 3 FROM generate_series(5, 20004) n; ANALYZE crm.contacts");
-    shop.run("SET work_mem = '64kB'; SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0");
+    shop.run(
+        "INSERT INTO crm.contacts (id, visits) SELECT n, n % 3
+         FROM generate_series(5, 20004) n; ANALYZE crm.contacts",
+    );
+    shop.run(
+        "SET work_mem = '64kB'; SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+         SET min_parallel_table_scan_size = 0",
+    );
     let states = |binding| {
-        shop.rows(&format!("SELECT state, count(DISTINCT subject), count(*) FROM loyalty.population('{binding}') GROUP BY 1 ORDER BY 1"))
+        shop.rows(&format!(
+            "SELECT state, count(DISTINCT subject), count(*)
+             FROM loyalty.population('{binding}') GROUP BY 1 ORDER BY 1"
+        ))
     };
     shop.rule("seen", "visits > 0");
     assert_eq!(states("seen"), ["eligible|13334|13334", "indeterminate|1|1", "ineligible|6668|6668"]);

@@ -22,7 +22,8 @@ const SCHEMA: &str = r#"
         (2, 'north', 'silver', 'low', '2016-01-01', '2026-07-01 12:00Z', 0, 150, '{}', false),
         (3, 'north', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
         (4, 'south', 'gold', 'high', '1990-01-01', NULL, 1, 1, NULL, true);
-    INSERT INTO crm.addresses VALUES (1, 'north', 'US'), (1, 'north', 'CA'), (2, 'north', 'FR'), (2, 'south', 'US');
+    INSERT INTO crm.addresses VALUES
+        (1, 'north', 'US'), (1, 'north', 'CA'), (2, 'north', 'FR'), (2, 'south', 'US');
     INSERT INTO crm.purchases VALUES (1, 'a', 1000, '2026-01-10'), (1, 'b', 2500, '2026-11-20');
     GRANT USAGE ON SCHEMA crm TO loyalty_reader;
     GRANT SELECT ON ALL TABLES IN SCHEMA crm TO loyalty_reader;

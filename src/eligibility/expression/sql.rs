@@ -169,7 +169,8 @@ impl<'a> Generator<'a> {
         let mut written = Vec::new();
         let mut is_reached = true;
         for argument in arguments {
-            // Past an absent input, coalesce cannot know whether to go on. The rest still lend it their types.
+            // Past an absent input, coalesce cannot know whether to go on. The rest still lend it their
+            // types.
             written.push(if is_reached { self.term(argument) } else { constant(None, &argument.ty) });
             is_reached &= !self.holds_absent(argument);
         }

@@ -222,6 +222,11 @@ impl Condition {
     pub fn terms(&self) -> Vec<&Term> {
         self.operands().flat_map(Term::terms).collect()
     }
+
+    /// The indexes of those that it reads.
+    pub fn inputs(&self) -> Vec<usize> {
+        self.terms().into_iter().filter_map(Term::input).collect()
+    }
 }
 
 impl Logic<Condition> {

@@ -26,7 +26,8 @@ fn object(db: &Db, query: &Query, oid: Oid) -> Result<Option<Object>> {
 
 pub fn relation(db: &Db, oid: Oid) -> Result<Option<Object>> {
     let query = sql!(
-        "SELECT n.nspname::text, c.relname::text, c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't',
+        "SELECT n.nspname::text, c.relname::text,
+                c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't',
                 has_table_privilege($2, c.oid, 'SELECT') AND has_schema_privilege($2, n.oid, 'USAGE')
          FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1"
     );
@@ -42,7 +43,8 @@ pub fn function(db: &Db, oid: Oid) -> Result<Option<Object>> {
                     AND ARRAY['text', 'jsonb']::regtype[]::oid[] = coalesce(
                         p.proallargtypes[2:],
                         ARRAY(SELECT a.atttypid FROM pg_type t JOIN pg_attribute a ON a.attrelid = t.typrelid
-                              WHERE t.oid = p.prorettype AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum)),
+                              WHERE t.oid = p.prorettype AND a.attnum > 0 AND NOT a.attisdropped
+                              ORDER BY a.attnum)),
                 has_function_privilege($2, p.oid, 'EXECUTE') AND has_schema_privilege($2, n.oid, 'USAGE')
          FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE p.oid = $1"
     );

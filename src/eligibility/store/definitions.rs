@@ -48,7 +48,8 @@ pub fn providers(program: &Program) -> Result<Providers> {
 
 pub fn put_provider(program: &Program, name: &str, function: &str, options: &ProviderOptions) -> Result<()> {
     let query = sql!(
-        "INSERT INTO loyalty._providers AS p (program, name, function, options, circuit_key) VALUES ($1, $2, $3, $4, $5)
+        "INSERT INTO loyalty._providers AS p (program, name, function, options, circuit_key)
+         VALUES ($1, $2, $3, $4, $5)
          ON CONFLICT (program, name) DO UPDATE SET function = $3, options = $4, circuit_key = $5
          WHERE (p.function, p.options) <> ($3, $4)"
     );
@@ -79,7 +80,8 @@ pub fn put_rule(program: &Program, name: &str, expression: &str, draft: &Evaluat
              SELECT version, (subject, expression, options, layout) = ($3, $4, $5, $6) AS is_same
              FROM loyalty._eligibility_rules WHERE program = $1 AND name = $2 ORDER BY version DESC LIMIT 1
          ), added AS (
-             INSERT INTO loyalty._eligibility_rules (program, name, version, subject, expression, options, layout, defined_at)
+             INSERT INTO loyalty._eligibility_rules
+                 (program, name, version, subject, expression, options, layout, defined_at)
              SELECT $1, $2, coalesce((SELECT version FROM latest), 0) + 1, $3, $4, $5, $6, $7
              WHERE NOT EXISTS (SELECT FROM latest WHERE is_same)
              RETURNING version
@@ -127,7 +129,8 @@ pub fn put_binding(
     version: &Rule,
 ) -> Result<()> {
     let query = sql!(
-        "INSERT INTO loyalty._bindings AS b (program, name, rule, options, subject, facts) VALUES ($1, $2, $3, $4, $5, $6)
+        "INSERT INTO loyalty._bindings AS b (program, name, rule, options, subject, facts)
+         VALUES ($1, $2, $3, $4, $5, $6)
          ON CONFLICT (program, name) DO UPDATE SET rule = $3, options = $4, subject = $5, facts = $6
          WHERE (b.rule, b.options) <> ($3, $4)"
     );
@@ -148,7 +151,8 @@ pub fn set_suspended(program: &Program, binding: &str, is_suspended: bool) -> Re
 pub fn suspend_followers(program: &Program, rule: &str, subject: &str) -> Result<Vec<String>> {
     let query = sql!(
         "UPDATE loyalty._bindings SET suspended_at = $4
-         WHERE program = $1 AND rule = $2 AND subject <> $3 AND options ->> 'version' IS NULL AND suspended_at IS NULL
+         WHERE program = $1 AND rule = $2 AND subject <> $3 AND options ->> 'version' IS NULL
+             AND suspended_at IS NULL
          RETURNING name"
     );
     program.db.write_returning(query, (program.name(), rule, subject, program.now()))

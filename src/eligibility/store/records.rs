@@ -25,7 +25,8 @@ pub struct Record<'a> {
 /// Gives the decision's id.
 pub fn record(program: &Program, record: &Record) -> Result<i64> {
     let query = sql!(
-        "INSERT INTO loyalty._decisions (program, decided_at, binding, rule, rule_version, subject, actor, order_id,
+        "INSERT INTO loyalty._decisions (
+             program, decided_at, binding, rule, rule_version, subject, actor, order_id,
              as_of, state, eligible, needs_review, reasons, consistency, caller_kind, caller)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) RETURNING decision_id"
     );

@@ -71,7 +71,8 @@ impl Checker<'_> {
         Ok(terms)
     }
 
-    /// For tests in which PostgreSQL copies the tested term. Were that a condition, the copies would multiply.
+    /// For tests in which PostgreSQL copies the tested term. Were that a condition, the copies would
+    /// multiply.
     fn repeatable(&mut self, at: usize, operands: &[&Syntax], mixing: Mixing) -> Result<Vec<Term>> {
         let terms = self.alike(operands, mixing)?;
         let is_condition = |term: &Term| {
