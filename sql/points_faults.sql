@@ -137,5 +137,6 @@ FROM (
     FROM loyalty._entries WHERE kind IN ('purchase_refund', 'chargeback', 'reverse', 'order_revoke', 'order_return')
 ) both_sides
 GROUP BY program, member, original,
-         CASE WHEN kind IN ('order_earn', 'order_revoke') THEN 1 WHEN kind IN ('order_redeem', 'order_return') THEN 2 END
+         CASE WHEN kind IN ('order_earn', 'order_revoke') THEN 1
+              WHEN kind IN ('order_redeem', 'order_return') THEN 2 END
 HAVING sum(points) < 0;

@@ -1,5 +1,7 @@
 //! The points ledger: what a purchase costs, and that no cost grows with a history.
 
+use std::time::Instant;
+
 use loyalty_tests::{Conn, TestDb};
 
 use crate::measure::{growth_on_disk, in_turn, time};
@@ -185,8 +187,11 @@ fn reports(report: &mut Report) {
     let ledgers = [1_000_000, 100_000].map(ledger_of);
     for (function, rows) in [("liability", 4), ("verify", 0)] {
         let sql = format!("SELECT count(*) FROM loyalty.{function}()");
-        ledgers.iter().for_each(|db| assert_eq!(db.int(&sql), rows));
-        let [large, small] = in_turn(3, ledgers.each_ref(), |db, _| time(db, &sql));
+        let [large, small] = in_turn(3, ledgers.each_ref(), |db, _| {
+            let started = Instant::now();
+            assert_eq!(db.int(&sql), rows, "rows of {function}");
+            Figure::time(started.elapsed())
+        });
         report.ratio(&format!("`{function}` over 1,000,000 entries, against 100,000"), large, small, LINEAR);
     }
 }

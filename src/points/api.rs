@@ -21,20 +21,6 @@ export!(balance, member_summary, statement, liability);
 
 record!(Purchase { accepted, reason, base, bonus, price_cents, bought_ytd, balance, replayed });
 record!(Receipt { accepted, reason, points, balance, replayed });
-record!(MemberSummary {
-    member,
-    available,
-    pending,
-    held,
-    debt,
-    bought_ytd,
-    status,
-    next_expiry_at,
-    next_expiry_points,
-    program
-});
-record!(StatementLine { effective_at, kind, points, balance, key, order_id, note });
-record!(LiabilityLine { source, outstanding, value_cents, issued, redeemed, lapsed, revoked, debt });
 
 const MAX_NOTE_BYTES: usize = 10_000;
 

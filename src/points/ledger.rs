@@ -1,8 +1,8 @@
 //! Load, decide, store: how a call reaches a member's account, and stays exact beside other transactions.
 //!
 //! A call decides with no lock, so a refusal or a replay writes nothing and waits for nobody. Its first write
-//! replaces the member's row on condition that nobody else has. If somebody has, PostgreSQL raises 40001 above
-//! READ COMMITTED; there, the call locks the row and decides again.
+//! replaces the member's row on condition that nobody else has. If somebody has, the call locks the row and
+//! decides again or, above READ COMMITTED, PostgreSQL raises 40001.
 
 use std::rc::Rc;
 
@@ -14,7 +14,7 @@ use crate::document::{Json, decode};
 use crate::error::{Error, Result};
 use crate::program::{Program, Section};
 
-/// With more unwritten lapses than this, a balance is summed from the live lots instead of replayed.
+/// With this many unwritten lapses, a balance is summed from the live lots instead of replayed.
 const LONG_BACKLOG: i64 = 16;
 
 impl Section for Settings {

@@ -1,6 +1,8 @@
 //! Lots lapse by the clock, and `expire_points` only writes it down.
 
-use crate::{Points, START, program};
+use loyalty_tests::Rng;
+
+use crate::{Points, SELLING, START, program};
 
 const TWO_LOTS: [&str; 2] = [
     "earn_points('m', 50, 'late', expires_at => '2028-01-01Z')",
@@ -120,4 +122,43 @@ fn a_sweep_does_not_move_a_back_fill_to_its_own_time() {
     db.set_now("2027-06-01Z");
     db.given(&["redeem_points('m', 1, 'r')"]);
     assert_eq!(db.text("SELECT effective_at::date FROM loyalty.ledger WHERE key = 'r'"), "2027-06-01");
+}
+
+#[test]
+fn the_books_stay_sound_under_a_clock_that_wanders_both_ways() {
+    let (db, mut rng) = (program(SELLING), Rng::with_seed(1));
+    db.configure(r#"{"expiry": {"months": 2}}"#);
+    for key in 0..500 {
+        let day = key * 2 + rng.i32(0..90);
+        db.set_now(&db.text(&format!("SELECT date '2027-01-01' + {day}")));
+        let (member, points, earlier) = (rng.u8(..2), rng.i32(1..3000), key - rng.i32(1..20));
+        let call = match rng.u8(..10) {
+            0 => format!("buy_points('{member}', {points}, '{key}')"),
+            1 => format!("earn_points('{member}', {points}, '{key}')"),
+            2 => format!("redeem_points('{member}', {points} / 4 + 1, '{key}')"),
+            3 => format!("transfer_points('{member}', '{}', {points} / 4 + 1, '{key}')", 1 - member),
+            4 => format!("hold_points('{member}', {points} / 4 + 1, '{key}', '40 days')"),
+            5 => format!("capture_hold('{member}', '{earlier}', 1)"),
+            6 => format!("reverse_points('{member}', '{earlier}', '{key}', {points} / 4 + 1)"),
+            7 => format!("refund_purchase('{member}', '{earlier}', '{key}', 1000, {})", rng.bool()),
+            8 => format!("adjust_points('{member}', -{points} / 4 - 1, '{key}', 'a correction')"),
+            _ => "expire_points()".to_owned(),
+        };
+        if let Err(error) = db.try_run(&format!("SELECT loyalty.{call}")) {
+            assert!(error.message.contains(&format!("_key \"{earlier}\"")), "{call}: {error}");
+        }
+        let agree =
+            "SELECT bool_and(available - debt = loyalty.balance(member)) IS NOT FALSE FROM loyalty.balances";
+        assert!(db.bool(agree), "after {call}");
+    }
+    db.assert_sound();
+    assert!(db.bool(
+        "SELECT bool_and(in_order) AND count(*) FILTER (WHERE effective_at > created_at) > 50
+         FROM (SELECT *, effective_at >= lag(effective_at) OVER (PARTITION BY member ORDER BY sequence) AS in_order
+               FROM loyalty.ledger) entries"
+    ));
+    assert!(db.bool(
+        "SELECT min(least(outstanding, redeemed, lapsed, revoked, debt)) = 0
+         FROM generate_series(timestamptz '2027-01-01', '2030-01-01', '1 month') as_of, loyalty.liability(as_of)"
+    ));
 }

@@ -55,6 +55,7 @@ impl<'a> Shelf<'a> {
         Parcel { lot: self.head, mix: self.lots.get(&self.head).map_or(Mix::EMPTY, |slot| slot.current) }
     }
 
+    /// The first lot has no row, so it reads as empty here.
     pub fn changed_lots(&self) -> impl Iterator<Item = (LotId, Slot)> {
         let rows = self.lots.iter().map(|(&lot, &slot)| {
             (lot, if lot == self.head { Slot { current: Mix::EMPTY, ..slot } } else { slot })

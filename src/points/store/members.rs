@@ -12,7 +12,7 @@ use crate::points::account::Summary;
 use crate::points::lot::Parcel;
 use crate::program::Program;
 
-/// Members share these by their hash, so that a bulk load does not remember each of them.
+/// Members share this many slots, by their hash, so that a bulk load's memory stays flat.
 const REMEMBERED_PLACES: u64 = 4096;
 
 thread_local! {

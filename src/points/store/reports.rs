@@ -4,13 +4,21 @@ use std::ops::Range;
 
 use crate::document::JsonBuf;
 use crate::error::{Error, Result};
-use crate::pg::{row, sql};
+use crate::pg::{record, row, sql};
 use crate::points::reports::{LiabilityLine, MemberSummary, StatementLine};
 use crate::points::settings::Settings;
 use crate::program::{Program, Section};
 use crate::time::Timestamp;
 
-row!(MemberSummary {
+/// A report's row goes from its query to its caller with the same columns.
+macro_rules! report_row {
+    ($($definition:tt)*) => {
+        row!($($definition)*);
+        record!($($definition)*);
+    };
+}
+
+report_row!(MemberSummary {
     member,
     available,
     pending,
@@ -22,8 +30,8 @@ row!(MemberSummary {
     next_expiry_points,
     program
 });
-row!(StatementLine { effective_at, kind, points, balance, key, order_id, note });
-row!(LiabilityLine { source, outstanding, value_cents, issued, redeemed, lapsed, revoked, debt });
+report_row!(StatementLine { effective_at, kind, points, balance, key, order_id, note });
+report_row!(LiabilityLine { source, outstanding, value_cents, issued, redeemed, lapsed, revoked, debt });
 
 pub fn summary(program: &Program, member: &str) -> Result<Option<MemberSummary>> {
     let query = sql!(

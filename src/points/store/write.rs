@@ -40,7 +40,8 @@ impl Member<'_> {
         db.write(query, self.with(EntryRow(entry)))?;
         for &parcel in moves {
             let query = sql!(
-                "INSERT INTO loyalty._lot_moves (program, member, sequence, expires_at, lot, bought, bonus, earned, other)
+                "INSERT INTO loyalty._lot_moves (
+                     program, member, sequence, expires_at, lot, bought, bonus, earned, other)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
             );
             db.write(query, self.with(Joined((entry.sequence,), parcel)))?;

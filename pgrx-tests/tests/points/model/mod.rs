@@ -223,13 +223,16 @@ impl Run {
                     answer,
                 );
             }
-            Original::Hold { .. } if choice == 0 => {
-                let Some(answer) = self.model.end_hold(index, None) else { return };
-                self.call("release_hold", &start, answer);
-            }
             Original::Hold { .. } if choice < 3 => {
-                let Some(answer) = self.model.end_hold(index, Some(points)) else { return };
-                self.call("capture_hold", &format!("{start}, {points}"), answer);
+                // At times one ending is followed by the other, which must find the hold ended.
+                let endings = if choice == 0 { [None, Some(points)] } else { [Some(points), None] };
+                for capture in endings.into_iter().take(self.rng.usize(1..=2)) {
+                    let Some(answer) = self.model.end_hold(index, capture) else { continue };
+                    match capture {
+                        Some(points) => self.call("capture_hold", &format!("{start}, {points}"), answer),
+                        None => self.call("release_hold", &start, answer),
+                    }
+                }
             }
             _ => {
                 let answer = self.model.reverse(index, points);
