@@ -65,8 +65,8 @@ CREATE TABLE loyalty._counters (
     uses bigint NOT NULL DEFAULT 0,
     cents bigint NOT NULL DEFAULT 0,
     -- This row's share of what the limits leave. NULL is no limit.
-    uses_left bigint CHECK (uses_left >= 0),
-    cents_left bigint CHECK (cents_left >= 0),
+    uses_left bigint,
+    cents_left bigint,
     -- The limits that the shares were dealt from.
     uses_limit bigint,
     cents_limit bigint,

@@ -1,7 +1,7 @@
 //! Places an order. Its locks come in one order: the order's id, the member, the counters.
 
 use super::member::Member;
-use super::priced::{Application, ByLine, CodeResult, PricedCart};
+use super::priced::{Application, Applications, ByLine, CodeResult, PricedCart};
 use super::quote;
 use super::store::{self, Order};
 use crate::document::Id;
@@ -90,7 +90,9 @@ pub fn as_placed(program: &Program, order_id: &str, order: &Order, cart: &Cart) 
         total_cents: order.total_cents,
         line_discounts: order.line_discounts.clone(),
         shipping_discount_cents: order.shipping_discount_cents,
-        applications: applications::of_order(program, order_id)?.into_iter().map(application).collect(),
+        applications: Applications(
+            applications::of_order(program, order_id)?.into_iter().map(application).collect(),
+        ),
         codes: CodeResult::all_of(cart, order.code_reasons.iter().flatten().cloned()),
         points_redeemed: order.points_redeemed,
         points_cents: order.points_cents,
@@ -110,7 +112,7 @@ fn check_total(
     const NAMED: usize = 10;
     let Some(expected) = expected.filter(|&expected| expected != priced.total_cents) else { return Ok(()) };
     let applied =
-        priced.applications.iter().map(|a| format!("{} takes off {}", a.rule_name, a.discount_amount));
+        priced.applications.0.iter().map(|a| format!("{} takes off {}", a.rule_name, a.discount_amount));
     let missed = missed.iter().filter(|(_, miss)| !miss.is_near() && *miss != Miss::NoMatchingLines);
     let missed = missed.map(|(rule, miss)| format!("{} does not apply ({})", rule.name, miss.reason()));
     let codes = priced
@@ -118,7 +120,7 @@ fn check_total(
         .iter()
         .filter_map(|code| Some(format!("code {} does not apply ({})", code.code, code.reason.as_ref()?)));
     let mut facts = Vec::from_iter(missed.take(NAMED).chain(codes).chain(applied.take(NAMED)));
-    if priced.applications.is_empty() {
+    if priced.applications.0.is_empty() {
         facts.push("no rule applies".into());
     }
     if priced.points_cents > 0 {

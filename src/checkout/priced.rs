@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use crate::document::Currency;
 use crate::error::Result;
 use crate::money::{Cents, allocate};
-use crate::pg::{Datum, Oid, ToSql, record};
+use crate::pg::{Datum, Oid, ToSql, bulky_array, record};
 use crate::points::orders::{Redemption, Standing};
 use crate::pricing::cart::Cart;
 use crate::pricing::engine::{Applied, Pricing, Shares};
@@ -21,7 +21,7 @@ pub struct PricedCart {
     pub total_cents: Cents,
     pub line_discounts: Vec<Cents>,
     pub shipping_discount_cents: Cents,
-    pub applications: Vec<Application>,
+    pub applications: Applications,
     pub codes: Vec<CodeResult>,
     pub points_redeemed: i64,
     pub points_cents: Cents,
@@ -46,6 +46,21 @@ record!(PricedCart {
     points_earned,
     replayed,
 });
+
+#[derive(Serialize)]
+pub struct Applications(pub Vec<Application>);
+
+impl ToSql for Applications {
+    fn to_datum(&self, declared: Oid) -> Result<Option<Datum>> {
+        const BULKY_SHARES: usize = 16_000;
+        let shares: usize = self.0.iter().map(|application| application.line_discounts.line_count).sum();
+        if shares < BULKY_SHARES {
+            self.0.to_datum(declared)
+        } else {
+            bulky_array(&self.0, declared).map(Some)
+        }
+    }
+}
 
 #[derive(Serialize)]
 pub struct Application {
@@ -133,7 +148,7 @@ impl PricedCart {
             total_cents: subtotal_cents + shipping_cents - discount_cents,
             line_discounts: pricing.line_discounts,
             shipping_discount_cents: pricing.shipping_discount,
-            applications: pricing.applied.into_iter().map(application).collect(),
+            applications: Applications(pricing.applied.into_iter().map(application).collect()),
             codes: CodeResult::all_of(cart, reasons),
             points_redeemed: 0,
             points_cents: 0,
@@ -177,7 +192,7 @@ impl PricedCart {
             |cents: &[Cents]| Vec::from_iter(places.iter().filter_map(|&place| cents.get(place).copied()));
         self.line_discounts = reordered(&self.line_discounts);
         self.line_points_cents = reordered(&self.line_points_cents);
-        for Application { line_discounts, .. } in &mut self.applications {
+        for Application { line_discounts, .. } in &mut self.applications.0 {
             let cents = reordered(&line_discounts.to_vec());
             line_discounts.shares = cents.into_iter().enumerate().filter(|&(_, cents)| cents != 0).collect();
         }

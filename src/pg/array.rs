@@ -37,6 +37,14 @@ fn length_of<T>(elements: &[T]) -> Result<i32> {
     i32::try_from(elements.len()).map_err(|_| Error::too_large("an array is too long for PostgreSQL"))
 }
 
+/// What follows the length word of an array of one dimension with no nulls. The elements after it are aligned.
+pub(super) type Header = [i32; 5];
+
+pub(super) fn header_of<T>(elements: &[T], element_type: Oid) -> Result<Header> {
+    let (dimensions, nulls_offset, first_index) = (1, 0, 1);
+    Ok([dimensions, nulls_offset, element_type.to_u32().cast_signed(), length_of(elements)?, first_index])
+}
+
 pub(super) fn build<T: ToSql>(elements: &[T], declared: Oid) -> Result<Datum> {
     let element = Element::of(declared)?;
     let mut columns = Columns::default();
@@ -66,12 +74,11 @@ pub(super) fn build_bigints(elements: &[i64], declared: Oid) -> Result<Datum> {
         return build(elements, declared);
     }
     expect_type(declared, pg_sys::INT8ARRAYOID)?;
-    // One dimension, no nulls, the element type, the length, the first index.
-    let header = [1, 0, pg_sys::INT8OID.to_u32().cast_signed(), length_of(elements)?, 1];
+    let header = header_of(elements, pg_sys::INT8OID)?;
     let (datum, contents) = allocate_varlena(size_of_val(&header) + size_of_val(elements))?;
-    // SAFETY: `contents` has room for both. After the length word and the header, the elements are aligned.
+    // SAFETY: `contents` has room for both.
     unsafe {
-        contents.cast::<[i32; 5]>().write(header);
+        contents.cast::<Header>().write(header);
         contents.add(size_of_val(&header)).cast::<i64>().copy_from(elements.as_ptr(), elements.len());
     }
     Ok(datum)

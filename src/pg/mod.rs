@@ -6,6 +6,7 @@
 #![allow(unsafe_code, reason = "this module is the boundary")]
 
 mod array;
+mod bulky;
 mod catalog;
 mod clock;
 mod composite;
@@ -35,6 +36,7 @@ mod tid;
 mod trigger;
 mod zone;
 
+pub use bulky::bulky_array;
 pub use catalog::{quote_literal, quote_name};
 pub use composite::Composite;
 pub use datum::{Datum, FromSql, Oid, ToSql};

@@ -35,6 +35,7 @@ thread_local! {
 
 /// How to take a claim. Each is tried when the one before has missed.
 enum Way {
+    Held(Row),
     Lane,
     FirstFree(Vec<Slot>),
     WaitFor(Slot),
@@ -80,20 +81,10 @@ impl<'p> Counters<'p> {
 
     /// Takes all of `claims`, or none. After `false`, `has_room` knows which was short.
     pub fn take(&mut self, mut claims: Vec<Claim>) -> Result<bool> {
-        claims.sort_unstable_by_key(|claim| claim.counter.id);
-        // Taking from rows that are held cannot miss, which spares a long transaction a subtransaction an order.
-        if let Some(held) = claims.iter().map(held_with_room).collect::<Option<Vec<Row>>>() {
-            for (claim, row) in claims.iter().zip(&held) {
-                let taken = store::take_held(self.program, claim, row)?;
-                hold(
-                    claim,
-                    vec![taken.ok_or_else(|| Error::bug("a counter's row changed while it was held"))?],
-                );
-            }
+        if claims.is_empty() {
             return Ok(true);
         }
-
-        let lane = lane::own(MAX_SLOTS);
+        claims.sort_unstable_by_key(|claim| claim.counter.id);
         let mut plans = Vec::from_iter(claims.into_iter().map(|claim| Plan {
             claim,
             way: self.first_way(&claim),
@@ -101,7 +92,7 @@ impl<'p> Counters<'p> {
         }));
         loop {
             check_interrupts();
-            let taken = self.attempt(&plans, lane)?;
+            let taken = self.attempt(&plans)?;
             let Some(missed) = plans.get_mut(taken.len()) else {
                 plans.iter().zip(taken).for_each(|(plan, rows)| hold(&plan.claim, rows));
                 return Ok(true);
@@ -125,49 +116,60 @@ impl<'p> Counters<'p> {
     }
 
     fn first_way(&self, claim: &Claim) -> Way {
-        match self.surveys.get(&claim.counter.id) {
-            Some(survey) => way_from(survey, claim, 0),
-            None if claim.counter.is_limited() => Way::FirstFree(vec![likely_slot(&claim.counter)]),
-            None => Way::Lane,
+        match (held_with_room(claim), self.surveys.get(&claim.counter.id)) {
+            (Some(row), _) => Way::Held(row),
+            (_, Some(survey)) => way_from(survey, claim, 0),
+            _ if claim.counter.is_limited() => Way::FirstFree(vec![likely_slot(&claim.counter)]),
+            _ => Way::Lane,
         }
     }
 
-    /// The rows that each plan wrote, up to the first that missed. After a miss, none of the writes is kept.
-    fn attempt(&self, plans: &[Plan], lane: Slot) -> Result<Vec<Vec<Row>>> {
+    /// As `write`, but after a miss none of the writes is kept.
+    fn attempt(&self, plans: &[Plan]) -> Result<Vec<Vec<Row>>> {
+        let lane = lane::own(MAX_SLOTS);
+        // Taking from rows that are held cannot miss, which spares a long transaction a subtransaction an order.
+        if plans.iter().all(|plan| matches!(plan.way, Way::Held(_))) {
+            let taken = Some(self.write(plans, lane)?).filter(|taken| taken.len() == plans.len());
+            return taken.ok_or_else(|| Error::bug("a counter's row changed while it was held"));
+        }
         self.program.db.attempt(|| {
-            let mut taken = Vec::with_capacity(plans.len());
-            for plan in plans {
-                match self.take_one(plan, lane)? {
-                    rows if rows.is_empty() => return Ok(Outcome::Undo(taken)),
-                    rows => taken.push(rows),
-                }
-            }
-            Ok(Outcome::Keep(taken))
+            let taken = self.write(plans, lane)?;
+            Ok(if taken.len() == plans.len() { Outcome::Keep(taken) } else { Outcome::Undo(taken) })
         })
     }
 
-    /// Gives no rows on a miss.
-    fn take_one(&self, Plan { claim, way, misses }: &Plan, lane: Slot) -> Result<Vec<Row>> {
-        let program = self.program;
-        let taken = match (held_with_room(claim).filter(|_| *misses == 0), way) {
-            (Some(row), _) => store::take_held(program, claim, &row)?,
-            (_, Way::Lane) => store::take_unlimited(program, claim, lane)?,
-            (_, Way::FirstFree(slots)) => slots
-                .iter()
-                .find_map(|&slot| store::take_if_free(program, claim, slot).transpose())
-                .transpose()?,
-            (_, &Way::WaitFor(slot)) => store::take_waiting(program, claim, slot)?,
-            (_, Way::LockAll) => return self.lock_and_deal(claim),
-        };
-        Ok(Vec::from_iter(taken))
+    /// The rows that each plan wrote, up to the first that missed.
+    fn write(&self, plans: &[Plan], lane: Slot) -> Result<Vec<Vec<Row>>> {
+        let (program, mut taken) = (self.program, Vec::with_capacity(plans.len()));
+        for run in plans.chunk_by(|a, b| matches!((&a.way, &b.way), (Way::Lane, Way::Lane))) {
+            let (Some(Plan { claim, way, .. }), wanted) = (run.first(), taken.len() + run.len()) else {
+                break;
+            };
+            let alone = |row: Row| vec![row];
+            match way {
+                Way::Lane => {
+                    let claims = Vec::from_iter(run.iter().map(|plan| plan.claim));
+                    taken.extend(store::take_unlimited(program, &claims, lane)?.into_iter().map(alone));
+                }
+                Way::Held(row) => taken.extend(store::take_held(program, claim, row)?.map(alone)),
+                Way::FirstFree(slots) => {
+                    let free =
+                        slots.iter().find_map(|&slot| store::take_if_free(program, claim, slot).transpose());
+                    taken.extend(free.transpose()?.map(alone));
+                }
+                &Way::WaitFor(slot) => taken.extend(store::take_waiting(program, claim, slot)?.map(alone)),
+                Way::LockAll => taken.extend(self.lock_and_deal(claim)?),
+            }
+            if taken.len() < wanted {
+                break;
+            }
+        }
+        Ok(taken)
     }
 
-    fn lock_and_deal(&self, claim: &Claim) -> Result<Vec<Row>> {
+    fn lock_and_deal(&self, claim: &Claim) -> Result<Option<Vec<Row>>> {
         let survey = survey_of(&store::lock_all(self.program, &claim.counter)?);
-        match survey.allows(claim) {
-            Ok(()) => store::deal(self.program, claim, &survey.deal(claim)),
-            Err(_) => Ok(Vec::new()),
-        }
+        survey.allows(claim).ok().map(|()| store::deal(self.program, claim, &survey.deal(claim))).transpose()
     }
 
     fn survey(&mut self, counter: &Counter) -> Result<&Survey> {

@@ -2,7 +2,7 @@
 //! only with those that share the row.
 
 use crate::error::Result;
-use crate::pg::row::{FromRow, RowReader};
+use crate::pg::row::{FromRow, Joined, RowReader};
 use crate::pg::{Query, Tid, row, sql};
 use crate::pricing::counter::{Claim, Counter, Deal, Share, Slot};
 use crate::pricing::rule::Limits;
@@ -80,15 +80,29 @@ pub fn take_waiting(program: &Program, claim: &Claim, slot: Slot) -> Result<Opti
     take(program, take_from!("program = $1 AND counter = $2 AND slot = $3"), claim, slot)
 }
 
-/// Makes the row if it must. It misses if the counter has been given a limit meanwhile.
-pub fn take_unlimited(program: &Program, claim: &Claim, slot: Slot) -> Result<Option<Row>> {
+/// Takes claims in order from one slot, making its rows if it must, and gives the rows up to the first miss.
+/// A claim misses if its counter has been given a limit meanwhile.
+pub fn take_unlimited(program: &Program, claims: &[Claim], slot: Slot) -> Result<Vec<Row>> {
     let query = rows!(
-        "INSERT INTO loyalty._counters AS c (program, counter, slot, uses, cents, limits_version)
-         VALUES ($1, $2, $3, $4, $5, $6)
-         ON CONFLICT (program, counter, slot) DO UPDATE SET uses = c.uses + $4, cents = c.cents + $5
-         WHERE c.uses_left IS NULL AND c.cents_left IS NULL RETURNING"
+        "INSERT INTO loyalty._counters AS c (program, slot, counter, uses, cents, limits_version)
+         SELECT $1, $2, unnest($3), unnest($4), unnest($5), unnest($6)
+         ON CONFLICT (program, counter, slot) DO UPDATE SET uses = c.uses + excluded.uses, cents = c.cents + excluded.cents
+         WHERE c.uses_left IS NULL AND c.cents_left IS NULL RETURNING counter,"
     );
-    take(program, query, claim, slot)
+    let column = |value: fn(&Claim) -> i64| Vec::from_iter(claims.iter().map(value));
+    let parameters = (
+        program.name(),
+        slot,
+        column(|claim| claim.counter.id),
+        column(|claim| claim.uses),
+        column(|claim| claim.cents),
+        column(|claim| claim.counter.limits_version.into()),
+    );
+    let taken: Vec<Joined<i64, Row>> = program.db.write_returning(query, parameters)?;
+    let in_step = |(Joined(counter, row), claim): (Joined<i64, Row>, &Claim)| {
+        (counter == claim.counter.id).then_some(row)
+    };
+    Ok(taken.into_iter().zip(claims).map_while(in_step).collect())
 }
 
 pub fn read_one(program: &Program, counter: i64, slot: Slot) -> Result<Option<Row>> {
