@@ -91,6 +91,7 @@ unsafe fn with_catalog_row<T>(call: FunctionCallInfo, read: impl FnOnce(pg_sys::
 }
 
 impl Db {
+    #[inline(never)]
     fn argument<'a, T: FromSql<'a>>(&'a self, index: usize) -> Result<T> {
         // SAFETY: the arguments have the declared types and outlive the call, as does the current context.
         let value = unsafe {

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use pgrx::pg_sys;
 
 use super::db::Db;
-use super::row::{FromRow, RowReader, ToRow};
-use super::spi::{Access, Planning, Statement};
+use super::row::{FromRow, ToRow};
+use super::spi::{Access, EachRow, Planning, Statement, collect};
 use crate::error::Result;
 
 /// A query whose text is a constant, so that no user's text can become SQL.
@@ -35,15 +35,6 @@ impl Query {
     }
 }
 
-/// A row that nobody reads.
-struct Unread;
-
-impl FromRow for Unread {
-    fn read(_: &mut RowReader) -> Result<Self> {
-        Ok(Self)
-    }
-}
-
 impl Db {
     /// For look-ups by index. The reads of a call share one snapshot, until it writes.
     pub fn read<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Vec<T>> {
@@ -58,19 +49,19 @@ impl Db {
     /// Spares the cost of pinning `search_path`. The query must give the schema of every table, function,
     /// type and operator.
     pub fn read_qualified<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Vec<T>> {
-        Ok(self.by_index(query, &parameters, Access::Read)?.1)
+        collect(|each| self.by_index(query, &parameters, Access::Read, each))
     }
 
     /// Gives the number of rows written.
     pub fn write(&self, query: &Query, parameters: impl ToRow) -> Result<u64> {
         self.pin_search_path();
-        Ok(self.by_index::<Unread>(query, &parameters, Access::Write)?.0)
+        self.by_index(query, &parameters, Access::Write, &mut |_| Ok(()))
     }
 
     /// Also for `SELECT ... FOR UPDATE`.
     pub fn write_returning<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Vec<T>> {
         self.pin_search_path();
-        Ok(self.by_index(query, &parameters, Access::Write)?.1)
+        collect(|each| self.by_index(query, &parameters, Access::Write, each))
     }
 
     pub fn write_one<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Option<T>> {
@@ -86,20 +77,16 @@ impl Db {
     ) -> Result<()> {
         self.pin_search_path();
         let mut cursor = self.as_owner(|| self.open(&query.report, &parameters))?;
-        while let Some(rows) = self.as_owner(|| cursor.fetch())? {
+        while cursor.is_open() {
+            let rows = collect(|each| self.as_owner(|| cursor.fetch(each)))?;
             rows.into_iter().try_for_each(&mut each)?;
         }
         Ok(())
     }
 
-    fn by_index<T: FromRow>(
-        &self,
-        query: &Query,
-        parameters: &impl ToRow,
-        access: Access,
-    ) -> Result<(u64, Vec<T>)> {
+    fn by_index(&self, query: &Query, parameters: &dyn ToRow, access: Access, each: EachRow) -> Result<u64> {
         let _planner = IndexesOnly::begin();
-        self.as_owner(|| self.execute(&query.by_index, parameters, access))
+        self.as_owner(|| self.execute(&query.by_index, parameters, access, each))
     }
 }
 

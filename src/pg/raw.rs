@@ -11,6 +11,7 @@ macro_rules! guarded_externs {
     ($(fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?;)*) => {$(
         /// # Safety
         /// As for the C function.
+        #[allow(non_snake_case, reason = "it has the C function's name")]
         pub(in crate::pg) unsafe fn $name($($argument: $type),*) $(-> $result)? {
             unsafe extern "C-unwind" {
                 fn $name($($argument: $type),*) $(-> $result)?;

@@ -26,14 +26,8 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub(super) fn parameters(row: &impl ToRow) -> Result<Self> {
-        let mut columns = Self::default();
-        row.write(&mut columns).map(|()| columns)
-    }
-
     /// Fills `self`, which is empty, with a value for each of `types`.
-    #[inline]
-    pub(super) fn fill(&mut self, row: &impl ToRow, types: &[Oid]) -> Result<()> {
+    pub(super) fn fill(&mut self, row: &dyn ToRow, types: &[Oid]) -> Result<()> {
         self.types.extend_from_slice(types);
         row.write(self)?;
         if self.values.len() != types.len() {
@@ -42,7 +36,8 @@ impl Columns {
         Ok(())
     }
 
-    #[inline]
+    // One copy for each type: inlined into every query, this would be most of the library.
+    #[inline(never)]
     pub fn push<T: ToSql + ?Sized>(&mut self, value: &T) -> Result<()> {
         let declared = self.types.get(self.values.len()).copied().unwrap_or_else(|| {
             self.types.push(T::OIDS.0);
@@ -51,7 +46,6 @@ impl Columns {
         value.to_datum(declared).map(|datum| self.push_datum(datum))
     }
 
-    #[inline]
     pub(super) fn push_datum(&mut self, datum: Option<Datum>) {
         self.values.push(datum.unwrap_or(Datum::from(0)));
         self.nulls.push(datum.is_none());
@@ -67,7 +61,7 @@ pub(super) unsafe fn column_types(description: pg_sys::TupleDesc) -> Short<Oid> 
 }
 
 /// `row` as a value of the composite type `declared`.
-pub fn composite(row: &impl ToRow, declared: Oid) -> Result<Option<Datum>> {
+pub fn composite(row: &dyn ToRow, declared: Oid) -> Result<Option<Datum>> {
     // SAFETY: the descriptor is pinned while it is in use.
     // There is a value and a null flag for each of its columns.
     unsafe {
@@ -88,36 +82,35 @@ pub fn composite(row: &impl ToRow, declared: Oid) -> Result<Option<Datum>> {
 
 /// Hands out the columns of one row in order.
 pub struct RowReader {
+    description: pg_sys::TupleDesc,
     columns: Columns,
     next: usize,
 }
 
 impl RowReader {
     /// # Safety
-    /// `tuple` is live and has the columns of `description`, whose types are `types`.
-    pub(super) unsafe fn read<T: FromRow>(
-        tuple: pg_sys::HeapTuple,
-        description: pg_sys::TupleDesc,
-        types: &[Oid],
-    ) -> Result<T> {
-        let mut columns = Columns {
-            types: Short::from_slice(types),
-            values: Short::from_elem(Datum::from(0), types.len()),
-            nulls: Short::from_elem(true, types.len()),
-        };
+    /// `description` outlives the reader.
+    pub(super) unsafe fn new(description: pg_sys::TupleDesc) -> Self {
+        // SAFETY: the caller's promise.
+        let types = unsafe { column_types(description) };
+        let (values, nulls) =
+            (Short::from_elem(Datum::from(0), types.len()), Short::from_elem(true, types.len()));
+        Self { description, columns: Columns { types, values, nulls }, next: 0 }
+    }
+
+    /// # Safety
+    /// `tuple` has the reader's columns, and lives while they are taken.
+    pub(super) unsafe fn load(&mut self, tuple: pg_sys::HeapTuple) {
+        let Columns { values, nulls, .. } = &mut self.columns;
         // SAFETY: the caller's promise, and there is room for each column.
         unsafe {
-            pg_sys::heap_deform_tuple(
-                tuple,
-                description,
-                columns.values.as_mut_ptr(),
-                columns.nulls.as_mut_ptr(),
-            );
-        }
-        T::read(&mut Self { columns, next: 0 })
+            pg_sys::heap_deform_tuple(tuple, self.description, values.as_mut_ptr(), nulls.as_mut_ptr())
+        };
+        self.next = 0;
     }
 
     /// The value must own its data, since the row is freed once it is read.
+    #[inline(never)]
     pub fn take<T: for<'a> FromSql<'a>>(&mut self) -> Result<T> {
         let (index, Columns { types, values, nulls }) = (self.next, &self.columns);
         self.next += 1;

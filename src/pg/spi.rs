@@ -11,7 +11,7 @@ use super::datum::Oid;
 use super::db::{Db, c_string, in_scratch};
 use super::guard::check_interrupts;
 use super::raw;
-use super::row::{Columns, FromRow, RowReader, Short, ToRow, column_types};
+use super::row::{Columns, FromRow, RowReader, Short, ToRow};
 use crate::error::{Error, Result};
 
 const ROWS_PER_FETCH: i64 = 1000;
@@ -96,18 +96,29 @@ pub(super) struct Cursor<'a> {
     portal: Option<pg_sys::Portal>,
 }
 
+/// Given each row of a result. Nothing here is generic, which keeps one copy of it in the library.
+pub(super) type EachRow<'a> = &'a mut dyn FnMut(&mut RowReader) -> Result<()>;
+
+/// The rows that `run` gives to its argument.
+pub(super) fn collect<T: FromRow, R>(run: impl FnOnce(EachRow) -> Result<R>) -> Result<Vec<T>> {
+    let mut rows = Vec::new();
+    run(&mut |columns| T::read(columns).map(|row| rows.push(row)))?;
+    Ok(rows)
+}
+
 impl Db {
     /// Gives `run` the plan, the parameters' values and their null marks, in scratch memory.
     fn with_parameters<T>(
         &self,
         statement: &Statement,
-        parameters: &impl ToRow,
+        parameters: &dyn ToRow,
         run: impl FnOnce(pg_sys::SPIPlanPtr, *const pg_sys::Datum, *const c_char) -> Result<T>,
     ) -> Result<T> {
         // SAFETY: the scratch memory lives until the call closes, and `T` owns its data.
         unsafe {
             in_scratch(self.connect(), || {
-                let columns = Columns::parameters(parameters)?;
+                let mut columns = Columns::default();
+                parameters.write(&mut columns)?;
                 let marks: Short<u8> =
                     columns.nulls.iter().map(|&null| if null { b'n' } else { b' ' }).collect();
                 run(statement.plan(&columns.types)?, columns.values.as_ptr(), marks.as_ptr().cast())
@@ -115,37 +126,32 @@ impl Db {
         }
     }
 
-    /// Runs a statement to its end, and gives the number of rows that it touched and those that it returned.
-    pub(super) fn execute<T: FromRow>(
+    /// Runs a statement to its end, and gives the number of rows that it touched.
+    pub(super) fn execute(
         &self,
         statement: &Statement,
-        parameters: &impl ToRow,
+        parameters: &dyn ToRow,
         access: Access,
-    ) -> Result<(u64, Vec<T>)> {
+        each: EachRow,
+    ) -> Result<u64> {
         // SAFETY: there is a value and a mark for each of the plan's parameters.
         self.with_parameters(statement, parameters, |plan, values, marks| unsafe {
             let status = match access {
-                Access::Read => raw::SPI_execute_snapshot(
-                    plan,
-                    values,
-                    marks,
-                    self.snapshot().0,
-                    ptr::null_mut(),
-                    true,
-                    true,
-                    0,
-                ),
+                Access::Read => {
+                    let (snapshot, none) = (self.snapshot().0, ptr::null_mut());
+                    raw::SPI_execute_snapshot(plan, values, marks, snapshot, none, true, true, 0)
+                }
                 Access::Write => {
                     self.forget_snapshot();
                     raw::SPI_execute_plan(plan, values, marks, false, 0)
                 }
             };
-            if status < 0 { Err(failure(status)) } else { Ok((pg_sys::SPI_processed, self.take_rows()?)) }
+            if status < 0 { Err(failure(status)) } else { self.take_rows(each) }
         })
     }
 
     /// Starts a query under the call's snapshot.
-    pub(super) fn open(&self, statement: &Statement, parameters: &impl ToRow) -> Result<Cursor<'_>> {
+    pub(super) fn open(&self, statement: &Statement, parameters: &dyn ToRow) -> Result<Cursor<'_>> {
         // SAFETY: as in `execute`. The cursor copies its parameters and takes the active snapshot.
         self.with_parameters(statement, parameters, |plan, values, marks| unsafe {
             pg_sys::PushActiveSnapshot(self.snapshot().0);
@@ -155,40 +161,47 @@ impl Db {
         })
     }
 
-    /// Reads and frees the rows of the statement that has just run. The caller empties the scratch memory.
-    fn take_rows<T: FromRow>(&self) -> Result<Vec<T>> {
+    /// Reads and frees the rows of the statement that has just run, and gives the number that it touched.
+    /// The caller empties the scratch memory.
+    fn take_rows(&self, each: EachRow) -> Result<u64> {
         // SAFETY: SPI's table, if there is one, has `numvals` rows of its descriptor.
         unsafe {
-            let table = pg_sys::SPI_tuptable;
+            let (table, touched) = (pg_sys::SPI_tuptable, pg_sys::SPI_processed);
             if table.is_null() {
-                return Ok(Vec::new());
+                return Ok(touched);
             }
             pg_sys::MemoryContextSwitchTo(self.connect());
-            let types = column_types((*table).tupdesc);
-            let read = |index| RowReader::read(*(*table).vals.add(index), (*table).tupdesc, &types);
-            let rows = (0..(*table).numvals as usize).map(read).collect();
+            let mut reader = RowReader::new((*table).tupdesc);
+            let read = (0..(*table).numvals as usize).try_for_each(|index| {
+                reader.load(*(*table).vals.add(index));
+                each(&mut reader)
+            });
             pg_sys::SPI_freetuptable(table);
-            rows
+            read.map(|()| touched)
         }
     }
 }
 
 impl Cursor<'_> {
-    /// The next rows, or `None` after the last.
-    pub(super) fn fetch<T: FromRow>(&mut self) -> Result<Option<Vec<T>>> {
-        let Some(portal) = self.portal else { return Ok(None) };
+    pub(super) fn is_open(&self) -> bool {
+        self.portal.is_some()
+    }
+
+    /// Reads the next rows, and closes after the last.
+    pub(super) fn fetch(&mut self, each: EachRow) -> Result<()> {
+        let Some(portal) = self.portal else { return Ok(()) };
         check_interrupts();
         // SAFETY: the portal is open until it is closed here, and the rows own their data.
         unsafe {
-            let rows: Vec<T> = in_scratch(self.db.connect(), || {
+            let fetched = in_scratch(self.db.connect(), || {
                 raw::SPI_cursor_fetch(portal, true, ROWS_PER_FETCH);
-                self.db.take_rows()
+                self.db.take_rows(each)
             })?;
-            if (rows.len() as i64) < ROWS_PER_FETCH {
+            if fetched.cast_signed() < ROWS_PER_FETCH {
                 self.portal = None;
                 pg_sys::SPI_cursor_close(portal);
             }
-            Ok(Some(rows))
         }
+        Ok(())
     }
 }

@@ -12,7 +12,7 @@ use super::datum::{Datum, FromSql, Oid, ToSql, expect_type, parse_as};
 use super::db::{Db, c_string};
 use super::guard::owned_text;
 use super::row::{FromRow, ToRow};
-use super::spi::{Access, Planning, Statement};
+use super::spi::{Access, Planning, Statement, collect};
 use crate::document::{Json, JsonBuf};
 use crate::error::{Error, Result, quoted};
 
@@ -105,7 +105,7 @@ impl Db {
             Rc::clone(kept.borrow_mut().get_or_insert((text.clone(), row.type_oid()), new))
         });
         self.unpin_search_path();
-        Ok(self.execute(&statement, &WithRow(row, others), Access::Write)?.1)
+        collect(|each| self.execute(&statement, &WithRow(row, others), Access::Write, each))
     }
 
     /// A trigger's argument is text. The error still needs its place.
