@@ -1,11 +1,12 @@
 //! Places the workload's carts as orders, through either engine.
 
+use std::io::Write;
+use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use loyalty_tests::postgres::Statement;
-use loyalty_tests::{Conn, TestDb, at_once};
+use loyalty_tests::{Conn, TestDb};
 
 use crate::measure::time;
 use crate::report::Figure;
@@ -18,7 +19,7 @@ pub const ROUNDS: usize = 5;
 pub const USAGE_LIMIT: usize = 1_000_000;
 
 const CLIENTS: usize = 16;
-const WORK_BEFORE_COMMIT: Duration = Duration::from_millis(5);
+const WORK_BEFORE_COMMIT: &str = "5 ms";
 
 pub struct Shop<'a> {
     db: &'a TestDb,
@@ -75,25 +76,51 @@ impl<'a> Shop<'a> {
         Figure::time(started.elapsed()).per(ORDERS)
     }
 
-    /// The orders a second of many clients, each of which has other work to do before it commits.
+    /// The orders a second of many clients, each of which has other work to do before it commits. They are
+    /// pgbench's, since heavier ones would take the processor from the server.
     pub fn crowd_rate(&self) -> Figure {
-        const PERIOD: Duration = Duration::from_millis(1_500);
+        const RESERVED_ORDERS: usize = 101_000;
         settle(self.db);
-        let clients: Vec<_> =
-            self.db.connections(CLIENTS).into_iter().map(|c| (self.warm_up(&c), c)).collect();
-        let started = Instant::now();
-        let placed = at_once(&clients, |_, (statement, conn)| {
-            let mut orders = 0;
-            while started.elapsed() < PERIOD {
-                conn.run("BEGIN");
-                self.place_next(conn, statement);
-                thread::sleep(WORK_BEFORE_COMMIT);
-                conn.run("COMMIT");
-                orders += 1;
-            }
-            orders
-        });
-        Figure::rate(placed.iter().sum(), started.elapsed())
+        let first = self.next_order.fetch_add(RESERVED_ORDERS, Ordering::Relaxed);
+        let script = format!(
+            "\\set made :made + 1
+             \\set n {first} + :made * {CLIENTS} + :client_id
+             BEGIN;
+             SELECT {};
+             \\sleep {WORK_BEFORE_COMMIT}
+             COMMIT;",
+            self.discount_of_order("CAST(:n AS int)")
+        );
+        let mut pgbench = self.db.command("pgbench");
+        pgbench.args([
+            "--no-vacuum",
+            "--protocol=prepared",
+            "--time=3",
+            "--progress=1",
+            "--define=made=0",
+            "--file=-",
+        ]);
+        pgbench
+            .arg(format!("--client={CLIENTS}"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped());
+        let mut running = pgbench.spawn().expect("pgbench starts");
+        running
+            .stdin
+            .take()
+            .expect("it is piped")
+            .write_all(script.as_bytes())
+            .expect("pgbench reads its script");
+        let output = running.wait_with_output().expect("pgbench ends");
+        let progress = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "pgbench failed: {progress}");
+
+        // "progress: 2.0 s, 1500.0 tps, ...". The first second is the connections' warming up.
+        let rate = |line: &str| line.split(", ").nth(1)?.strip_suffix(" tps")?.parse::<f64>().ok();
+        let rates: Vec<f64> = progress.lines().filter_map(rate).skip(1).collect();
+        assert!(!rates.is_empty(), "pgbench gave no rate: {progress}");
+        Figure::rate(rates.iter().sum::<f64>() as usize, Duration::from_secs(rates.len() as u64))
     }
 
     /// Prepares the checkout's statement and runs it until the server has settled on its plans.
