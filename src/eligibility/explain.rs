@@ -120,7 +120,7 @@ impl<'a> Explainer<'a> {
         let mut shown = operands.iter().filter(|_| !is_hidden).map(|(_, value)| named(*value, names));
         Line {
             condition: wording.condition(condition),
-            label: field.and_then(|field| field.label.clone()).unwrap_or_else(|| wording.term(held)),
+            label: field.and_then(|field| field.label.clone()).unwrap_or_else(|| wording.label(held)),
             result: None,
             decisive: false,
             sensitive,

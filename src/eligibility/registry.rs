@@ -19,12 +19,12 @@ const KEPT_BINDINGS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 const MAX_FACTS: usize = 1000;
 
-/// The program's name and the binding's.
-type Key = (String, String);
+/// By the program's name and the binding's, each with the token that it was loaded under.
+type Kept = LruCache<(String, String), (i64, Rc<Bound>)>;
 
 thread_local! {
-    /// Each with the token that it was loaded under. Plans cannot be freed once the backend is exiting.
-    static BINDINGS: ManuallyDrop<RefCell<LruCache<Key, (i64, Rc<Bound>)>>> =
+    /// Never dropped, since plans cannot be freed once the backend is exiting.
+    static BINDINGS: ManuallyDrop<RefCell<Kept>> =
         ManuallyDrop::new(RefCell::new(LruCache::new(KEPT_BINDINGS)));
 }
 

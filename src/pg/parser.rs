@@ -55,8 +55,11 @@ struct Tree(*mut Node);
 /// The node as this struct, if its tag says that it is one.
 macro_rules! node {
     ($tree:expr, $tag:ident, $type:ident) => {
-        // SAFETY: the tree is live, and the tag gives the node's type.
-        ($tree.tag() == Some(NodeTag::$tag)).then(|| unsafe { &*$tree.0.cast::<pg_sys::$type>() })
+        match $tree.tag() {
+            // SAFETY: the tree is live, and the tag gives the node's type.
+            Some(NodeTag::$tag) => unsafe { $tree.0.cast::<pg_sys::$type>().as_ref() },
+            _ => None,
+        }
     };
 }
 

@@ -15,6 +15,14 @@ impl Wording<'_> {
         condition.test.write(&self.operand(&condition.tested), &against)
     }
 
+    /// For a term whose fields have no label.
+    pub fn label(&self, term: &Term) -> String {
+        match &term.value {
+            Value::Subquery(query) => query.collection.clone(),
+            _ => self.term(term),
+        }
+    }
+
     pub fn term(&self, term: &Term) -> String {
         match &term.value {
             Value::Literal(_) if self.hides_literals => "?".to_owned(),
