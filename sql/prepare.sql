@@ -11,11 +11,15 @@ BEGIN
             HINT = 'Create the database with ENCODING ''UTF8''.';
     END IF;
 
-    -- Whoever can create objects in the schema could have them run as the extension's owner.
-    IF EXISTS (SELECT FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_roles r ON r.oid = n.nspowner
-               WHERE n.nspname = 'loyalty' AND NOT r.rolsuper) THEN
+    -- Whoever has put something in the schema could have it run as the extension's owner.
+    IF EXISTS (SELECT FROM (SELECT oid, nspowner FROM pg_catalog.pg_namespace
+                            UNION ALL SELECT pronamespace, proowner FROM pg_catalog.pg_proc
+                            UNION ALL SELECT oprnamespace, oprowner FROM pg_catalog.pg_operator
+                            UNION ALL SELECT typnamespace, typowner FROM pg_catalog.pg_type) o (schema, owner)
+               JOIN pg_catalog.pg_roles r ON r.oid = o.owner
+               WHERE o.schema = 'loyalty'::pg_catalog.regnamespace::pg_catalog.oid AND NOT r.rolsuper) THEN
         RAISE insufficient_privilege USING
-            MESSAGE = 'schema "loyalty" already exists, and its owner is not a superuser',
+            MESSAGE = 'schema "loyalty" already exists, and it or something in it is not a superuser''s',
             HINT = 'Drop or rename that schema, and let CREATE EXTENSION make its own.';
     END IF;
 
@@ -29,5 +33,3 @@ BEGIN
         END;
     END LOOP;
 END $$;
-
-GRANT USAGE ON SCHEMA loyalty TO PUBLIC;

@@ -3,23 +3,42 @@
 
 DO $$
 DECLARE
+    readers CONSTANT oid[] := '{loyalty_report, loyalty_admin}'::regrole[];
+    callers CONSTANT oid[] := readers || '{loyalty_app, loyalty_console, loyalty_portal}'::regrole[]::oid[];
     stray record;
 BEGIN
+    -- These could not be told from the grants that belong.
     FOR stray IN
-        SELECT DISTINCT o.kind, o.name, a.grantee
-        FROM (SELECT 'FUNCTION', oid::pg_catalog.regprocedure::text, proowner, proname,
-                     coalesce(proacl, pg_catalog.acldefault('f', proowner)), false
-              FROM pg_catalog.pg_proc WHERE pronamespace = 'loyalty'::pg_catalog.regnamespace
-              UNION ALL
-              SELECT 'TABLE', oid::pg_catalog.regclass::text, relowner, relname, relacl, pg_catalog.starts_with(relname, '_')
-              FROM pg_catalog.pg_class WHERE relnamespace = 'loyalty'::pg_catalog.regnamespace
-             ) o (kind, name, owner, short_name, rights, is_private),
-             pg_catalog.aclexplode(o.rights) a
-        WHERE a.grantee <> o.owner
-          AND (o.is_private OR NOT pg_catalog.starts_with(pg_catalog.pg_get_userbyid(a.grantee), 'loyalty_'))
-          AND NOT (a.grantee = 0 AND o.short_name IN ('process_buy_points', 'preview_cart', 'require'))
+        SELECT a.grantee::regrole FROM pg_default_acl d, aclexplode(d.defaclacl) a
+        WHERE d.defaclobjtype = 'f' AND a.grantee = ANY (callers) AND pg_get_userbyid(d.defaclrole) = current_user
+          AND d.defaclnamespace IN (0, 'loyalty'::regnamespace)
     LOOP
-        EXECUTE pg_catalog.format('REVOKE ALL ON %s %s FROM %s', stray.kind, stray.name,
-            CASE stray.grantee WHEN 0 THEN 'PUBLIC' ELSE stray.grantee::pg_catalog.regrole::text END);
+        RAISE insufficient_privilege USING
+            MESSAGE = format('default privileges would let %s call every function of loyalty', stray.grantee),
+            HINT = 'Limit that ALTER DEFAULT PRIVILEGES to your own schemas with IN SCHEMA.';
+    END LOOP;
+
+    FOR stray IN
+        SELECT o.name, a.privilege_type,
+               CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END AS grantee,
+               CASE WHEN a.privilege_type = o.privilege AND a.grantee = ANY (o.holders) THEN 'GRANT OPTION FOR' END AS part
+        FROM (SELECT 'FUNCTION ' || oid::regprocedure::text, pronamespace, proowner,
+                     coalesce(proacl, acldefault('f', proowner)), 'EXECUTE',
+                     callers || CASE WHEN proname IN ('process_buy_points', 'preview_cart', 'require') THEN 0::oid END
+              FROM pg_proc
+              UNION ALL
+              SELECT 'TABLE ' || oid::regclass::text, relnamespace, relowner, relacl, 'SELECT',
+                     CASE WHEN NOT starts_with(relname, '_') THEN readers END
+              FROM pg_class
+              UNION ALL
+              SELECT 'SCHEMA loyalty', oid, nspowner, nspacl, NULL, NULL FROM pg_namespace
+             ) o (name, schema, owner, rights, privilege, holders),
+             aclexplode(o.rights) a
+        WHERE o.schema = 'loyalty'::regnamespace AND a.grantee <> o.owner
+          AND (a.is_grantable OR (a.privilege_type = o.privilege AND a.grantee = ANY (o.holders)) IS NOT TRUE)
+    LOOP
+        EXECUTE format('REVOKE %s %s ON %s FROM %s CASCADE', stray.part, stray.privilege_type, stray.name, stray.grantee);
     END LOOP;
 END $$;
+
+GRANT USAGE ON SCHEMA loyalty TO PUBLIC;
