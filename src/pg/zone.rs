@@ -17,8 +17,8 @@ impl Zone {
     /// By its name, in any letter case.
     pub fn find(name: &str) -> Option<Self> {
         // PostgreSQL would read "UTC+2" as POSIX does, two hours west.
-        let is_offset =
-            name.contains(|c: char| c.is_ascii_digit()) && !name.to_lowercase().starts_with("etc/gmt");
+        let is_listed = |hours: i32| name.eq_ignore_ascii_case(&format!("Etc/GMT{hours:+}"));
+        let is_offset = name.contains(|c: char| c.is_ascii_digit()) && !(-14..=12).any(is_listed);
         let name = c_string(name).ok().filter(|name| !is_offset && !name.is_empty())?;
         // SAFETY: it gives a zone or null.
         unsafe {
