@@ -62,6 +62,7 @@ impl Db {
     /// A domain counts as its base type. Built-in types have their catalog names (`int4`, `text[]`), others
     /// their qualified names, and enums the word `enum` before that.
     pub fn columns_of(&self, name: &str) -> Result<Option<BTreeMap<String, String>>> {
+        self.pin_search_path();
         let Some(relation) = self.as_owner(|| self.relation_named(name))? else { return Ok(None) };
         // SAFETY: the relation, and so its descriptor, is open while that is read.
         unsafe {

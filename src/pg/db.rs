@@ -95,12 +95,13 @@ impl Db {
         }
     }
 
-    /// From here on no name resolves to an object of the caller's.
+    /// From here on no name resolves to an object of the caller's, and no setting of theirs changes what SQL means.
     pub(super) fn pin_search_path(&self) {
         if self.pin.get().is_none() {
             // SAFETY: `unpin_search_path`, or the end of the subtransaction, closes the level.
             self.pin.set(Some(unsafe { pg_sys::NewGUCNestLevel() }));
             set_at_this_level(c"search_path", c"pg_catalog, pg_temp");
+            restore_standard_sql();
         }
     }
 
@@ -131,6 +132,26 @@ impl Db {
             let name = CString::new(format!("{}()", self.function_name())).unwrap_or_default();
             // SAFETY: it raises 25006.
             unsafe { pg_sys::PreventCommandIfReadOnly(name.as_ptr()) }
+        }
+    }
+}
+
+fn restore_standard_sql() {
+    // SAFETY: these read globals.
+    let settings = unsafe {
+        [
+            (pg_sys::Array_nulls, c"array_nulls", c"on"),
+            (pg_sys::IntervalStyle == pg_sys::INTSTYLE_POSTGRES.cast_signed(), c"IntervalStyle", c"postgres"),
+            (!pg_sys::quote_all_identifiers, c"quote_all_identifiers", c"off"),
+            // Off, it makes reading a table that has a policy fail.
+            (pg_sys::row_security, c"row_security", c"on"),
+            (pg_sys::standard_conforming_strings, c"standard_conforming_strings", c"on"),
+            (!pg_sys::Transform_null_equals, c"transform_null_equals", c"off"),
+        ]
+    };
+    for (is_standard, name, value) in settings {
+        if !is_standard {
+            set_at_this_level(name, value);
         }
     }
 }

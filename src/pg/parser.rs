@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 
 use pgrx::pg_sys::{self, A_Expr_Kind, List, Node, NodeTag};
 
-use super::db::{Db, c_string, in_scratch, set_at_this_level};
+use super::db::{Db, c_string, in_scratch};
 use super::guard::{Caught, owned_text};
 use super::raw::guarded_externs;
 use super::subtransaction::Outcome;
@@ -19,11 +19,9 @@ impl Db {
     pub fn parse_expression(&self, text: &str, max_height: usize) -> Result<Syntax, SyntaxError> {
         let parsed = self.subtransaction(|| {
             let text = c_string(text)?;
-            // SAFETY: the rollback closes the level of settings. The tree lives in the scratch memory, and is
-            // copied before that is emptied.
+            self.pin_search_path();
+            // SAFETY: the tree lives in the scratch memory, and is copied before that is emptied.
             unsafe {
-                pg_sys::NewGUCNestLevel();
-                set_at_this_level(c"standard_conforming_strings", c"on");
                 in_scratch(self.connect(), || {
                     let statements = raw_parser(text.as_ptr(), pg_sys::RawParseMode::RAW_PARSE_PLPGSQL_EXPR);
                     Ok(Outcome::Undo(only_expression(Tree::list(statements), max_height)))

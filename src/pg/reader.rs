@@ -2,7 +2,6 @@
 //! fixed settings, in a subtransaction that is always rolled back.
 
 use std::cell::Cell;
-use std::ffi::CStr;
 
 use pgrx::pg_sys;
 
@@ -16,8 +15,11 @@ use super::zone::Zone;
 use crate::error::{Error, Result, quoted};
 
 const QUERY_CANCELED: &str = "57014";
+/// A source may call the extension. One that asks about itself twice would double its work at each level.
+const MAX_NESTED_READS: u8 = 4;
 
 thread_local! {
+    static NESTED_READS: Cell<u8> = const { Cell::new(0) };
     /// When the statement began that last logged a failure, and the failure.
     static LAST_LOGGED: Cell<Option<(i64, Failure)>> = const { Cell::new(None) };
 }
@@ -63,8 +65,12 @@ impl Db {
         reading: &Reading,
         body: impl FnOnce(&Reader) -> Result<T>,
     ) -> Result<T, Failure> {
-        let timed_out = Cell::new(false);
+        let (timed_out, outer_reads) = (Cell::new(false), NESTED_READS.get());
         let outcome = self.subtransaction(|| {
+            if outer_reads == MAX_NESTED_READS {
+                return Err(Error::too_large(format!("reads are nested more than {MAX_NESTED_READS} deep")));
+            }
+            NESTED_READS.set(outer_reads + 1);
             let missing = || Error::not_found(format!("role {} does not exist", quoted(reading.role)));
             let role = self.find_role(reading.role).ok_or_else(missing)?;
             self.confine(reading.zone)?;
@@ -73,6 +79,7 @@ impl Db {
             as_role(role, pg_sys::SECURITY_RESTRICTED_OPERATION, || body(&Reader { db: self }))
                 .map(Outcome::Undo)
         });
+        NESTED_READS.set(outer_reads);
         let (sqlstate, message) = match outcome.unwrap_or_else(|error| Err(error.into())) {
             Err(caught) if is_the_callers(&caught, timed_out.get()) => caught.without_context().rethrow(),
             _ if timed_out.get() => (QUERY_CANCELED.to_owned(), "it ran past its timeout".to_owned()),
@@ -94,30 +101,15 @@ impl Db {
     /// The subtransaction's rollback undoes all of this.
     fn confine(&self, zone: Zone) -> Result<()> {
         // SAFETY: these read and write globals, and the rollback closes the level of settings.
-        let changes: [(bool, &CStr, &CStr); 5] = unsafe {
+        let sends_notices = unsafe {
             pg_sys::XactReadOnly = true;
             pg_sys::NewGUCNestLevel();
-            [
-                // Notices and printed plans can hold data.
-                (
-                    pg_sys::client_min_messages < pg_sys::PGERROR.cast_signed(),
-                    c"client_min_messages",
-                    c"error",
-                ),
-                (
-                    pg_sys::IntervalStyle != pg_sys::INTSTYLE_POSTGRES.cast_signed(),
-                    c"IntervalStyle",
-                    c"postgres",
-                ),
-                // A caller could otherwise make a provider fail, and open its circuit for everyone.
-                (!pg_sys::row_security, c"row_security", c"on"),
-                (!pg_sys::Array_nulls, c"array_nulls", c"on"),
-                (pg_sys::Transform_null_equals, c"transform_null_equals", c"off"),
-            ]
+            pg_sys::client_min_messages < pg_sys::PGERROR.cast_signed()
         };
         self.pin_search_path();
-        for (_, name, value) in changes.into_iter().filter(|(is_needed, ..)| *is_needed) {
-            set_at_this_level(name, value);
+        // Notices and printed plans can hold data.
+        if sends_notices {
+            set_at_this_level(c"client_min_messages", c"error");
         }
         if !zone.is_the_sessions() {
             set_at_this_level(c"TimeZone", &c_string(zone.name())?);

@@ -84,8 +84,6 @@ impl Literals for Catalog<'_> {
     }
 
     fn elements(&self, text: &str) -> Result<Option<Vec<Option<String>>>> {
-        // Under another setting of array_nulls, a NULL would be read as text.
-        let query = sql!("SELECT $1::text[] WHERE set_config('array_nulls', 'on', true) IS NOT NULL");
-        unless_malformed(self.0, query, (text,))
+        unless_malformed(self.0, sql!("SELECT $1::text[]"), (text,))
     }
 }
