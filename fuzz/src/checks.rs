@@ -1,0 +1,139 @@
+//! What must hold of any input. A check fails by panicking.
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use crate::document::{Json, JsonBuf, View, decode, encode};
+use crate::error::Result;
+use crate::points::buying::Batch;
+use crate::points::settings::Settings;
+use crate::pricing::cart::Cart;
+use crate::pricing::definition::parse_drafts;
+use crate::pricing::draft::price_draft;
+use crate::pricing::rule::Definition;
+use crate::time::Utc;
+
+static SOUND: LazyLock<[JsonBuf; 4]> = LazyLock::new(|| {
+    let seeds = [
+        include_str!("../seeds/cart.json"),
+        include_str!("../seeds/rule.json"),
+        include_str!("../seeds/rules.json"),
+        include_str!("../seeds/settings.json"),
+    ];
+    seeds.map(|text| to_jsonb(&parse(text.as_bytes()).expect("a seed is JSON")))
+});
+
+/// PostgreSQL makes only sound values, but a damaged page could hold any bytes. They are read as a value, and
+/// then as changes to a sound one: two bytes for where, and one for what.
+pub fn binary(bytes: &[u8]) {
+    read(bytes);
+    let mut damaged = SOUND[bytes.len() % SOUND.len()].as_json().bytes().to_vec();
+    for &[high, low, byte] in bytes.as_chunks().0 {
+        let at = usize::from(u16::from_be_bytes([high, low])) % damaged.len();
+        damaged[at] = byte;
+    }
+    read(&damaged);
+}
+
+fn read(bytes: &[u8]) {
+    let json = Json::from_datum_bytes(bytes);
+    if json.check_depth().is_ok() {
+        std::hint::black_box((json.is_utf8(), json.to_string(), json.scaled(2).ok(), encode(&json).ok()));
+        decode_as_each(json);
+    }
+}
+
+pub fn text(bytes: &[u8]) {
+    let Some(value) = parse(bytes) else { return };
+    let written = to_jsonb(&value);
+    let datum = written.as_json().to_datum_bytes().expect("it is small").into_owned();
+    let json = Json::from_datum_bytes(&datum);
+    assert_eq!(to_value(json), value);
+    if json.check_depth().is_ok() {
+        decode_as_each(json);
+        if let Some(cart) = documented(Cart::parse(json)) {
+            let stored = encode(&cart).expect("a cart can be stored");
+            let read_back = Cart::parse(stored.as_json()).expect("a stored cart can be read");
+            let currency = cart.currency.unwrap_or_default();
+            let places = cart.repeats(&read_back, currency, currency);
+            assert_eq!(places, Ok(Some(Vec::from_iter(0..cart.lines.len()))));
+        }
+    }
+}
+
+pub fn pricing(cart: &Value, rules: &Value) {
+    let (cart, rules) = (to_jsonb(cart), to_jsonb(rules));
+    let Some(cart) = documented(Cart::parse(cart.as_json())) else { return };
+    let Some(rules) = documented(parse_drafts(rules.as_json())) else { return };
+    let priced = price_draft(&cart, &rules, || ()).expect("a valid cart has a price under valid rules");
+
+    let (mut by_line, mut off_shipping) = (vec![0; cart.lines.len()], 0);
+    for applied in &priced.applied {
+        assert!(applied.amount > 0);
+        off_shipping += applied.amount;
+        for &(line, cents) in &applied.shares {
+            assert!(cents >= 0);
+            by_line[line] += cents;
+            off_shipping -= cents;
+        }
+    }
+    assert_eq!((&by_line, off_shipping), (&priced.line_discounts, priced.shipping_discount));
+    assert!((0..=cart.shipping_cents.0).contains(&off_shipping));
+    for (line, discount) in cart.lines.iter().zip(by_line) {
+        assert!(discount <= if line.options.discountable { line.list_cents() } else { 0 });
+    }
+    assert_eq!(priced.applied.len() + priced.missed.len(), rules.len());
+}
+
+fn decode_as_each(json: Json) {
+    documented(Cart::parse(json));
+    documented(Definition::parse(json, "rule").and_then(|definition| definition.period(&Utc)));
+    documented(parse_drafts(json));
+    documented(decode::<Batch>(json, "input").and_then(Batch::process));
+    if let Some(settings) = documented(decode::<Settings>(json, "settings")) {
+        for amount in [0, 5000, i64::MAX] {
+            documented(settings.terms(settings.status.reached_by(amount)).earning(amount));
+            documented(settings.offer().and_then(|offer| offer.quote(amount, amount / 2)));
+            documented(settings.redeem_rate().and_then(|rate| rate.redemption(amount, amount / 2)));
+        }
+    }
+}
+
+fn documented<T>(result: Result<T>) -> Option<T> {
+    if let Err(error) = &result {
+        assert!(["22023", "22003", "54000", "55000"].contains(&error.report().sqlstate), "{error:?}");
+    }
+    result.ok()
+}
+
+fn parse(text: &[u8]) -> Option<Value> {
+    let mut value = serde_json::from_slice(text).ok()?;
+    quote_decimals(&mut value);
+    Some(value)
+}
+
+/// The encoder writes only integers, and the decoders take a number in a string alike.
+fn quote_decimals(value: &mut Value) {
+    match value {
+        Value::Number(number) if !number.is_i64() => *value = number.to_string().into(),
+        Value::Array(elements) => elements.iter_mut().for_each(quote_decimals),
+        Value::Object(entries) => entries.values_mut().for_each(quote_decimals),
+        _ => {}
+    }
+}
+
+fn to_jsonb(value: &Value) -> JsonBuf {
+    encode(value).expect("it has no decimals")
+}
+
+fn to_value(json: Json) -> Value {
+    match json.view() {
+        View::Null => Value::Null,
+        View::Bool(value) => Value::Bool(value),
+        View::Number(number) => serde_json::from_str(&number.to_string()).expect("it displays as JSON"),
+        View::String(text) => Value::String(text.to_owned()),
+        View::Array(elements) => Value::Array(elements.map(to_value).collect()),
+        View::Object(entries) => Value::from_iter(entries.map(|(key, value)| (key, to_value(value)))),
+    }
+}

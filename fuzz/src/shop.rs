@@ -1,0 +1,88 @@
+//! Turns a fuzzer's bytes into a cart and rules that are nearly always valid, and that meet each other.
+
+use libfuzzer_sys::arbitrary::{Result, Unstructured};
+use serde_json::{Value, json};
+
+pub struct Choices<'a>(pub Unstructured<'a>);
+
+impl Choices<'_> {
+    pub fn cart(&mut self) -> Result<Value> {
+        let lines: Result<Vec<Value>> = (0..self.0.int_in_range(0..=8)?).map(|_| self.line()).collect();
+        Ok(json!({"lines": lines?, "shipping_cents": self.cents()? - 1, "codes": [self.name()?]}))
+    }
+
+    pub fn rules(&mut self) -> Result<Value> {
+        (0..self.0.int_in_range(1..=8)?).map(|index| Ok((format!("rule {index}"), self.rule()?))).collect()
+    }
+
+    fn line(&mut self) -> Result<Value> {
+        Ok(json!({
+            "sku": self.name()?, "category": self.maybe(Self::name)?, "attributes": {"brand": self.name()?},
+            "quantity": self.units()?, "unit_price_cents": self.cents()? - 1,
+            "options": {"discountable": self.maybe(|_| Ok(false))?},
+        }))
+    }
+
+    fn rule(&mut self) -> Result<Value> {
+        let mut rule = self.kind()?;
+        rule["target"] = json!(self.maybe(Self::target)?);
+        rule["min_subtotal_cents"] = json!(self.maybe(Self::cents)?);
+        rule["min_quantity"] = json!(self.maybe(Self::units)?);
+        rule["priority"] = json!(self.0.int_in_range(0..=8)?);
+        rule["group"] = json!(self.maybe(Self::name)?);
+        rule["code"] = json!(self.maybe(Self::name)?);
+        rule["stop"] = json!(self.maybe(|_| Ok(true))?);
+        Ok(rule)
+    }
+
+    fn kind(&mut self) -> Result<Value> {
+        let cap = self.maybe(Self::cents)?;
+        Ok(match self.0.int_in_range(0..=6)? {
+            0 => json!({"kind": "percent_off", "percent": self.percent()?, "max_discount_cents": cap}),
+            1 => json!({"kind": "fixed_off", "amount_cents": self.cents()?}),
+            2 => json!({
+                "kind": "buy_x_get_y", "buy_x": self.units()?, "get_y": self.units()?, "max_applications": cap,
+                "percent": self.maybe(Self::percent)?, "get_target": self.maybe(Self::target)?,
+            }),
+            3 => json!({"kind": "unit_off", "amount_cents": self.cents()?, "max_units": cap}),
+            4 => json!({
+                "kind": "bundle_price", "quantity": self.units()?, "price_cents": self.cents()? - 1,
+                "max_applications": cap,
+            }),
+            5 => json!({"kind": "tiered", "tiers": [
+                {"min_cents": 0, "amount_cents": self.cents()?},
+                {"min_cents": self.cents()?, "percent": self.percent()?},
+            ]}),
+            _ => json!({"kind": "free_shipping", "max_discount_cents": cap}),
+        })
+    }
+
+    fn target(&mut self) -> Result<Value> {
+        let key = self.0.choose(&["skus", "categories", "exclude_skus", "exclude_categories"])?;
+        let brand = self.maybe(Self::name)?;
+        Ok(json!({*key: [self.name()?, self.name()?], "attributes": {"brand": brand}}))
+    }
+
+    fn maybe<T>(&mut self, choose: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        (self.0.int_in_range(0..=3)? == 3).then(|| choose(self)).transpose()
+    }
+
+    fn name(&mut self) -> Result<&'static str> {
+        self.0.choose(&["a", "b", "c", "d"]).copied()
+    }
+
+    fn percent(&mut self) -> Result<String> {
+        let basis_points = self.0.int_in_range(1..=10_000)?;
+        Ok(format!("{}.{:02}", basis_points / 100, basis_points % 100))
+    }
+
+    fn units(&mut self) -> Result<i64> {
+        let most = *self.0.choose(&[3, 10, 1000, 1_000_000_000])?;
+        self.0.int_in_range(1..=most)
+    }
+
+    fn cents(&mut self) -> Result<i64> {
+        let most = *self.0.choose(&[10, 200, 10_000, 1 << 32, i64::MAX])?;
+        self.0.int_in_range(1..=most)
+    }
+}
