@@ -1,0 +1,134 @@
+//! What holds of every function alike.
+
+use loyalty_tests::TestDb;
+
+use crate::calls::{self, Effect};
+use crate::shop::{self, assert_same};
+
+/// Besides those whose default is NULL.
+const NULL_HAS_A_MEANING: [(&str, &str); 9] = [
+    ("add_codes", "usage_limit"),
+    ("generate_codes", "usage_limit"),
+    ("evaluate", "facts"),
+    ("evaluate", "explanation"),
+    ("is_eligible", "subject"),
+    ("is_eligible", "facts"),
+    ("population", "facts"),
+    ("try_eligibility", "facts"),
+    ("try_eligibility", "id"),
+];
+
+#[test]
+fn null_for_a_required_argument_is_an_error_that_names_it() {
+    let db = shop::open();
+    let mut faults = Vec::new();
+    for call in calls::all(&db) {
+        let declaration = db.text(&format!(
+            "SELECT min(pg_get_function_arguments(oid)) FROM pg_proc
+             WHERE pronamespace = 'loyalty'::regnamespace AND proname = '{}'",
+            call.name
+        ));
+        for calls::Parameter { name, sql_type, .. } in &call.parameters {
+            let is_optional = NULL_HAS_A_MEANING.contains(&(call.name, name.as_str()))
+                || declaration.replace('"', "").contains(&format!("{name} {sql_type} DEFAULT NULL"));
+            match call.with(name, &format!("NULL::{sql_type}")).trial(&db) {
+                Ok(_) if is_optional => {}
+                Err(e)
+                    if !is_optional
+                        && e.code == "22004"
+                        && e.message == format!("{name} must not be NULL") => {}
+                outcome => faults.push(format!("{}({name} => NULL): {outcome:?}", call.name)),
+            }
+        }
+    }
+    assert_same(&faults, &[]);
+    db.error("SELECT loyalty.add_codes('mailing', '{a, NULL}')").assert("22004", "codes element 2");
+}
+
+#[test]
+fn a_call_that_only_reads_takes_no_transaction_id_and_the_others_need_a_writable_transaction() {
+    let db = shop::open();
+    for call in calls::all(&db) {
+        let read_only = db.try_run(&format!("BEGIN READ ONLY; {}", call.sql()));
+        db.run("ROLLBACK");
+        if call.effect == Effect::Writes {
+            read_only.expect_err(call.name).assert("25006", "read-only");
+        } else {
+            read_only.unwrap();
+            assert!(
+                db.bool(&format!("{}; SELECT pg_current_xact_id_if_assigned() IS NULL", call.sql())),
+                "{}",
+                call.name
+            );
+        }
+    }
+}
+
+#[test]
+fn the_labels_tell_the_planner_the_truth() {
+    let db = TestDb::new();
+    for call in calls::all(&db) {
+        let expected = match (call.effect, call.name) {
+            (Effect::Pure, _) => "i|s",
+            (_, "require") => "v|s",
+            (_, "_now") => "s|r",
+            _ => "v|u",
+        };
+        let labels = db.text(&format!(
+            "SELECT DISTINCT provolatile, proparallel, proisstrict OR prosecdef OR proleakproof FROM pg_proc
+             WHERE pronamespace = 'loyalty'::regnamespace AND proname = '{}'",
+            call.name
+        ));
+        assert_eq!(labels, format!("{expected}|f"), "{}", call.name);
+    }
+}
+
+#[test]
+fn the_pure_functions_run_in_parallel_workers() {
+    let db = shop::open();
+    db.run(
+        r#"CREATE TABLE inputs AS SELECT shop.cart() AS cart, '{"all": {"kind": "percent_off", "percent": 10}}'::jsonb rules,
+               '{"requests": [2500], "price_per_1000": 1}'::jsonb AS input FROM generate_series(1, 200);
+           SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0;
+           SET parallel_leader_participation = off"#,
+    );
+    let query = "SELECT sum((loyalty.preview_cart(cart, rules)).discount_cents),
+                        sum((loyalty.process_buy_points(input) -> 'bought_ytd')::int) FROM inputs";
+    assert!(db.rows(&format!("EXPLAIN {query}")).concat().contains("Partial Aggregate"));
+    assert_eq!(db.text(query), "252000|400000");
+}
+
+#[test]
+fn a_call_that_touches_data_ends_with_a_program_that_must_exist() {
+    let db = shop::open();
+    for call in calls::all(&db).iter().filter(|call| call.touches_data() && call.name != "order_trigger") {
+        let declaration =
+            db.text(&format!("SELECT pg_get_function_arguments('loyalty.{}'::regproc)", call.name));
+        assert!(declaration.ends_with("program text DEFAULT 'default'::text"), "{}", call.name);
+        if call.name != "configure_program" {
+            call.in_program("Default")
+                .trial(&db)
+                .expect_err(call.name)
+                .assert("42704", "program \"Default\"");
+        }
+    }
+}
+
+#[test]
+fn repeating_a_call_changes_nothing() {
+    const NOT_REPEATABLE: [&str; 5] =
+        ["create_price_rule", "update_price_rule", "evaluate", "evaluate_batch", "order_trigger"];
+    let db = shop::open();
+    let mut writes = calls::with_effect(&db, Effect::Writes);
+    writes.retain(|call| !NOT_REPEATABLE.contains(&call.name));
+    let first = calls::transcript(&db, &writes);
+    let stored = shop::exact_contents(&db, "default");
+    db.set_now("2027-03-01 12:00:01Z");
+    for (first, again) in first.iter().zip(calls::transcript(&db, &writes)) {
+        if first.contains("replayed") {
+            assert_eq!(again, first.replace(r#""replayed":false"#, r#""replayed":true"#));
+        }
+    }
+    db.set_now(shop::NOW);
+    assert_same(&shop::exact_contents(&db, "default"), &stored);
+}

@@ -1,0 +1,19 @@
+//! Nothing is lost and nobody gets in. Most of these tests run every function of `calls.txt`, which must list
+//! all that the catalog has.
+
+mod backup;
+mod bad_input;
+mod calls;
+mod conventions;
+mod crash;
+mod installing;
+mod interruption;
+mod jsonb;
+mod limits;
+mod ordinary_input;
+mod pooler;
+mod programs;
+mod replica;
+mod rights;
+mod shop;
+mod surroundings;

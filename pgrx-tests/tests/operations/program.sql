@@ -1,0 +1,45 @@
+-- A program with a row in every table, and something for each call of calls.txt to work on.
+SET LOCAL loyalty.now = '2027-01-10 12:00:00Z';
+SELECT loyalty.configure_program('{"time_zone": "America/New_York", "expiry": {"months": 24},
+    "buy": {"price_per_1000": 1250, "tiers": [[0, 0], [5000, 1000]], "annual_limit": 20000},
+    "earn": {"points": 1, "per_cents": 100, "pending_days": 7}, "redeem": {"points": 100, "cents": 100},
+    "status": [{"name": "gold", "min_points": 1000, "earn_bonus_bp": 5000}]}', program => ':program');
+
+SELECT loyalty.define_subject('contact', 'shop.contacts',
+    '{"collections": {"addresses": {"source": "shop.addresses", "key": "contact_id"}}}', program => ':program');
+SELECT loyalty.define_provider('bureau', 'shop.scores(text[])', '{"fields": {"score": "integer"}, "timeout_ms": 600000}',
+    program => ':program');
+SELECT loyalty.define_purpose('offers', '{"callers": ["system", "console", "portal"], "role": "loyalty_app"}',
+    program => ':program');
+SELECT loyalty.define_eligibility('adult', 'contact', $$ age(born_on) >= 18 AND tier = 'plus' AND bureau.score > 600
+    AND EXISTS (SELECT FROM addresses WHERE country = 'US') $$, program => ':program');
+SELECT loyalty.bind_eligibility(name, 'adult', '{"purpose": "offers", "cache_seconds": 60}', program => ':program')
+FROM unnest('{club, spare, paused}'::text[]) name;
+SELECT loyalty.suspend_binding('paused', program => ':program');
+SELECT loyalty.link_login('former', 'contact', 'm2', program => ':program');
+
+SELECT loyalty.create_price_rule(key, value, program => ':program') FROM jsonb_each('{
+    "club": {"kind": "percent_off", "percent": 10, "eligibility": "club"},
+    "3 für 2": {"kind": "buy_x_get_y", "buy_x": 2, "get_y": 1, "target": {"categories": ["tea"]}},
+    "mailing": {"kind": "fixed_off", "amount_cents": 200, "requires_code": true, "budget_cents": 100000},
+    "shipping": {"kind": "free_shipping", "usage_limit": 8},
+    "old": {"kind": "fixed_off", "amount_cents": 1, "target": {"skus": ["cup"]}}}');
+SELECT loyalty.add_codes('mailing', '{shared}', usage_limit => 6, program => ':program');
+SELECT loyalty.add_codes('mailing', '{once, leaked}', program => ':program');
+SELECT loyalty.generate_codes('mailing', 2, 'january', 'GEN-', program => ':program');
+
+SELECT loyalty.import_member('m1', 'import', '[{"points": 500, "expires_at": "2027-01-31"}, {"points": 800}]',
+    '{"status_points": [{"points": 1500, "earned_at": "2026-12-01"}]}', program => ':program');
+SELECT loyalty.require(loyalty.buy_points('m1', 6000, 'bought', program => ':program'));
+SELECT loyalty.require(loyalty.earn_points('m2', 900, 'earned', program => ':program'));
+
+SET LOCAL loyalty.now = ':now';
+SELECT loyalty.require(loyalty.hold_points('m2', 50, key, program => ':program')) FROM unnest('{first, second}'::text[]) key;
+SELECT loyalty.place_order('kept', shop.cart('m1', 'once') || '{"redeem_points": 250}', program => ':program');
+SELECT loyalty.place_order('unwanted', shop.cart('m2'), program => ':program');
+SELECT loyalty.refund_order('kept', 'earlier', '[{"line_id": "b", "quantity": 1}]', program => ':program');
+
+CREATE TABLE shop.":program" (id text PRIMARY KEY, cart jsonb, total bigint);
+CREATE TRIGGER price BEFORE INSERT ON shop.":program" FOR EACH ROW EXECUTE FUNCTION
+loyalty.order_trigger('{"order_id": "id", "cart": "cart", "set": {"total": "total_cents"}, "program": ":program"}');
+GRANT SELECT, INSERT ON shop.":program" TO PUBLIC;
