@@ -11,6 +11,7 @@ CREATE TABLE loyalty._rules (
     id bigint NOT NULL,
     family bigint NOT NULL,             -- the id of version 1
     limits_version int NOT NULL,        -- the version in which usage_limit or budget_cents last changed
+    always_limits_members boolean NOT NULL DEFAULT false, -- it and every earlier version have a per_member_limit
     kind text NOT NULL,
     definition jsonb NOT NULL,
     code text COLLATE "C",              -- the definition's, as codes are stored
@@ -90,12 +91,13 @@ CREATE TABLE loyalty._applications (
     discount_amount bigint NOT NULL,
     applied_at timestamptz NOT NULL,
     reversed_at timestamptz,
+    limits_member boolean NOT NULL,     -- its version has a per_member_limit
     -- Only the lines that got a share, counted from 1. What these leave of the discount is off shipping.
     lines smallint[] NOT NULL,
     line_cents bigint[] NOT NULL,
     PRIMARY KEY (program, order_id, position)
 );
--- A member's uses are counted from here, so a per_member_limit that is added later is exact.
+-- Other rules spare their orders this index. A limit that one gets later is counted through the member's orders.
 CREATE INDEX _applications_by_member ON loyalty._applications (program, member, rule_name)
-WHERE member IS NOT NULL AND reversed_at IS NULL;
+WHERE limits_member AND reversed_at IS NULL;
 SELECT pg_catalog.pg_extension_config_dump('loyalty._applications', '');

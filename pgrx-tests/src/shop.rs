@@ -1,5 +1,7 @@
 //! Short ways to write carts and rules, and to price and place them.
 
+use std::fmt::Display;
+
 use crate::{Conn, SqlError, Value, json, jsonb, quote};
 
 /// A guest's cart of quantities and unit prices. The SKUs are `s1`, `s2` and so on.
@@ -49,7 +51,7 @@ pub fn returning(lines: &[(usize, i64)]) -> String {
 pub trait Shop {
     fn call(&self, call: &str) -> String;
     fn fails(&self, call: &str) -> SqlError;
-    fn configure(&self, settings: Value);
+    fn configure(&self, settings: impl Display);
     fn create_rule(&self, name: &str, definition: &Value) -> i64;
     fn update_rule(&self, name: &str, changes: Value) -> i64;
     /// These columns of the cart's quote.
@@ -74,7 +76,7 @@ impl Shop for Conn {
     }
 
     #[track_caller]
-    fn configure(&self, settings: Value) {
+    fn configure(&self, settings: impl Display) {
         self.call(&format!("configure_program({})", jsonb(settings)));
     }
 

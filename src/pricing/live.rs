@@ -169,7 +169,7 @@ impl<M: Member> Context for Live<'_, M> {
             return Ok(Err(Miss::Status));
         }
         if let Some(limit) = definition.per_member_limit
-            && applications::has_reached(self.program, member, &rule.name, limit)?
+            && applications::has_reached(self.program, member, rule, limit)?
         {
             return Ok(Err(Miss::PerMemberLimit));
         }

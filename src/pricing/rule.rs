@@ -26,6 +26,8 @@ pub struct Stored {
     pub version: i32,
     /// The version in which `usage_limit` or `budget_cents` last changed.
     pub limits_version: i32,
+    /// Whether this version and every earlier one have a `per_member_limit`.
+    pub always_limits_members: bool,
     /// The definition's dates, in the zone that the program had when it was written.
     pub starts_at: Timestamp,
     pub ends_at: Timestamp,

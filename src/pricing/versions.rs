@@ -66,6 +66,7 @@ impl Author<'_> {
             family: id,
             version: 1,
             limits_version: 1,
+            always_limits_members: definition.per_member_limit.is_some(),
             starts_at,
             ends_at,
             retires_at: Timestamp::MAX,
@@ -76,6 +77,7 @@ impl Author<'_> {
             (stored.family, stored.version) = (before.family, before.version + 1);
             stored.limits_version =
                 if old.limits == definition.limits { before.limits_version } else { stored.version };
+            stored.always_limits_members &= before.always_limits_members;
             is_alone = !self.make_way(&before, old, &definition, starts_at)?;
         }
         store::insert(program, self.name, &stored, &definition, document.as_json())?;

@@ -1,7 +1,9 @@
 //! Orders at the same moment: limits stay exact, and nobody waits without need.
 
+use std::thread;
+
 use loyalty_tests::shop::{Shop, With, fixed_off, placing};
-use loyalty_tests::{Isolation, TestDb, Value, at_once, json};
+use loyalty_tests::{Isolation, TestDb, Value, at_once, json, unique_name};
 
 use crate::{REDUCED, rush, shop_with, use_up, usual_cart};
 
@@ -180,6 +182,53 @@ fn uses_given_back_during_a_rush_are_neither_lost_nor_doubled() {
         });
         use_up(&db, &usual_cart());
         assert_eq!(db.uses("r"), 17, "{isolation}");
+        db.assert_sound();
+    }
+}
+
+#[test]
+fn a_rush_at_the_start_of_a_scheduled_limit_gets_exactly_what_it_leaves() {
+    let db = TestDb::new();
+    let conns = db.connections(12);
+    conns.iter().for_each(|conn| conn.set_now("2027-02-01Z"));
+    db.set_now("2027-01-01Z");
+    for isolation in Isolation::ALL {
+        for (before, after, expected) in
+            [(None, Some(6), 4), (Some(2), Some(6), 4), (Some(99), Some(1), 0), (Some(2), None, 12)]
+        {
+            let name = unique_name("rule");
+            let order = usual_cart().with("codes", json!([name]));
+            db.create_rule(&name, &fixed_off(500).with("code", name.as_str()).with("usage_limit", before));
+            db.update_rule(&name, json!({"usage_limit": after, "starts_at": "2027-02-01"}));
+            assert_eq!([(); 2].map(|()| db.place(&unique_name("order"), &order)), [REDUCED; 2]);
+            assert_eq!(
+                rush(&conns, isolation, |_| order.clone()),
+                expected,
+                "{before:?} to {after:?}, {isolation}"
+            );
+        }
+    }
+    db.assert_sound();
+}
+
+#[test]
+fn a_members_use_that_is_being_given_back_goes_to_one_waiting_order() {
+    for (key, value) in [("per_member_limit", json!(1)), ("first_order", json!(true))] {
+        let db = shop_with(key, value);
+        let conns = db.connections(4);
+        for isolation in Isolation::ALL {
+            let member = isolation.to_string();
+            let order = usual_cart().with("member", member.as_str());
+            db.place(&member, &order);
+            db.run(&format!("BEGIN; SELECT loyalty.cancel_order('{member}', 'k')"));
+            let reduced = thread::scope(|scope| {
+                let rush = scope.spawn(|| rush(&conns, isolation, |_| order.clone()));
+                conns.iter().for_each(|conn| db.wait_until_blocked(conn));
+                db.run("COMMIT");
+                rush.join().unwrap()
+            });
+            assert_eq!(reduced, 1, "{key}, {isolation}");
+        }
         db.assert_sound();
     }
 }

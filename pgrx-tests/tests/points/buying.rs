@@ -3,6 +3,7 @@
 use loyalty_tests::{TestDb, Value, json, jsonb};
 
 use crate::{Points, SELLING, program};
+use loyalty_tests::shop::Shop;
 
 /// The figures are from the Failure Map data set (CC0).
 fn cases() -> Vec<Value> {

@@ -3,6 +3,7 @@
 use loyalty_tests::TestDb;
 
 use crate::{Points, SELLING, program};
+use loyalty_tests::shop::Shop;
 
 /// Runs `check` in a program in `zone`, with a new member for each session time zone.
 fn in_each_session_zone(zone: &str, settings: &str, check: impl Fn(&TestDb, &str)) {

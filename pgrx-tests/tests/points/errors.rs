@@ -3,6 +3,7 @@
 use loyalty_tests::TestDb;
 
 use crate::{Points, SELLING, program};
+use loyalty_tests::shop::Shop;
 
 const MAX: i64 = i64::MAX;
 

@@ -3,6 +3,7 @@
 use loyalty_tests::Rng;
 
 use crate::{Points, SELLING, START, program};
+use loyalty_tests::shop::Shop;
 
 const TWO_LOTS: [&str; 2] = [
     "earn_points('m', 50, 'late', expires_at => '2028-01-01Z')",

@@ -3,6 +3,7 @@
 use loyalty_tests::TestDb;
 
 use crate::{Points, program};
+use loyalty_tests::shop::Shop;
 
 /// 300 points that lapse at 13:00, of which 120 are held.
 fn holding(ttl: &str) -> TestDb {

@@ -1,6 +1,7 @@
 //! Opening balances.
 
 use crate::{Points, SELLING, program};
+use loyalty_tests::shop::Shop;
 
 #[test]
 fn lots_keep_their_dates_and_one_with_none_gets_the_programs() {

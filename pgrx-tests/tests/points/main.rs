@@ -14,7 +14,8 @@ mod reports;
 mod reversals;
 mod verify;
 
-use loyalty_tests::{Conn, SqlError, TestDb, jsonb};
+use loyalty_tests::shop::Shop;
+use loyalty_tests::{Conn, TestDb};
 
 const START: &str = "2027-01-15 12:00Z";
 
@@ -32,41 +33,22 @@ fn program(settings: &str) -> TestDb {
 
 /// A `call` is one of the extension's functions with its arguments: `earn_points('m', 30, 'k')`.
 trait Points {
-    fn configure(&self, settings: &str);
-    fn call(&self, call: &str) -> String;
     /// Makes calls that must all be accepted.
     fn given(&self, calls: &[&str]);
-    fn fails(&self, call: &str) -> SqlError;
     fn balance(&self, member: &str) -> i64;
     /// The member's entries in order: `earn 30, redeem -10`.
     fn journal(&self, member: &str) -> String;
     /// What remains of the member's lots, by expiry: `20 to 2027-04-01, 50 to NULL`.
     fn lots(&self, member: &str) -> String;
-    fn assert_sound(&self);
 }
 
 impl Points for Conn {
-    #[track_caller]
-    fn configure(&self, settings: &str) {
-        self.call(&format!("configure_program({})", jsonb(settings)));
-    }
-
-    #[track_caller]
-    fn call(&self, call: &str) -> String {
-        self.text(&format!("SELECT * FROM loyalty.{call}"))
-    }
-
     #[track_caller]
     fn given(&self, calls: &[&str]) {
         for call in calls {
             let answer = self.call(call);
             assert!(answer.starts_with("t|"), "{call} gave {answer}");
         }
-    }
-
-    #[track_caller]
-    fn fails(&self, call: &str) -> SqlError {
-        self.error(&format!("SELECT * FROM loyalty.{call}"))
     }
 
     #[track_caller]
@@ -87,10 +69,5 @@ impl Points for Conn {
              WHERE member = '{member}' AND remaining > 0 GROUP BY expires_at ORDER BY expires_at"
         ));
         rows.join(", ").replace('|', " to ")
-    }
-
-    #[track_caller]
-    fn assert_sound(&self) {
-        assert_eq!(self.rows("SELECT * FROM loyalty.verify()"), [""; 0]);
     }
 }

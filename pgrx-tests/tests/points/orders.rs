@@ -3,6 +3,7 @@
 use loyalty_tests::{Conn, Isolation, Value, json, jsonb};
 
 use crate::{Points, SELLING, START, program};
+use loyalty_tests::shop::Shop;
 
 /// A point for each 100 cents, and a cent for each point.
 const RATES: &str = r#"{"earn": {"points": 1, "per_cents": 100}, "redeem": {"points": 100, "cents": 100}}"#;

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use loyalty_tests::{Conn, Isolation, Rng, TestDb, at_once};
 
 use crate::{Points, SELLING, START, program};
+use loyalty_tests::shop::Shop;
 
 /// Makes `second` while `first` is not yet committed, and returns its answer, after a retry if it needs one.
 fn overtaken(db: &TestDb, isolation: Isolation, first: &str, second: &str) -> String {

@@ -1,6 +1,7 @@
 //! Keys, and what a call leaves behind when it is repeated, refused or rolled back.
 
 use crate::{Points, SELLING, program};
+use loyalty_tests::shop::Shop;
 
 /// Each call, and then requests that differ from it in one argument.
 const CALLS: [&[&str]; 11] = [

@@ -3,6 +3,7 @@
 use loyalty_tests::TestDb;
 
 use crate::{Points, SELLING, program};
+use loyalty_tests::shop::Shop;
 
 /// A purchase that lapses on 16 April, an earning and a redemption in February, and a gift in March.
 fn quarter() -> TestDb {

@@ -1,6 +1,7 @@
 //! Reversals, adjustments and debt.
 
 use crate::{Points, program};
+use loyalty_tests::shop::Shop;
 
 #[test]
 fn a_reversed_debit_comes_back_with_its_old_expiry() {

@@ -1,6 +1,7 @@
 //! Each points check of `verify` names the damage that it is there for.
 
 use crate::{Points, SELLING, program};
+use loyalty_tests::shop::Shop;
 
 /// The check, some words of its detail, and the damage, which is to member `m`.
 const DAMAGE: [(&str, &str, &str); 19] = [

@@ -17,10 +17,10 @@ pub fn insert(program: &Program, order_id: &str, member: Option<&str>, applied: 
     // Arrays of arrays must be square, so the shares go as one array, which each row takes its slice of.
     let query = sql!(
         "INSERT INTO loyalty._applications (program, order_id, member, applied_at, rule_id, rule_version, rule_name,
-                                            code, discount_amount, position, lines, line_cents)
-         SELECT $1, $2, $3, $4, $5[n], $6[n], name, code, $9[n], n,
-                $11[$10[n] + 1 : $10[n + 1]], $12[$10[n] + 1 : $10[n + 1]]
-         FROM unnest($7, $8) WITH ORDINALITY a (name, code, n)"
+                                            code, discount_amount, position, lines, line_cents, limits_member)
+         SELECT $1, $2, $3, $4, $5[n], $6[n], $7[n], $8[n], $9[n], n,
+                $11[$10[n] + 1 : $10[n + 1]], $12[$10[n] + 1 : $10[n + 1]], $13[n]
+         FROM (SELECT generate_subscripts($5, 1) AS n) numbers"
     );
     let stored = || applied.iter().filter_map(|applied| applied.rule.stored);
     let shares = || applied.iter().flat_map(|applied| &applied.shares);
@@ -41,6 +41,7 @@ pub fn insert(program: &Program, order_id: &str, member: Option<&str>, applied: 
         Vec::from_iter(std::iter::once(0).chain(ends)),
         Vec::from_iter(shares().map(|&(line, _)| line as i16 + 1)),
         Vec::from_iter(shares().map(|&(_, cents)| cents)),
+        Vec::from_iter(applied.iter().map(|applied| applied.rule.definition.per_member_limit.is_some())),
     );
     program.db.write(query, parameters).map(drop)
 }
@@ -96,11 +97,23 @@ pub fn reverse(program: &Program, order_id: &str) -> Result<Vec<Claim>> {
 }
 
 /// Whether the member has used the rule `limit` times, in any of its versions.
-pub fn has_reached(program: &Program, member: &str, rule: &str, limit: i64) -> Result<bool> {
-    let query = sql!(
-        "SELECT count(*) FROM (SELECT FROM loyalty._applications
-                               WHERE program = $1 AND member = $2 AND rule_name = $3 AND reversed_at IS NULL
-                               LIMIT $4) used"
-    );
-    Ok(program.db.read_one(query, (program.name(), member, rule, limit))? == Some(limit))
+pub fn has_reached(program: &Program, member: &str, rule: &Rule, limit: i64) -> Result<bool> {
+    let query = if rule.stored.is_some_and(|stored| stored.always_limits_members) {
+        sql!(
+            "SELECT count(*) FROM (
+                 SELECT FROM loyalty._applications
+                 WHERE program = $1 AND member = $2 AND rule_name = $3 AND limits_member AND reversed_at IS NULL
+                 LIMIT $4) used"
+        )
+    } else {
+        sql!(
+            "SELECT count(*) FROM (
+                 SELECT FROM loyalty._orders o, LATERAL (
+                     SELECT FROM loyalty._applications
+                     WHERE program = $1 AND order_id = o.order_id AND rule_name = $3 AND reversed_at IS NULL
+                     OFFSET 0) a
+                 WHERE o.program = $1 AND o.member = $2 LIMIT $4) used"
+        )
+    };
+    Ok(program.db.read_one(query, (program.name(), member, &rule.name, limit))? == Some(limit))
 }

@@ -3,7 +3,7 @@
 use crate::document::{Json, JsonBuf};
 use crate::error::{Error, Result, quoted};
 use crate::pg::row::{FromRow, RowReader};
-use crate::pg::sql;
+use crate::pg::{row, sql};
 use crate::pricing::rule::{Definition, Rule, Stored};
 use crate::program::Program;
 use crate::time::Timestamp;
@@ -11,7 +11,8 @@ use crate::time::Timestamp;
 /// The columns of a `Version`, of the table named `r`.
 macro_rules! version_columns {
     () => {
-        "r.id, r.family, r.version, r.limits_version, r.starts_at, r.ends_at, r.retires_at, r.name, r.definition"
+        "r.id, r.family, r.version, r.limits_version, r.always_limits_members, r.starts_at, r.ends_at, r.retires_at,
+         r.name, r.definition"
     };
 }
 pub(super) use version_columns;
@@ -23,15 +24,11 @@ pub struct Version {
     pub document: JsonBuf,
 }
 
+row!(Stored { id, family, version, limits_version, always_limits_members, starts_at, ends_at, retires_at });
+
 impl FromRow for Version {
     fn read(columns: &mut RowReader) -> Result<Self> {
-        let (id, family, version, limits_version, starts_at, ends_at, retires_at, name, document) =
-            FromRow::read(columns)?;
-        Ok(Self {
-            stored: Stored { id, family, version, limits_version, starts_at, ends_at, retires_at },
-            name,
-            document,
-        })
+        Ok(Self { stored: Stored::read(columns)?, name: columns.take()?, document: columns.take()? })
     }
 }
 
@@ -93,8 +90,8 @@ pub fn insert(
 ) -> Result<()> {
     let query = sql!(
         "INSERT INTO loyalty._rules (program, name, version, id, family, limits_version, starts_at, ends_at,
-                                     kind, definition, code, created_at, created_by)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
+                                     kind, definition, code, created_at, created_by, always_limits_members)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
     );
     let &Stored { id, family, version, limits_version, starts_at, ends_at, .. } = stored;
     let (kind, code) = (definition.kind.name(), &definition.code);
@@ -113,6 +110,7 @@ pub fn insert(
         code,
         now,
         db.caller_name(),
+        stored.always_limits_members,
     );
     db.write(query, row).map(drop)
 }
