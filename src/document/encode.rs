@@ -35,12 +35,12 @@ pub fn merge(base: Json, changes: Json, document: &str) -> Result<JsonBuf> {
     check_size(merged.bytes.len()).map(|()| merged).map_err(|error| error.at(document))
 }
 
-impl Json<'_> {
+impl<'a> Json<'a> {
     /// A `jsonb` datum without its length word.
-    pub fn to_datum_bytes(&self) -> Result<std::borrow::Cow<'_, [u8]>> {
+    pub fn to_datum_bytes(self) -> Result<std::borrow::Cow<'a, [u8]>> {
         Ok(match self.kind {
             Kind::Container => self.bytes.into(),
-            _ => container(IS_ARRAY | IS_SCALAR, 1, [*self].into_iter())?.bytes.into(),
+            _ => container(IS_ARRAY | IS_SCALAR, 1, [self].into_iter())?.bytes.into(),
         })
     }
 }

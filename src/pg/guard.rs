@@ -198,10 +198,9 @@ pub(super) unsafe fn new_memory_context(parent: pg_sys::MemoryContext) -> pg_sys
 /// # Safety
 /// `text` is null or a C string.
 pub(super) unsafe fn owned_text(text: *const c_char) -> String {
-    // SAFETY: the caller's promise.
     if text.is_null() {
-        String::new()
-    } else {
-        unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+        return String::new();
     }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
 }

@@ -8,8 +8,10 @@ use crate::error::Result;
 
 /// No two of these look alike in print or in handwriting.
 const ALPHABET: &[u8; 24] = b"34679ACDEFGHJKMNPQRTVWXY";
-/// 24 to this power is past 2 to the 64th.
+const LETTERS: u128 = ALPHABET.len() as u128;
 pub const GENERATED_LENGTH: usize = 14;
+/// More than 2 to the 64th.
+pub const GENERATED_CODES: u128 = LETTERS.pow(GENERATED_LENGTH as u32);
 
 /// In the one form in which codes are stored and compared: trimmed, in upper case, with accents composed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -33,14 +35,14 @@ impl Code {
         if tidy(typed).is_empty() { Ok(Self::default()) } else { Self::new(typed) }
     }
 
-    /// `self` followed by letters drawn from `random_bytes`, or `None` if those run out.
-    pub fn with_random_end(&self, random_bytes: &mut impl Iterator<Item = u8>) -> Option<Self> {
-        // Bytes past the last whole alphabet would favour its first letters.
-        let fair = random_bytes.map(usize::from).filter(|&byte| byte < 256 / ALPHABET.len() * ALPHABET.len());
-        let letters = fair.filter_map(|byte| ALPHABET.get(byte % ALPHABET.len())).take(GENERATED_LENGTH);
-        let mut code = self.0.clone();
-        code.extend(letters.map(|&letter| char::from(letter)));
-        (code.len() == self.0.len() + GENERATED_LENGTH).then_some(Self(code))
+    /// `self` followed by the letters of `number`, which is below `GENERATED_CODES`. They sort as it does.
+    pub fn with_end(&self, mut number: u128) -> Self {
+        let mut letters = [0; GENERATED_LENGTH];
+        for letter in letters.iter_mut().rev() {
+            *letter = ALPHABET.get((number % LETTERS) as usize).copied().unwrap_or_default();
+            number /= LETTERS;
+        }
+        Self(self.0.chars().chain(letters.map(char::from)).collect())
     }
 
     pub fn as_str(&self) -> &str {

@@ -1,7 +1,7 @@
 //! Adds and generates codes.
 
 use super::cart::sort_unique;
-use super::code::Code;
+use super::code::{Code, GENERATED_CODES};
 use super::counter::Counters;
 use super::store::codes::{self as store, StoredCode, Terms};
 use super::store::rules;
@@ -81,18 +81,20 @@ pub fn generate(
     terms: &Terms,
     mut emit: impl FnMut(String) -> Result<()>,
 ) -> Result<()> {
-    const BYTES_PER_CODE: usize = 24;
-    let mut wanted = count;
-    while wanted > 0 {
-        let mut random = vec![0; wanted.min(CHUNK) * BYTES_PER_CODE];
-        fill_random(&mut random)?;
-        let mut random = random.into_iter();
-        let drawn = Vec::from_iter(
-            std::iter::from_fn(|| prefix.with_random_end(&mut random)).take(wanted.min(CHUNK)),
-        );
-        for new in insert(program, &drawn, terms, count)? {
-            wanted -= 1;
-            emit(new.code)?;
+    // Each chunk draws from its own stretch of all codes, so that the index is filled from left to right.
+    let stretch = GENERATED_CODES / count.div_ceil(CHUNK) as u128;
+    for (chunk, made) in (0..).zip((0..count).step_by(CHUNK)) {
+        let mut wanted = CHUNK.min(count - made);
+        while wanted > 0 {
+            let mut random = vec![[0; size_of::<u128>()]; wanted];
+            fill_random(random.as_flattened_mut())?;
+            let draw = |bytes| prefix.with_end(chunk * stretch + u128::from_ne_bytes(bytes) % stretch);
+            let mut drawn = Vec::from_iter(random.into_iter().map(draw));
+            sort_unique(&mut drawn);
+            for new in insert(program, &drawn, terms, count)? {
+                wanted -= 1;
+                emit(new.code)?;
+            }
         }
     }
     Ok(())

@@ -39,7 +39,11 @@ impl<'a> Order<'a> {
         let mut lines = Vec::new();
         while lines.is_empty() {
             let picked = (1..).zip(&self.kept).filter(|(_, kept)| **kept > 0);
-            lines.extend(picked.filter_map(|(line, &kept)| rng.bool().then(|| (line, rng.i64(1..=kept)))));
+            for (line, &kept) in picked {
+                if rng.bool() {
+                    lines.push((line, rng.i64(1..=kept)));
+                }
+            }
         }
         lines.iter().for_each(|(line, quantity)| self.kept[line - 1] -= quantity);
         let (id, key, options) = (self.id, self.refunds.len(), jsonb(json!({"reprice": reprice})));
