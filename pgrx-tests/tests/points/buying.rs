@@ -29,7 +29,7 @@ fn stored_purchases_and_their_quotes_agree_with_the_worked_cases() {
     for (member, case) in cases().iter().enumerate() {
         let mut terms = case["input"].as_object().unwrap().clone();
         let (requests, bought_ytd) = (terms.remove("requests").unwrap(), terms.remove("bought_ytd").unwrap());
-        db.configure(&json!({"buy": terms}).to_string());
+        db.configure(json!({"buy": terms}));
         db.call(&format!(
             "import_member('{member}', 'opening', '[]', {})",
             jsonb(json!({"bought_ytd": bought_ytd}))

@@ -8,7 +8,7 @@ use loyalty_tests::shop::Shop;
 /// Runs `check` in a program in `zone`, with a new member for each session time zone.
 fn in_each_session_zone(zone: &str, settings: &str, check: impl Fn(&TestDb, &str)) {
     let db = program(settings);
-    db.configure(&format!(r#"{{"time_zone": "{zone}"}}"#));
+    db.configure(format!(r#"{{"time_zone": "{zone}"}}"#));
     for session_zone in ["UTC", "Pacific/Kiritimati", "America/Los_Angeles", "Asia/Kathmandu"] {
         db.run(&format!("SET timezone = '{session_zone}'"));
         check(&db, session_zone);
