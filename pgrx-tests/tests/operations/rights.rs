@@ -66,7 +66,10 @@ fn the_grants_are_exactly_those_listed() {
 
 #[test]
 fn the_roles_cannot_log_in_and_hold_nothing_else() {
-    let db = TestDb::new();
+    // Other tests grant to the roles of the server that they share.
+    let cluster = loyalty_tests::Cluster::new();
+    let db = cluster.connect();
+    db.run("CREATE EXTENSION loyalty");
     for role in ROLES {
         let has = db.text(&format!(
             "SELECT rolcanlogin OR rolsuper OR rolcreaterole OR rolcreatedb OR rolreplication OR rolbypassrls,

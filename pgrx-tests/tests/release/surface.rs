@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use loyalty_tests::{Conn, TestDb};
+use loyalty_tests::{Cluster, Conn};
 
 use crate::markdown::Page;
 use crate::{assert_same_text, beside_the_tests, freeze, read};
@@ -11,8 +11,7 @@ use crate::{assert_same_text, beside_the_tests, freeze, read};
 #[test]
 fn the_surface_is_the_listed_one() {
     let path = beside_the_tests("surface.txt");
-    let listing =
-        surface().rows("SELECT listing FROM surface ORDER BY kind, name, listing").join("\n\n") + "\n";
+    let listing = surface("SELECT listing FROM surface ORDER BY kind, name, listing").join("\n\n") + "\n";
     if freeze::is_wanted() {
         fs::write(&path, &listing).unwrap();
     }
@@ -23,7 +22,7 @@ fn the_surface_is_the_listed_one() {
 
 #[test]
 fn every_function_type_and_view_has_a_comment() {
-    let uncommented = surface().rows(
+    let uncommented = surface(
         "SELECT kind, name FROM surface WHERE kind IN ('function', 'type', 'view') AND coalesce(comment, '') = ''",
     );
     assert!(uncommented.is_empty(), "no COMMENT on {uncommented:#?}");
@@ -33,7 +32,7 @@ fn every_function_type_and_view_has_a_comment() {
 fn everything_is_in_the_reference() {
     let pages = Page::under(Path::new("docs/reference"));
     let named: Vec<String> = pages.iter().flat_map(Page::names_in_code_and_headings).collect();
-    let mut missing = surface().rows("SELECT DISTINCT name FROM surface");
+    let mut missing = surface("SELECT DISTINCT name FROM surface");
     missing.retain(|name| !named.contains(name) && !named.contains(&format!("loyalty.{name}")));
     assert!(missing.is_empty(), "docs/reference/ does not name {missing:#?}");
 }
@@ -44,10 +43,13 @@ pub fn names_of(conn: &Conn, kind: &str) -> Vec<String> {
     conn.rows(&format!("SELECT DISTINCT name FROM surface WHERE kind = '{kind}' ORDER BY name"))
 }
 
-fn surface() -> TestDb {
-    let db = TestDb::new();
-    define_view(&db);
-    db
+/// On a server of its own, since other tests change the roles of the one that they share.
+fn surface(query: &str) -> Vec<String> {
+    let cluster = Cluster::new();
+    let conn = cluster.connect();
+    conn.run("CREATE EXTENSION loyalty");
+    define_view(&conn);
+    conn.rows(query)
 }
 
 fn define_view(conn: &Conn) {
