@@ -126,7 +126,8 @@ fn ended_rules_and_unused_codes_cost_a_cart_nothing() {
     let order = cart(&[(1, 1000)]).with("codes", json!(["A"]));
     let rows_read = || {
         let so_far = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables";
-        db.run("BEGIN");
+        // Under a new snapshot, any commit on the server would add a read of the program's row.
+        db.run("BEGIN ISOLATION LEVEL REPEATABLE READ");
         db.discount(&order);
         let before = db.int(so_far);
         assert_eq!(db.discount(&order), 5);

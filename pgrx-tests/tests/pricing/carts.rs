@@ -37,7 +37,10 @@ fn rows_of_a_table_are_lines_as_they_are() {
         "{200,50}"
     );
     assert_eq!(
-        db.rows("SELECT member, line_id, sku FROM loyalty.orders JOIN loyalty.order_lines USING (order_id)"),
+        db.rows(
+            "SELECT member, line_id, sku FROM loyalty.orders JOIN loyalty.order_lines USING (order_id)
+             ORDER BY position"
+        ),
         ["17850|7|17850", "17850|2|b"]
     );
 }
