@@ -38,7 +38,7 @@ fn length_of<T>(elements: &[T]) -> Result<i32> {
 }
 
 /// What follows the length word of an array of one dimension with no nulls. The elements after it are aligned.
-pub(super) type Header = [i32; 5];
+type Header = [i32; 5];
 
 pub(super) fn header_of<T>(elements: &[T], element_type: Oid) -> Result<Header> {
     let (dimensions, nulls_offset, first_index) = (1, 0, 1);

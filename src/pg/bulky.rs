@@ -1,53 +1,49 @@
-//! A large array of rows that is written straight into the row that holds it.
+//! A large array of rows that are mostly zeros, made as a compressed value.
 //!
-//! Made in the usual way it would be in memory four times over, and fresh memory is what makes that slow. So it
-//! goes as an "expanded object", which PostgreSQL asks for its size and then to write itself.
+//! PostgreSQL copies a function's result several times, and fresh memory is what makes that slow. It unpacks a
+//! compressed field only for a query that reads it.
 
-use std::ffi::c_void;
+use pgrx::pg_sys;
 
-use pgrx::pg_sys::{self, ExpandedObjectHeader, ExpandedObjectMethods};
-
-use super::array::{Header, header_of};
-use super::datum::{Datum, Oid, ToSql};
+use super::array::{self, header_of};
+use super::datum::{Datum, Oid, ToSql, allocate_varlena};
 use super::db::in_scratch;
-use super::guard::{Caught, catch, check_interrupts, new_memory_context};
+use super::guard::{check_interrupts, new_memory_context};
+use super::pglz::Compressor;
 use crate::error::{Error, Result};
 
-/// Of every row.
-const ALIGNMENT: usize = 8;
-const START: usize = pg_sys::VARHDRSZ + size_of::<Header>();
-
-/// PostgreSQL sees only the first field.
-#[repr(C)]
-struct Unwritten<'a, T> {
-    object: ExpandedObjectHeader,
-    methods: ExpandedObjectMethods,
-    rows: &'a [T],
-    row_type: Oid,
-    size: usize,
-}
-
-/// For a `ToSql` of a composite's field, which `rows`, not empty, belong to.
+/// `rows` is not empty.
 pub fn bulky_array<T: ToSql>(rows: &[T], declared: Oid) -> Result<Datum> {
+    const PADDING: [u8; 8] = [0; 8];
     // SAFETY: a catalog look-up.
     let row_type = unsafe { pg_sys::get_element_type(declared) };
-    let mut size = START;
-    each_row(rows, row_type, |bytes| size += bytes.len().next_multiple_of(ALIGNMENT))?;
-
-    let methods =
-        ExpandedObjectMethods { get_flat_size: Some(size_of_array::<T>), flatten_into: Some(write::<T>) };
-    // SAFETY: the object lives in the current memory context, and `rows` as long as the composite is being formed,
-    // which is when PostgreSQL calls the methods. A read-only pointer keeps it from changing or freeing the object.
-    unsafe {
-        let unwritten = pg_sys::palloc(size_of::<Unwritten<T>>()).cast::<Unwritten<T>>();
-        unwritten.write(Unwritten { object: Default::default(), methods, rows, row_type, size });
-        pg_sys::EOH_init_header(
-            unwritten.cast(),
-            &raw const (*unwritten).methods,
-            pg_sys::CurrentMemoryContext,
-        );
-        Ok(Datum::from(&raw const (*unwritten).object.eoh_ro_ptr))
+    let mut compressor = Compressor::default();
+    compressor.push(header_of(rows, row_type)?.map(i32::to_ne_bytes).as_flattened());
+    each_row(rows, row_type, |bytes| {
+        compressor.push(bytes);
+        compressor.push(PADDING.split_at(bytes.len().wrapping_neg() % PADDING.len()).0);
+    })?;
+    let (length, compressed) = (compressor.input_length(), compressor.finish());
+    // Once it is stored, PostgreSQL knows that a value is compressed only by its being smaller.
+    if compressed.len() > length / 2 {
+        return array::build(rows, declared);
     }
+    compressed_value(length, &compressed)
+}
+
+fn compressed_value(length: usize, compressed: &[u8]) -> Result<Datum> {
+    const IS_COMPRESSED: u8 = 0b10;
+    // The bits above the length name the method, and pglz is 0.
+    let length = u32::try_from(length).ok().filter(|length| length >> pg_sys::VARLENA_EXTSIZE_BITS == 0);
+    let length = length.ok_or_else(|| Error::too_large("an array is too large for PostgreSQL"))?;
+    let (datum, contents) = allocate_varlena(size_of_val(&length) + compressed.len())?;
+    // SAFETY: `contents` is aligned, and has room for both. The first byte of a little-endian length word has its flags.
+    unsafe {
+        contents.cast::<u32>().write(length);
+        contents.add(size_of_val(&length)).copy_from_nonoverlapping(compressed.as_ptr(), compressed.len());
+        *datum.cast_mut_ptr::<u8>() |= IS_COMPRESSED;
+    }
+    Ok(datum)
 }
 
 /// Makes each row in memory that the next one reuses.
@@ -67,35 +63,4 @@ fn each_row<T: ToSql>(rows: &[T], row_type: Oid, mut visit: impl FnMut(&[u8])) -
         pg_sys::MemoryContextDelete(scratch);
     }
     Ok(())
-}
-
-unsafe extern "C-unwind" fn size_of_array<T>(object: *mut ExpandedObjectHeader) -> usize {
-    // SAFETY: this is the object that `bulky_array` made.
-    unsafe { (*object.cast::<Unwritten<T>>()).size }
-}
-
-unsafe extern "C-unwind" fn write<T: ToSql>(
-    object: *mut ExpandedObjectHeader,
-    array: *mut c_void,
-    size: usize,
-) {
-    // SAFETY: this is the object that `bulky_array` made, and `array` has `size` zeroed bytes, suitably aligned.
-    // An error goes back as PostgreSQL's own, with nothing here left to drop.
-    unsafe {
-        let &Unwritten::<T> { rows, row_type, .. } = &*object.cast();
-        let outcome = catch(|| {
-            pgrx::set_varsize_4b(array.cast(), size as i32);
-            array.byte_add(pg_sys::VARHDRSZ).cast::<Header>().write(header_of(rows, row_type)?);
-            let mut rest = std::slice::from_raw_parts_mut(array.cast::<u8>().add(START), size - START);
-            each_row(rows, row_type, |bytes| {
-                let place = rest.split_off_mut(..bytes.len().next_multiple_of(ALIGNMENT));
-                if let Some(place) = place.and_then(|place| place.get_mut(..bytes.len())) {
-                    place.copy_from_slice(bytes);
-                }
-            })
-        });
-        if let Err(error) = outcome.and_then(|written| written.map_err(Caught::from)) {
-            error.raise()
-        }
-    }
 }

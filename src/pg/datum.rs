@@ -20,7 +20,6 @@ pub trait ToSql {
     const OIDS: (Oid, Oid) = (Oid::INVALID, Oid::INVALID);
 
     /// A value of the `declared` type in the current memory context, or `None` for NULL.
-    /// It may point into `self`, and so is made part of a row before `self` goes.
     fn to_datum(&self, declared: Oid) -> Result<Option<Datum>>;
 
     /// For a type whose arrays can be made faster than element by element.

@@ -20,6 +20,7 @@ pub mod lane;
 mod memo;
 mod notice;
 mod parser;
+mod pglz;
 mod query;
 mod random;
 mod raw;

@@ -1,7 +1,7 @@
 //! Carts as documents.
 
 use loyalty_tests::shop::{Shop, With, cart, fixed_off, percent_off, placing};
-use loyalty_tests::{Value, json, jsonb};
+use loyalty_tests::{Rng, TestDb, Value, json, jsonb};
 
 use crate::shop;
 
@@ -107,4 +107,34 @@ fn a_quote_answers_for_points_as_the_order_would() {
     let order = cart(&[(1, 100)]).with("member", "m").with("redeem_points", 10);
     db.fails(&format!("price_cart({})", jsonb(&order))).assert("23514", "insufficient");
     assert_eq!(db.price("total_cents, points_redeemed", &order.with("currency", "EUR")), "100|0");
+}
+
+/// Such a result is compressed, unless too few of its shares are 0.
+#[test]
+fn a_long_carts_applications_read_the_same_at_once_and_from_a_table() {
+    let mut rng = Rng::with_seed(1);
+    for (skus, dearest) in [(1, 1 << 50), (2, 900), (40, 900), (700, 1 << 40)] {
+        let db = TestDb::new();
+        let sku_of_line = Vec::from_iter((0..1001).map(|_| rng.usize(..skus)));
+        let line =
+            |sku| json!({"sku": sku, "quantity": 1, "unit_price_cents": rng.i64(dearest / 2..dearest)});
+        let order = json!({"lines": Vec::from_iter(sku_of_line.iter().map(line))});
+        for rule in 0..20 {
+            let target = json!({"skus": [sku_of_line[rule]]});
+            db.create_rule(&"r".repeat(rule + 1), &percent_off(3).with("target", target));
+        }
+        db.run(&format!("CREATE TABLE kept AS SELECT * FROM loyalty.place_order('o', {})", jsonb(&order)));
+        let stored = "SELECT array_agg((rule_id, rule_name, code, discount_amount, ARRAY(
+                          SELECT coalesce(cents, 0) FROM generate_series(1, 1001) line
+                          LEFT JOIN unnest(lines, line_cents) share (line, cents) USING (line) ORDER BY line)
+                      ) ORDER BY position), count(*) FROM loyalty._applications";
+        let expected = db.text(stored);
+        assert!(expected.ends_with("|20"));
+        for source in ["kept".to_owned(), format!("loyalty.price_cart({})", jsonb(&order))] {
+            assert_eq!(
+                db.text(&format!("SELECT applications, cardinality(applications) FROM {source}")),
+                expected
+            );
+        }
+    }
 }
