@@ -76,7 +76,10 @@ impl Db {
         mut each: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         self.pin_search_path();
-        let mut cursor = self.as_owner(|| self.open(&query.report, &parameters))?;
+        let mut cursor = {
+            let _planner = PlannerSettings::for_report();
+            self.as_owner(|| self.open(&query.report, &parameters))?
+        };
         while cursor.is_open() {
             let rows = collect(|each| self.as_owner(|| cursor.fetch(each)))?;
             rows.into_iter().try_for_each(&mut each)?;
@@ -85,30 +88,38 @@ impl Db {
     }
 
     fn by_index(&self, query: &Query, parameters: &dyn ToRow, access: Access, each: EachRow) -> Result<u64> {
-        let _planner = IndexesOnly::begin();
+        let _planner = PlannerSettings::for_look_up();
         self.as_owner(|| self.execute(&query.by_index, parameters, access, each))
     }
 }
 
-/// A plan made while a table is small would scan it, and would be kept while one transaction fills it.
-/// The penalty on a scan that remains must not start the JIT compiler either.
-struct IndexesOnly {
+/// Restores the settings when it is dropped.
+struct PlannerSettings {
     scans: bool,
     jit: bool,
 }
 
-impl IndexesOnly {
-    fn begin() -> Self {
+impl PlannerSettings {
+    /// Compiling a report's many expressions takes seconds, and wins nothing back.
+    fn for_report() -> Self {
         // SAFETY: plain globals. No user's code runs, and so no SET, until they are restored.
         unsafe {
             let before = Self { scans: pg_sys::enable_seqscan, jit: pg_sys::jit_enabled };
-            (pg_sys::enable_seqscan, pg_sys::jit_enabled) = (false, false);
+            pg_sys::jit_enabled = false;
             before
         }
     }
+
+    /// A plan made while a table is small would scan it, and would be kept while one transaction fills it.
+    fn for_look_up() -> Self {
+        let before = Self::for_report();
+        // SAFETY: as above.
+        unsafe { pg_sys::enable_seqscan = false };
+        before
+    }
 }
 
-impl Drop for IndexesOnly {
+impl Drop for PlannerSettings {
     fn drop(&mut self) {
         // SAFETY: plain globals.
         unsafe { (pg_sys::enable_seqscan, pg_sys::jit_enabled) = (self.scans, self.jit) }
