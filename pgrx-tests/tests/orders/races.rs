@@ -2,8 +2,8 @@
 
 use std::thread;
 
-use loyalty_tests::shop::{Shop, With, fixed_off, placing};
-use loyalty_tests::{Isolation, TestDb, Value, at_once, json, unique_name};
+use loyalty_tests::shop::{Shop, With, cart, fixed_off, percent_off, placing};
+use loyalty_tests::{Conn, Isolation, TestDb, Value, at_once, json, unique_name};
 
 use crate::{REDUCED, rush, shop_with, use_up, usual_cart};
 
@@ -145,6 +145,46 @@ fn open_orders_that_share_a_rule_or_code_do_not_wait_for_each_other() {
         assert_eq!(db.uses("r"), 64);
         db.assert_sound();
     }
+}
+
+/// A budget of which one order has taken two fifths.
+fn shop_after_a_large_discount() -> TestDb {
+    let db = TestDb::new();
+    db.create_rule("r", &percent_off(25).with("budget_cents", 1_000_000));
+    assert_eq!(db.place("large", &cart(&[(1, 1_600_000)])), 1_200_000);
+    db
+}
+
+#[track_caller]
+fn place_without_waiting(conns: &[Conn], order: &Value) {
+    for conn in conns {
+        conn.run("BEGIN; SET LOCAL lock_timeout = '1s'");
+        assert!(
+            conn.place(&unique_name("order"), order) < conn.price("subtotal_cents", order).parse().unwrap()
+        );
+    }
+}
+
+#[test]
+fn a_large_discount_does_not_make_small_ones_queue_for_the_rest_of_a_budget() {
+    let db = shop_after_a_large_discount();
+    let conns = db.connections(32);
+    place_without_waiting(&conns, &usual_cart());
+    conns.iter().for_each(|conn| conn.run("COMMIT"));
+    db.assert_sound();
+}
+
+#[test]
+fn an_order_that_must_wait_for_a_lopsided_budget_deals_it_again() {
+    let db = shop_after_a_large_discount();
+    // This leaves one row with room for a discount of 10,000.
+    db.place("smaller", &cart(&[(1, 700_000)]));
+    let (middling, conns) = (cart(&[(1, 40_000)]), db.connections(16));
+    db.run(&format!("BEGIN; {}", placing("first", &middling)));
+    assert_eq!(db.blocks(&conns[0], &placing("second", &middling), "COMMIT").unwrap(), ["30000"]);
+    place_without_waiting(&conns, &middling);
+    conns.iter().for_each(|conn| conn.run("COMMIT"));
+    db.assert_sound();
 }
 
 #[test]

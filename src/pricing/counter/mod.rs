@@ -35,7 +35,6 @@ thread_local! {
 
 /// How to take a claim. Each is tried when the one before has missed.
 enum Way {
-    Held(Row),
     Lane,
     FirstFree(Vec<Slot>),
     WaitFor(Slot),
@@ -81,15 +80,27 @@ impl<'p> Counters<'p> {
 
     /// Takes all of `claims`, or none. After `false`, `has_room` knows which was short.
     pub fn take(&mut self, mut claims: Vec<Claim>) -> Result<bool> {
-        if claims.is_empty() {
-            return Ok(true);
-        }
         claims.sort_unstable_by_key(|claim| claim.counter.id);
-        let mut plans = Vec::from_iter(claims.into_iter().map(|claim| Plan {
-            claim,
-            way: self.first_way(&claim),
-            misses: 0,
-        }));
+        let (mut from_held, mut plans) = (Vec::new(), Vec::new());
+        for claim in claims {
+            match held_with_room(&claim) {
+                Some(row) => from_held.push((claim, row)),
+                None => plans.push(Plan { claim, way: self.first_way(&claim), misses: 0 }),
+            }
+        }
+        if !plans.is_empty() && !self.acquire(plans)? {
+            return Ok(false);
+        }
+        // These can neither miss nor wait. Written in one subtransaction after another, a row would need a new
+        // multixact each time.
+        for (claim, row) in from_held {
+            let taken = store::take_held(self.program, &claim, &row)?;
+            hold(&claim, vec![taken.ok_or_else(|| Error::bug("a counter's row changed while it was held"))?]);
+        }
+        Ok(true)
+    }
+
+    fn acquire(&mut self, mut plans: Vec<Plan>) -> Result<bool> {
         loop {
             check_interrupts();
             let taken = self.attempt(&plans)?;
@@ -116,22 +127,16 @@ impl<'p> Counters<'p> {
     }
 
     fn first_way(&self, claim: &Claim) -> Way {
-        match (held_with_room(claim), self.surveys.get(&claim.counter.id)) {
-            (Some(row), _) => Way::Held(row),
-            (_, Some(survey)) => way_from(survey, claim, 0),
-            _ if claim.counter.is_limited() => Way::FirstFree(vec![likely_slot(&claim.counter)]),
-            _ => Way::Lane,
+        match self.surveys.get(&claim.counter.id) {
+            Some(survey) => way_from(survey, claim, 0),
+            None if claim.counter.is_limited() => Way::FirstFree(vec![likely_slot(&claim.counter)]),
+            None => Way::Lane,
         }
     }
 
     /// As `write`, but after a miss none of the writes is kept.
     fn attempt(&self, plans: &[Plan]) -> Result<Vec<Vec<Row>>> {
         let lane = lane::own(MAX_SLOTS);
-        // Taking from rows that are held cannot miss, which spares a long transaction a subtransaction an order.
-        if plans.iter().all(|plan| matches!(plan.way, Way::Held(_))) {
-            let taken = Some(self.write(plans, lane)?).filter(|taken| taken.len() == plans.len());
-            return taken.ok_or_else(|| Error::bug("a counter's row changed while it was held"));
-        }
         self.program.db.attempt(|| {
             let taken = self.write(plans, lane)?;
             Ok(if taken.len() == plans.len() { Outcome::Keep(taken) } else { Outcome::Undo(taken) })
@@ -151,7 +156,6 @@ impl<'p> Counters<'p> {
                     let claims = Vec::from_iter(run.iter().map(|plan| plan.claim));
                     taken.extend(store::take_unlimited(program, &claims, lane)?.into_iter().map(alone));
                 }
-                Way::Held(row) => taken.extend(store::take_held(program, claim, row)?.map(alone)),
                 Way::FirstFree(slots) => {
                     let free =
                         slots.iter().find_map(|&slot| store::take_if_free(program, claim, slot).transpose());
@@ -194,7 +198,7 @@ fn way_from(survey: &Survey, claim: &Claim, misses: u32) -> Way {
     match (slots.first(), misses) {
         _ if !survey.is_dealt(&claim.counter) => Way::LockAll,
         (Some(_), 0 | 1) => Way::FirstFree(slots),
-        (Some(&slot), 2) => Way::WaitFor(slot),
+        (Some(&slot), 2) if !survey.is_lopsided(claim, slots.len()) => Way::WaitFor(slot),
         _ => Way::LockAll,
     }
 }

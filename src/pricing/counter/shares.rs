@@ -67,6 +67,11 @@ impl Claim {
     pub fn reversed(self) -> Self {
         Self { uses: -self.uses, cents: -self.cents, ..self }
     }
+
+    /// In cents, and never 0.
+    fn size(&self) -> i128 {
+        i128::from(self.cents).abs().max(1)
+    }
 }
 
 /// One row of a counter.
@@ -152,28 +157,67 @@ impl Survey {
         slots
     }
 
-    /// Deals out what `claim` leaves, over no more rows than could each take a claim like it.
+    /// Whether dealing again would give twice as many rows room for `claim` as the `with_room` that have it now.
+    pub fn is_lopsided(&self, claim: &Claim, with_room: usize) -> bool {
+        let (uses, cents) = self.left_after(claim);
+        let claims_left = [uses, cents.map(|cents| cents / claim.size())].into_iter().flatten();
+        claims_left.fold(self.shares.len() as i128, i128::min) >= 2 * with_room as i128
+    }
+
+    /// Deals out what `claim` leaves. Where the cents are too few to give every row a claim like it, some rows get
+    /// one each, and the last is spread over all so that smaller claims need not queue.
     pub fn deal(&self, claim: &Claim) -> Deal {
         let (limits, limits_version) = self.limits(&claim.counter);
         let (uses, cents) = self.left_after(claim);
-        let claims_left = [uses, cents.map(|cents| cents / i128::from(claim.cents.abs().max(1)))];
-        let ways = claims_left.into_iter().flatten().fold(self.shares.len() as i128, i128::min).max(1);
-        let split = |left: i128| {
-            let (left, mut by_slot) = (left.max(0), vec![0; MAX_SLOTS as usize]);
+        let ways = uses.unwrap_or(i128::MAX).min(self.shares.len() as i128).max(1);
+        let split = |left: i128, size: i128| {
+            let left = left.max(0);
+            let whole_claims = if left / size < ways { (left / size - 1).max(0) } else { 0 };
+            let (rest, mut by_slot) = (left - whole_claims * size, vec![0; MAX_SLOTS as usize]);
             for (way, share) in (0..ways).zip(&self.shares) {
+                let part =
+                    rest / ways + i128::from(way < rest % ways) + size * i128::from(way < whole_claims);
                 if let Some(dealt) = by_slot.get_mut(share.slot as usize) {
-                    *dealt = i64::try_from(left / ways + i128::from(way < left % ways)).unwrap_or(i64::MAX);
+                    *dealt = i64::try_from(part).unwrap_or(i64::MAX);
                 }
             }
             by_slot
         };
         let is_overdrawn = [uses, cents].into_iter().flatten().any(|left| left < 0);
         Deal {
-            uses_left: uses.map(split),
-            cents_left: cents.map(split),
+            uses_left: uses.map(|left| split(left, 1)),
+            cents_left: cents.map(|left| split(left, claim.size())),
             limits,
             limits_version,
             is_overdrawn,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(512))]
+
+        #[test]
+        fn a_deal_gives_out_exactly_what_is_left(
+            uses in prop::option::of(prop_oneof![0..200_i64, 0..i64::MAX]),
+            cents in prop::option::of(prop_oneof![0..100_000_i64, 0..i64::MAX]),
+            claimed in prop_oneof![0..3_i64, 0..50_000_i64],
+        ) {
+            let counter = Counter::new(1, Limits { uses, cents }, 1);
+            let (limits, left) = (counter.limits, Limits::default());
+            let share = |slot| Share { slot, uses: 0, cents: 0, left, limits, limits_version: 1, is_overdrawn: false };
+            let survey = Survey { shares: (0..counter.slots).map(share).collect() };
+            let deal = survey.deal(&Claim::one_use(counter, claimed));
+            for (dealt, limit, taken) in [(deal.uses_left, uses, 1), (deal.cents_left, cents, claimed)] {
+                prop_assert!(dealt.iter().flatten().all(|&part| part >= 0));
+                prop_assert_eq!(dealt.map(|parts| parts.iter().sum()), limit.map(|limit| (limit - taken).max(0)));
+            }
         }
     }
 }
