@@ -21,12 +21,11 @@ WHERE p.points IS NOT NULL AND l.expires_at > l.clock
 UNION ALL
 SELECT w.program, w.member, w.expires_at, w.lot, s.source, p.points, w.sequence <> w.lot,
        w.available_at, greatest(w.expires_at, w.available_at),
-       least(r.live, greatest(0, r.live - m.balance::numeric - sum(r.live) OVER in_turn))::bigint
+       least(p.points, greatest(0, p.points - m.balance::numeric - sum(p.points) OVER in_turn))::bigint
 FROM loyalty._members m
 JOIN loyalty._waiting_lots w USING (program, member)
 CROSS JOIN loyalty._sources s
 CROSS JOIN LATERAL (SELECT (ARRAY[w.bought, w.bonus, w.earned, w.other])[s.place]) p (points)
-CROSS JOIN LATERAL (SELECT CASE WHEN w.expires_at > w.available_at THEN p.points ELSE 0 END) r (live)
 WHERE p.points IS NOT NULL
 WINDOW in_turn AS (PARTITION BY w.program, w.member
                    ORDER BY w.available_at, w.sequence, w.expires_at, w.lot, s.place);

@@ -36,6 +36,8 @@ pub struct Account<'a> {
     draft: Draft,
     /// Points that have just come to a lapsed lot, and need an entry to say so.
     lapsing: Mix,
+    /// Points whose wait has just ended, after their lot did. They pay any debt before they lapse.
+    overdue: Vec<Parcel>,
     postings: Vec<Posting>,
     has_posted: bool,
 }
@@ -69,6 +71,7 @@ impl<'a> Account<'a> {
             shelf: Shelf::new(records, summary.head, summary.sequence),
             draft: Draft::default(),
             lapsing: Mix::default(),
+            overdue: Vec::new(),
             postings: Vec::new(),
             has_posted: false,
         }
@@ -133,17 +136,18 @@ impl<'a> Account<'a> {
         Ok(entry)
     }
 
-    /// Writes off what came to a lapsed lot, and pays a debt with whatever else there is.
+    /// Pays a debt with whatever there is, and writes off what came to a lapsed lot.
     fn settle(&mut self) -> Result<()> {
-        self.write_off();
-        if self.debt > 0 {
-            let paid = self.seize(self.debt)?;
-            if paid > 0 {
-                self.debt -= paid;
-                self.draft.new_debt = -paid;
-                self.post_consequence(Kind::Repay);
-            }
+        let mut paid = self.seize_overdue(self.debt)?;
+        if paid < self.debt {
+            paid += self.seize(self.debt - paid)?;
         }
+        if paid > 0 {
+            self.debt -= paid;
+            self.draft.new_debt = -paid;
+            self.post_consequence(Kind::Repay);
+        }
+        self.write_off();
         Ok(())
     }
 

@@ -123,10 +123,26 @@ impl Account<'_> {
         Ok(seized)
     }
 
+    /// Takes up to `points` of the overdue ones, says how many there were, and lets the rest lapse.
+    pub(super) fn seize_overdue(&mut self, points: i64) -> Result<i64> {
+        let mut seized = 0;
+        for mut parcel in mem::take(&mut self.overdue) {
+            let mix = parcel.mix.take(points - seized);
+            seized += mix.total();
+            self.note_taken(Parcel { mix, ..parcel });
+            self.shelve(parcel)?;
+        }
+        Ok(seized)
+    }
+
     /// Returns waiting points to their lot.
     pub(super) fn unreserve(&mut self, parcel: Parcel) -> Result<()> {
         self.reserved -= parcel.mix.total();
-        self.shelve(parcel)
+        if !self.has_lapsed(parcel.lot) {
+            return self.shelve(parcel);
+        }
+        self.overdue.push(parcel);
+        Ok(())
     }
 
     fn reserve(&mut self, parcel: Parcel, ends_at: Timestamp) {

@@ -100,6 +100,9 @@ impl Book {
         let result = change(self);
         let points = self.worth(member) - before;
         self.lines.push(Line { member, at: self.now, kind, points });
+        if ["capture", "release", "timeout"].contains(&kind) {
+            self.pay_debt(member, kind);
+        }
         if self.lapse(member) {
             self.events.push("came back to a lapsed lot");
         }
@@ -231,6 +234,9 @@ impl Book {
 
     fn pay_debt(&mut self, member: usize, cause: &str) {
         let shares = self.take(member, self.debts[member]);
+        if shares.iter().any(|&(lot, _)| self.lots[lot].expires_at <= self.now) {
+            self.events.push("a hold that outlasted its lot paid a debt");
+        }
         let paid = self.count(&shares, Flow::Revoked);
         self.debts[member] -= paid;
         self.flows.push((self.now, OTHER, Flow::Debt, -paid));

@@ -24,12 +24,12 @@ const OUTCOMES: &str = "\
     release_hold captured, release_hold expired, reverse_points, reverse_points over_refund, \
     reverse_points not_captured, adjust_points, import_member, place_order, place_order 23514, refund_order, \
     replayed, left a debt, paid a debt, a timed-out hold paid a debt, took pending points, \
-    came back to a lapsed lot, counted lapsed points as taken, earned a status bonus";
+    a hold that outlasted its lot paid a debt, came back to a lapsed lot, counted lapsed points as taken, earned a status bonus";
 
 #[test]
 fn random_histories_agree_with_a_naive_ledger_whether_or_not_points_are_swept() {
     let reached: BTreeSet<String> =
-        at_once(1..=3, |_, seed| Run::new(seed).play(700)).into_iter().flatten().collect();
+        at_once(1..=4, |_, seed| Run::new(seed).play(700)).into_iter().flatten().collect();
     let missed: Vec<&str> = OUTCOMES.split(", ").filter(|outcome| !reached.contains(*outcome)).collect();
     assert_eq!(missed, [""; 0]);
 }
@@ -57,7 +57,7 @@ impl Run {
     fn play(mut self, steps: usize) -> BTreeSet<String> {
         self.configure();
         for step in 0..steps {
-            self.model.book.call = step;
+            self.next_call();
             self.step();
             if step % 20 == 0 {
                 self.compare_reports();
@@ -78,6 +78,7 @@ impl Run {
             45..67 => self.debit(member),
             67..72 => self.place_order(member),
             72..76 => self.refund_order(),
+            76 => self.overdraw_behind_a_hold(member),
             _ => self.undo(),
         }
     }
@@ -196,6 +197,24 @@ impl Run {
             }
             _ => self.adjust(member, -points),
         }
+    }
+
+    /// Too rare by chance: a debt while points are held past their expiry.
+    fn overdraw_behind_a_hold(&mut self, member: usize) {
+        let (key, soon) = (self.model.book.call, self.model.book.now + TimeDelta::hours(6));
+        let points = self.amount() - self.model.book.balance(member).min(0);
+        let answer = self.model.earn(member, points, Some(soon));
+        self.call("earn_points", &format!("'{member}', {points}, '{key}', NULL, '{soon}'"), answer);
+        let (key, points) = (self.next_call(), self.model.book.balance(member));
+        let answer = self.model.hold(member, points, 12);
+        self.call("hold_points", &format!("'{member}', {points}, '{key}', '12 hours'"), answer);
+        let (_, debt) = (self.next_call(), self.amount());
+        self.adjust(member, -debt);
+    }
+
+    fn next_call(&mut self) -> usize {
+        self.model.book.call += 1;
+        self.model.book.call
     }
 
     fn adjust(&mut self, member: usize, points: i64) {
