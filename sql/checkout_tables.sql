@@ -31,7 +31,7 @@ CREATE TABLE loyalty._orders (
     -- Only these change.
     refunded_cents bigint NOT NULL DEFAULT 0,
     refunded_points_cents bigint NOT NULL DEFAULT 0,
-    refunded_earning_cents bigint NOT NULL DEFAULT 0, -- the part of refunded_cents that had earned points
+    refunded_earning_cents bigint NOT NULL DEFAULT 0, -- what no longer earns points, of the money that did
     refunded_quantities bigint[],
     is_cancelled boolean NOT NULL DEFAULT false,
     PRIMARY KEY (program, order_id)

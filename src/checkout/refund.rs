@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::order::as_placed;
 use super::priced::PricedCart;
-use super::returns::{Due, Paid, Returned, due, is_all_returned};
+use super::returns::{Due, Paid, Repriced, Returned, due, is_all_returned, kept_earning};
 use super::store::{self, Asked, Order, Progress};
 use crate::document::{Id, Json, Ranged, decode};
 use crate::error::{Error, Result, quoted};
@@ -127,7 +127,7 @@ fn returned(
             )
             .detail(format!("{left} of its {quantity} units can still be returned")));
         }
-        Ok(Returned { quantity, before, after: before + now, paid })
+        Ok(Returned { quantity, before, after: before + now, paid, earns: line.options.earns })
     };
     cart.lines.iter().zip(paid).enumerate().map(line).collect()
 }
@@ -145,8 +145,9 @@ impl Settlement<'_> {
         let Self { program, order_id, order, cart, .. } = *self;
         let paid = Paid { money: order.total_cents, points: order.points_cents };
         let refunded = Paid { money: order.refunded_cents, points: order.refunded_points_cents };
-        let due = due(lines, paid, refunded, reprice.then(|| self.price_of_kept(lines)).transpose()?);
-        let progress = self.progress(lines, &due);
+        let repriced = reprice.then(|| self.reprice(lines)).transpose()?;
+        let due = due(lines, paid, refunded, repriced.as_ref().map(|repriced| repriced.total));
+        let progress = self.progress(lines, &due, repriced.as_ref());
 
         let redemption = Redemption { points: order.points_redeemed, cents: order.points_cents };
         let points_returned =
@@ -174,39 +175,34 @@ impl Settlement<'_> {
     }
 
     /// Under the versions that the order had, in the order in which they ran. Their groups are decided already.
-    fn price_of_kept(&self, lines: &[Returned]) -> Result<Cents> {
+    fn reprice(&self, lines: &[Returned]) -> Result<Repriced> {
         let mut kept = self.cart.clone();
         kept.lines.iter_mut().zip(lines).for_each(|(line, returned)| line.quantity.0 -= returned.after);
         kept.lines.retain(|line| line.quantity.0 > 0);
         let mut rules = applications::rules_of_order(self.program, self.order_id)?;
         rules.iter_mut().for_each(|rule| (rule.definition.group, rule.definition.code) = (None, None));
-        Ok(kept.subtotal() + kept.shipping_cents.0 - price_draft(&kept, &rules, check_interrupts)?.discount())
+        let pricing = price_draft(&kept, &rules, check_interrupts)?;
+        let mut prices =
+            kept.lines.iter().zip(&pricing.line_discounts).map(|(line, off)| line.list_cents() - off);
+        let price_of =
+            |line: &Returned| if line.after < line.quantity { prices.next().unwrap_or(0) } else { 0 };
+        Ok(Repriced {
+            total: kept.subtotal() + kept.shipping_cents.0 - pricing.discount(),
+            lines: lines.iter().map(price_of).collect(),
+        })
     }
 
-    fn progress(&self, lines: &[Returned], due: &Due) -> Progress {
-        let (order, is_cancelled) = (self.order, is_all_returned(lines));
-        let earning_lines = || self.cart.lines.iter().map(|line| line.options.earns);
-        let earning_now: Cents = due
-            .line_money
-            .iter()
-            .zip(earning_lines())
-            .filter(|(_, earns)| *earns)
-            .map(|(cents, _)| cents)
-            .sum();
-        // Repricing can refund a line less than was paid for it, but what is not kept earns nothing.
-        let keeps_earning =
-            lines.iter().zip(earning_lines()).any(|(line, earns)| earns && line.after < line.quantity);
-        let all_earning = self.priced.earning_cents(self.cart);
+    fn progress(&self, lines: &[Returned], due: &Due, repriced: Option<&Repriced>) -> Progress {
+        let order = self.order;
+        let points_cents = order.refunded_points_cents + due.points_cents;
+        let lost_earning = self.priced.earning_cents(self.cart) - kept_earning(lines, repriced, points_cents);
         Progress {
             cents: order.refunded_cents + due.money(),
-            points_cents: order.refunded_points_cents + due.points_cents,
-            earning_cents: if keeps_earning {
-                all_earning.min(order.refunded_earning_cents + earning_now)
-            } else {
-                all_earning
-            },
+            points_cents,
+            // What is kept may have become dearer, but a refund never earns.
+            earning_cents: lost_earning.max(order.refunded_earning_cents),
             quantities: lines.iter().map(|line| line.after).collect(),
-            is_cancelled,
+            is_cancelled: is_all_returned(lines),
         }
     }
 

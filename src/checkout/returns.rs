@@ -11,6 +11,15 @@ pub struct Returned {
     pub before: i64,
     pub after: i64,
     pub paid: Paid,
+    pub earns: bool,
+}
+
+/// What the customer keeps, priced again, before points.
+pub struct Repriced {
+    /// With shipping.
+    pub total: Cents,
+    /// For each of the order's lines.
+    pub lines: Vec<Cents>,
 }
 
 /// In money, and in points at their value.
@@ -64,6 +73,22 @@ pub fn due(lines: &[Returned], paid: Paid, refunded: Paid, price_of_kept: Option
     Due { line_money: allocate(money, &weights(lines)), shipping_money, points_cents }
 }
 
+/// What stays paid in money for the lines that earn, once points worth `points_refunded` have come back in all.
+pub fn kept_earning(lines: &[Returned], repriced: Option<&Repriced>, points_refunded: Cents) -> Cents {
+    let kept: Vec<Cents> = match repriced {
+        None => Vec::from_iter(
+            lines.iter().map(|line| line.paid.money - pro_rata(line.paid.money, line.after, line.quantity)),
+        ),
+        // As if it were a new order, which the points that have not come back paid for.
+        Some(Repriced { lines: prices, .. }) => {
+            let points = lines.iter().map(|line| line.paid.points).sum::<Cents>() - points_refunded;
+            let by_points = allocate(points.clamp(0, prices.iter().sum()), prices);
+            prices.iter().zip(by_points).map(|(price, points)| price - points).collect()
+        }
+    };
+    lines.iter().zip(kept).filter(|(line, _)| line.earns).map(|(_, cents)| cents).sum()
+}
+
 /// What each line would give in proportion. Where that is nothing at all, its units that came back.
 fn weights(lines: &[Returned]) -> Vec<Cents> {
     let step = |line: &Returned| {
@@ -92,7 +117,7 @@ mod tests {
             shipping in (0..500_i64, 0..100_i64),
             steps in prop::collection::vec((any::<prop::sample::Index>(), prop::option::of(0..9000_i64)), 12),
         ) {
-            let line = |&(quantity, money, points)| Returned { quantity, before: 0, after: 0, paid: Paid { money, points } };
+            let line = |&(quantity, money, points)| Returned { quantity, before: 0, after: 0, paid: Paid { money, points }, earns: true };
             let mut lines: Vec<_> = bought.iter().map(line).collect();
             let paid = Paid {
                 money: shipping.0 + lines.iter().map(|line| line.paid.money).sum::<Cents>(),

@@ -3,7 +3,7 @@
 use loyalty_tests::{Conn, Isolation, Value, json, jsonb};
 
 use crate::{Points, SELLING, START, program};
-use loyalty_tests::shop::Shop;
+use loyalty_tests::shop::{Shop, With, fixed_off, returning};
 
 /// A point for each 100 cents, and a cent for each point.
 const RATES: &str = r#"{"earn": {"points": 1, "per_cents": 100}, "redeem": {"points": 100, "cents": 100}}"#;
@@ -62,6 +62,42 @@ fn many_small_refunds_equal_one_large_one() {
     });
     assert_eq!(balances, [2, 2, 1, 1, 0, 0]);
     db.assert_sound();
+}
+
+/// The balance after each repriced refund of one unit of each of these lines.
+fn balances_after_repricing(db: &Conn, order: &Value, refunds: &[&[usize]]) -> Vec<i64> {
+    db.run("BEGIN");
+    db.place("o", order);
+    let refund = |(key, lines): (usize, &&[usize])| {
+        let lines = returning(&Vec::from_iter(lines.iter().map(|&line| (line, 1))));
+        db.call(&format!(r#"refund_order('o', '{key}', {lines}, '{{"reprice": true}}')"#));
+        db.balance("m")
+    };
+    let balances = refunds.iter().enumerate().map(refund).collect();
+    db.assert_sound();
+    db.run("ROLLBACK");
+    balances
+}
+
+#[test]
+fn a_repriced_refund_earns_on_the_kept_lines_that_earn_however_it_is_split() {
+    let db = program(RATES);
+    db.create_rule("r", &fixed_off(1000).with("min_subtotal_cents", 4000));
+    let mut order = cart(&[(2, 1000), (2, 1000)], 0);
+    order["lines"][1]["options"] = json!({"earns": false});
+    assert_eq!(balances_after_repricing(&db, &order, &[&[1, 2]]), [10]);
+    assert_eq!(balances_after_repricing(&db, &order, &[&[1], &[2]]), [10, 10]);
+    assert_eq!(balances_after_repricing(&db, &order, &[&[2], &[1]]), [15, 10]);
+}
+
+#[test]
+fn neither_points_nor_shipping_that_is_no_longer_free_earn_after_repricing() {
+    let db = program(RATES);
+    db.given(&["earn_points('m', 400, 'e')"]);
+    db.create_rule("r", &json!({"kind": "free_shipping", "min_subtotal_cents": 2000}));
+    let order = |points| cart(&[(2, 1000)], points).with("shipping_cents", 300);
+    assert_eq!(balances_after_repricing(&db, &order(0), &[&[1]]), [400 + 10]);
+    assert_eq!(balances_after_repricing(&db, &order(400), &[&[1]]), [200 + 8]);
 }
 
 #[test]

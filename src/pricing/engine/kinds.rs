@@ -23,19 +23,26 @@ pub fn discount(kind: &Kind, basket: &Basket, lines: &[usize]) -> Result<Discoun
 }
 
 fn tiered(tiers: &[Tier], basket: &Basket, lines: &[usize]) -> Result<Discount, Miss> {
-    let list_value: Cents = basket.lines(lines).map(Line::list_cents).sum();
-    match tiers.iter().rfind(|tier| tier.min_cents <= list_value) {
-        Some(tier) => discount(&tier.acts_as, basket, lines),
-        None => Err(Miss::MinTier { short: tiers.first().map_or(0, |first| first.min_cents - list_value) }),
+    match place_among(tiers, basket.lines(lines)) {
+        (Some(reached), _) => discount(&reached.acts_as, basket, lines),
+        (None, short) => Err(Miss::MinTier { short: short.unwrap_or(0) }),
     }
 }
 
 /// How much more of its targeted lines would take a tiered rule to a higher tier.
 pub fn short_of_next_tier(cart: &Cart, definition: &Definition) -> Option<Cents> {
     let Kind::Tiered(tiers) = &definition.kind else { return None };
-    let list_value: Cents =
-        cart.lines.iter().filter(|line| definition.target.matches(line)).map(Line::list_cents).sum();
-    tiers.iter().map(|tier| tier.min_cents - list_value).find(|&short| short > 0)
+    place_among(tiers, cart.lines.iter().filter(|line| definition.target.matches(line))).1
+}
+
+/// The highest tier that the list value of these lines reaches, and how far it is short of the next.
+fn place_among<'t, 'l>(
+    tiers: &'t [Tier],
+    lines: impl Iterator<Item = &'l Line<'l>>,
+) -> (Option<&'t Tier>, Option<Cents>) {
+    let list_value: Cents = lines.map(Line::list_cents).sum();
+    let (reached, higher) = tiers.split_at(tiers.partition_point(|tier| tier.min_cents <= list_value));
+    (reached.last(), higher.first().map(|next| next.min_cents - list_value))
 }
 
 fn unit_off(cents: Cents, max_units: i64, basket: &Basket, lines: &[usize]) -> Discount {

@@ -4,6 +4,7 @@ use super::codes;
 use super::rules::{Version, version_columns};
 use crate::error::Result;
 use crate::money::Cents;
+use crate::pg::row::Joined;
 use crate::pg::sql;
 use crate::pricing::counter::Claim;
 use crate::pricing::engine::{Applied, Shares};
@@ -68,31 +69,42 @@ pub fn of_order(program: &Program, order_id: &str) -> Result<Vec<StoredApplicati
     Ok(program.db.read(query, (program.name(), order_id))?.into_iter().map(application).collect())
 }
 
+/// The version, as `r`, of the application `a`. OFFSET 0 keeps the look-up of each by its whole key.
+macro_rules! applied_version {
+    () => {
+        "LATERAL (SELECT * FROM loyalty._rules
+                  WHERE program = a.program AND name = a.rule_name AND version = a.rule_version OFFSET 0) r"
+    };
+}
+
 /// The versions that were applied to an order, in that order.
 pub fn rules_of_order(program: &Program, order_id: &str) -> Result<Vec<Rule>> {
-    // OFFSET 0 keeps the look-up of each rule by its whole key.
     let query = sql!(concat!(
         "SELECT ",
         version_columns!(),
-        " FROM loyalty._applications a, LATERAL (
-              SELECT * FROM loyalty._rules
-              WHERE program = a.program AND name = a.rule_name AND version = a.rule_version OFFSET 0) r
-          WHERE a.program = $1 AND a.order_id = $2 ORDER BY a.position"
+        " FROM loyalty._applications a, ",
+        applied_version!(),
+        " WHERE a.program = $1 AND a.order_id = $2 ORDER BY a.position"
     ));
     program.db.read(query, (program.name(), order_id))?.iter().map(Version::to_rule).collect()
 }
 
 /// Marks an order's applications as reversed, and gives the claims that return their uses.
 pub fn reverse(program: &Program, order_id: &str) -> Result<Vec<Claim>> {
+    let query = sql!(concat!(
+        "WITH a AS (UPDATE loyalty._applications SET reversed_at = $3 WHERE program = $1 AND order_id = $2 RETURNING *)
+         SELECT a.code, a.discount_amount, ",
+        version_columns!(),
+        " FROM a, ",
+        applied_version!()
+    ));
     let mut claims = Vec::new();
-    for (rule, application) in rules_of_order(program, order_id)?.iter().zip(of_order(program, order_id)?) {
-        let code = application.code.map(|code| codes::find(program, &code)).transpose()?.flatten();
-        let taken = Claim::all_of(rule, code.map(|code| code.counter()), application.amount);
+    for reversed in program.db.write_returning(query, (program.name(), order_id, program.now()))? {
+        let Joined((code, amount), version): Joined<(Option<String>, Cents), Version> = reversed;
+        let code = code.map(|code| codes::find(program, &code)).transpose()?.flatten();
+        let taken = Claim::all_of(&version.to_rule()?, code.map(|code| code.counter()), amount);
         claims.extend(taken.map(Claim::reversed));
     }
-    let query =
-        sql!("UPDATE loyalty._applications SET reversed_at = $3 WHERE program = $1 AND order_id = $2");
-    program.db.write(query, (program.name(), order_id, program.now()))?;
     Ok(claims)
 }
 
