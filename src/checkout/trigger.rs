@@ -17,6 +17,9 @@ use crate::program::{DEFAULT, Program};
 
 export!(order_trigger);
 
+/// The row `$1` with the values of the object `$2`.
+const FILLED: &str = "pg_catalog.jsonb_populate_record($1, $2)";
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Options<'a> {
@@ -30,7 +33,7 @@ struct Options<'a> {
 }
 
 /// Of `priced_cart`.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Field {
     Currency,
@@ -101,12 +104,16 @@ fn order_trigger(db: &Db) -> Result<NewRow> {
 
     let program = Program::open(db, options.program.as_deref().unwrap_or(DEFAULT))?;
     let priced = order::place(&program, &order_id, &Cart::parse(cart)?, expected_total)?;
-    // On UPDATE, a repeat is this trigger's own UPDATE of the row.
-    let Some(write) = write.filter(|_| trigger.is_before || !(trigger.is_update && priced.replayed)) else {
-        return Ok(NewRow(trigger.row));
-    };
-    let values = options.columns_to_set().map(|(column, field)| Ok((column, field.of(&priced)?)));
-    let values = encode(&values.collect::<Result<BTreeMap<_, _>>>()?)?;
+    let Some(write) = write else { return Ok(NewRow(trigger.row)) };
+    // A repeat after an UPDATE may come of this trigger's own, and must then not set off another.
+    if trigger.is_update && !trigger.is_before && priced.replayed {
+        let amounts = options.values(&priced, |field| field != Field::Replayed)?;
+        let has_them = format!("SELECT $1 OPERATOR(pg_catalog.*=) {FILLED}");
+        if db.run_as_caller(has_them, &trigger.row, (amounts,))?.pop() == Some(true) {
+            return Ok(NewRow(trigger.row));
+        }
+    }
+    let values = options.values(&priced, |_| true)?;
     only_row(db.run_as_caller(write, &trigger.row, (values,))?, &order_id).map(NewRow)
 }
 
@@ -128,6 +135,13 @@ fn only_row(mut updated: Vec<Composite>, order_id: &Id) -> Result<Composite> {
 impl Options<'_> {
     fn columns_to_set(&self) -> impl Iterator<Item = (&str, Field)> {
         self.set.iter().filter_map(|(&column, &field)| Some((column, field?)))
+    }
+
+    /// An object, by column.
+    fn values(&self, priced: &PricedCart, is_wanted: fn(Field) -> bool) -> Result<JsonBuf> {
+        let wanted = self.columns_to_set().filter(|&(_, field)| is_wanted(field));
+        let values = wanted.map(|(column, field)| Ok((column, field.of(priced)?)));
+        encode(&values.collect::<Result<BTreeMap<_, _>>>()?)
     }
 }
 
@@ -175,9 +189,8 @@ impl Table {
         ))
     }
 
-    /// Gives the row `$1` with the values of the object `$2`. After the insert, it stores them too.
+    /// Gives the `FILLED` row. After the insert, it stores it too.
     fn write_statement(&self, options: &Options, is_before: bool) -> Result<Option<String>> {
-        const FILLED: &str = "pg_catalog.jsonb_populate_record($1, $2)";
         let columns = options.columns_to_set().map(|(column, _)| self.column("set", column));
         let columns = columns.collect::<Result<Vec<_>>>()?.join(", ");
         let rest_of_key =

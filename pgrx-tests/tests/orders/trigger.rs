@@ -257,3 +257,18 @@ fn on_update_it_places_a_draft_when_it_is_confirmed() {
         assert_eq!((amounts(&db).concat().as_str(), db.uses("r")), ("500|1500", 1));
     }
 }
+
+#[test]
+fn on_update_it_fills_in_an_order_that_was_placed_already() {
+    let db = shop("int");
+    db.run("ALTER TABLE sales ADD again boolean");
+    let mut arguments = arguments();
+    arguments["set"]["again"] = json!("replayed");
+    attach(&db, "AFTER UPDATE", &arguments);
+    db.place("1", &usual_cart());
+    for id in ["1", "2"] {
+        insert(&db, id).unwrap();
+    }
+    db.run("UPDATE sales SET quoted = 1500");
+    assert_eq!(db.rows(r#"SELECT off, "Total", again FROM sales ORDER BY id"#), ["500|1500|t", "500|1500|f"]);
+}
