@@ -5,6 +5,12 @@ SELECT program, counter, sum(uses) AS uses, sum(cents) AS cents
 FROM loyalty._counters
 GROUP BY program, counter;
 
+-- Those that reports may show. Any other could be spent by whoever read it.
+CREATE VIEW loyalty._used_codes AS
+SELECT k.program, k.code
+FROM loyalty._codes k
+WHERE (SELECT sum(c.uses) FROM loyalty._counters c WHERE c.program = k.program AND c.counter = k.counter) > 0;
+
 -- Version 1 has no counter of its own, which spares most orders a write: it has what later versions leave.
 CREATE VIEW loyalty._rule_counts AS
 SELECT r.program, r.name, r.version,
@@ -22,9 +28,8 @@ FROM loyalty._rules r;
 
 CREATE VIEW loyalty.price_rules WITH (security_barrier) AS
 SELECT r.program, r.id, r.name, r.version, r.kind,
-       CASE WHEN r.code IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE') OR EXISTS (
-                     SELECT FROM loyalty._codes k JOIN loyalty._counters c USING (program, counter)
-                     WHERE k.program = r.program AND k.code = r.code HAVING sum(c.uses) > 0)
+       CASE WHEN r.code IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
+                 OR EXISTS (SELECT FROM loyalty._used_codes k WHERE k.program = r.program AND k.code = r.code)
             THEN r.definition
             ELSE r.definition - 'code' || '{"requires_code": true}'
        END AS definition,
@@ -42,7 +47,11 @@ COMMENT ON VIEW loyalty.price_rules IS
     'Every version of every price rule. usage_count is the version''s own, and the total_ columns span versions.';
 
 CREATE VIEW loyalty.rule_applications WITH (security_barrier) AS
-SELECT a.program, a.order_id, a.rule_id, a.rule_name, a.code, a.discount_amount, a.applied_at, a.reversed_at, a.member
+SELECT a.program, a.order_id, a.rule_id, a.rule_name,
+       CASE WHEN a.reversed_at IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
+                 OR (SELECT true FROM loyalty._used_codes k WHERE k.program = a.program AND k.code = a.code)
+            THEN a.code END AS code,
+       a.discount_amount, a.applied_at, a.reversed_at, a.member
 FROM loyalty._applications a
 WHERE NOT EXISTS (SELECT FROM loyalty._hidden_programs h WHERE h.program = a.program);
 COMMENT ON VIEW loyalty.rule_applications IS

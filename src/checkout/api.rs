@@ -9,9 +9,10 @@ use super::{order, store};
 use crate::document::{Id, Json, decode};
 use crate::error::Result;
 use crate::money::Cents;
-use crate::pg::{Db, Rows, export};
+use crate::pg::{Db, Role, Rows, export};
 use crate::pricing::cart::Cart;
 use crate::pricing::definition::parse_drafts;
+use crate::pricing::store::codes;
 use crate::program::Program;
 use crate::time::Timestamp;
 
@@ -52,10 +53,19 @@ fn place_order(
     order::place(&Program::open(db, program)?, &order_id, &Cart::parse(cart)?, expected_total_cents)
 }
 
+/// A reporter, who did not send the cart, does not learn the codes in it that are unused.
 fn get_order(db: &Db, order_id: Id, program: Id) -> Result<Option<PricedCart>> {
     let program = Program::open(db, program)?;
-    let as_placed = |stored: store::Order| order::as_placed(&program, &order_id, &stored, &stored.cart()?);
-    store::find_order(&program, &order_id)?.map(as_placed).transpose()
+    let Some(stored) = store::find_order(&program, &order_id)? else { return Ok(None) };
+    let mut priced = order::as_placed(&program, &order_id, &stored, &stored.cart()?)?;
+    if !db.caller_is(Role::App) {
+        for text in priced.code_texts() {
+            if !text.as_deref().map_or(Ok(true), |code| codes::is_used(&program, code))? {
+                *text = None;
+            }
+        }
+    }
+    Ok(Some(priced))
 }
 
 #[derive(Deserialize)]

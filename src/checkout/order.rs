@@ -115,10 +115,9 @@ fn check_total(
         priced.applications.0.iter().map(|a| format!("{} takes off {}", a.rule_name, a.discount_amount));
     let missed = missed.iter().filter(|(_, miss)| !miss.is_near() && *miss != Miss::NoMatchingLines);
     let missed = missed.map(|(rule, miss)| format!("{} does not apply ({})", rule.name, miss.reason()));
-    let codes = priced
-        .codes
-        .iter()
-        .filter_map(|code| Some(format!("code {} does not apply ({})", code.code, code.reason.as_ref()?)));
+    let codes = priced.codes.iter().filter_map(|code| {
+        Some(format!("code {} does not apply ({})", code.code.as_ref()?, code.reason.as_ref()?))
+    });
     let mut facts = Vec::from_iter(missed.take(NAMED).chain(codes).chain(applied.take(NAMED)));
     if priced.applications.0.is_empty() {
         facts.push("no rule applies".into());

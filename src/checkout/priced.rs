@@ -105,7 +105,8 @@ impl ToSql for ByLine {
 
 #[derive(Serialize)]
 pub struct CodeResult {
-    pub code: String,
+    /// `None` once it is hidden.
+    pub code: Option<String>,
     applied: bool,
     pub reason: Option<String>,
 }
@@ -115,7 +116,7 @@ record!(CodeResult { code, applied, reason });
 impl CodeResult {
     /// `reasons` has one for each of the cart's codes, and `None` for one that applied.
     pub fn all_of(cart: &Cart, reasons: impl Iterator<Item = Option<String>>) -> Vec<Self> {
-        let codes = cart.codes.iter().map(|code| code.as_str().to_owned());
+        let codes = cart.codes.iter().map(|code| Some(code.as_str().to_owned()));
         codes.zip(reasons).map(|(code, reason)| Self { code, applied: reason.is_none(), reason }).collect()
     }
 }
@@ -184,6 +185,12 @@ impl PricedCart {
             .filter(|(_, line)| line.options.earns)
             .map(|(cents, _)| cents)
             .sum()
+    }
+
+    /// The text of each code, wherever it stands.
+    pub fn code_texts(&mut self) -> impl Iterator<Item = &mut Option<String>> {
+        let of_applications = self.applications.0.iter_mut().map(|application| &mut application.code);
+        self.codes.iter_mut().map(|result| &mut result.code).chain(of_applications)
     }
 
     /// Follows another order of the same lines. `places` says where each of them is now.

@@ -34,7 +34,17 @@ impl Author<'_> {
 
     pub fn update(&self, changes: Json) -> Result<i64> {
         let latest = store::require_latest(self.program, self.name)?;
-        self.add(Some(&latest), latest.document.as_json(), changes)
+        let before = latest.document.as_json();
+        // Whoever removes a code that has leaked does not mean to give its discount to everyone.
+        if changes.get("code").is_some_and(Json::is_null)
+            && before.get("code").is_some()
+            && before.get("requires_code").or(changes.get("requires_code")).is_none()
+        {
+            return Err(Error::invalid("would apply to every cart once its code is removed")
+                .at(self.place())
+                .hint("Add \"requires_code\": true to keep it closed, or false to open it."));
+        }
+        self.add(Some(&latest), before, changes)
     }
 
     pub fn define(&self, document: Json) -> Result<i64> {

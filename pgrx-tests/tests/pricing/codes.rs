@@ -214,3 +214,33 @@ fn a_call_that_waits_to_change_one_code_holds_none_of_its_new_ones() {
     let added = db.blocks(&db.connect(), "SELECT loyalty.add_codes('r', '{NEW,OLD}', 5)", naming_it);
     assert_eq!(added.unwrap(), ["2"]);
 }
+
+#[test]
+fn a_reporter_reads_no_unused_code_from_an_order() {
+    let db = TestDb::new();
+    db.create_rule("r", &fixed_off(500).with("requires_code", true));
+    db.call("add_codes('r', '{AAA,BBB}')");
+    db.place("o", &cart(&[(1, 2000)]).with("codes", json!(["AAA", "BBB"])));
+    let seen = |role| {
+        db.connect_as(&[role, "loyalty_report"]).text(
+            "SELECT o.codes, o.applications[1].code, a.code FROM loyalty.get_order('o') o, loyalty.rule_applications a",
+        )
+    };
+    assert_eq!(seen("loyalty_console"), r#"{"(AAA,t,)","(,f,other_code)"}|AAA|AAA"#);
+    db.call("cancel_order('o', 'k')");
+    assert_eq!(seen("loyalty_console"), r#"{"(,t,)","(,f,other_code)"}|NULL|NULL"#);
+    assert_eq!(seen("loyalty_app"), r#"{"(AAA,t,)","(BBB,f,other_code)"}|AAA|NULL"#);
+    assert_eq!(seen("loyalty_admin"), r#"{"(AAA,t,)","(BBB,f,other_code)"}|AAA|AAA"#);
+}
+
+#[test]
+fn removing_a_rules_code_does_not_open_it_to_everyone_unasked() {
+    let (db, order) = (TestDb::new(), cart(&[(1, 2000)]));
+    for (name, requires_code, discount) in [("closed", true, 0), ("open", false, 500)] {
+        db.create_rule(name, &fixed_off(500).with("code", name));
+        db.fails(&format!(r#"update_price_rule('{name}', '{{"code": null}}')"#))
+            .assert("22023", "every cart");
+        db.update_rule(name, json!({"code": null, "requires_code": requires_code}));
+        assert_eq!(db.discount(&order), discount);
+    }
+}

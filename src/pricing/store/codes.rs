@@ -52,6 +52,11 @@ pub fn find(program: &Program, code: &str) -> Result<Option<StoredCode>> {
     program.db.read_one(query, (program.name(), code))
 }
 
+pub fn is_used(program: &Program, code: &str) -> Result<bool> {
+    let query = sql!("SELECT true FROM loyalty._used_codes WHERE program = $1 AND code = $2");
+    Ok(program.db.read_one(query, (program.name(), code))?.unwrap_or(false))
+}
+
 /// Gives those that were new, in the order of `codes`.
 pub fn insert(program: &Program, codes: &[Code], terms: &Terms) -> Result<Vec<StoredCode>> {
     let query = stored_codes!(

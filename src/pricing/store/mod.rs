@@ -1,6 +1,6 @@
 //! The queries of pricing.
 
 pub mod applications;
-pub(super) mod codes;
+pub mod codes;
 pub(super) mod counters;
 pub(super) mod rules;
