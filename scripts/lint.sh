@@ -7,11 +7,9 @@ lint_rust() {
     cargo fmt --all --check
     scripts/cargo.sh clippy --all-targets -- --deny warnings
     cargo clippy --workspace --exclude loyalty --all-targets -- --deny warnings
-    if [[ -f fuzz/Cargo.toml ]]; then
-        cargo fmt --manifest-path fuzz/Cargo.toml --check
-        CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repo/target} \
-            cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- --deny warnings
-    fi
+    cargo fmt --manifest-path fuzz/Cargo.toml --check
+    CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repo/target} \
+        cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- --deny warnings
 }
 
 lint_shell() {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use loyalty_tests::{Cluster, output_of, sandbox_program};
 
@@ -11,11 +12,25 @@ use crate::{beside_the_tests, sample};
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn is_wanted() -> bool {
-    std::env::var_os("FREEZE").is_some()
+    // Decided once, before this run makes the folder.
+    static IS_WANTED: LazyLock<bool> = LazyLock::new(|| {
+        let is_wanted = std::env::var_os("FREEZE").is_some();
+        assert!(
+            !(is_wanted && fixtures().exists()),
+            "{VERSION} is kept already: raise the version or, if it was never released, delete {}",
+            fixtures().display()
+        );
+        is_wanted
+    });
+    *IS_WANTED
+}
+
+fn fixtures() -> PathBuf {
+    beside_the_tests("fixtures").join(VERSION)
 }
 
 pub fn keep_current_version() {
-    let folder = beside_the_tests("fixtures").join(VERSION);
+    let folder = fixtures();
     fs::create_dir_all(&folder).unwrap();
     fs::copy(extension_folder().join(format!("loyalty--{VERSION}.sql")), folder.join("install.sql")).unwrap();
 
