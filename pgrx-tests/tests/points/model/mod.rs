@@ -138,10 +138,11 @@ impl Run {
         let soon = now + TimeDelta::hours(self.hours(900));
         match self.rng.u8(..10) {
             0..4 => {
-                let answer = self.model.buy(member, points * 2);
-                let quote = format!("SELECT * FROM loyalty.quote_points('{member}', {}, {{}})", points * 2);
+                let points = points * if self.rng.u8(..10) == 0 { 8 } else { 2 };
+                let answer = self.model.buy(member, points);
+                let quote = format!("SELECT * FROM loyalty.quote_points('{member}', {points}, {{}})");
                 self.expect(&quote, std::slice::from_ref(&answer));
-                self.call("buy_points", &format!("'{member}', {}, '{key}'", points * 2), answer);
+                self.call("buy_points", &format!("'{member}', {points}, '{key}'"), answer);
             }
             4..6 => {
                 let answer = self.model.earn(member, points, None);
