@@ -51,6 +51,16 @@ async function quote(client, cart) {
 }
 
 /**
+ * @param {pg.ClientBase} client
+ * @param {string} orderId
+ * @returns {Promise<string | null>}
+ */
+async function placedCents(client, orderId) {
+  const { rows } = await client.query("SELECT total_cents FROM loyalty.get_order($1)", [orderId]);
+  return rows[0].total_cents;
+}
+
+/**
  * Repeating this, after a lost connection for instance, returns the first result.
  * @param {pg.ClientBase} client
  * @param {string} orderId
@@ -74,8 +84,10 @@ async function place(client, orderId, cart, quotedCents) {
  * @returns {Promise<boolean>} whether the order is placed
  */
 async function checkOut(client, orderId, cart) {
-  const { total_cents: quotedCents } = await quote(client, cart);
-  console.log(`quoted ${quotedCents}`);
+  // A rerun keeps the first total: that order may have used up a rule or points, so a new quote can differ.
+  const firstCents = await placedCents(client, orderId);
+  const quotedCents = firstCents ?? (await quote(client, cart)).total_cents;
+  if (firstCents === null) console.log(`quoted ${quotedCents}`);
   try {
     const order = await inTransaction(client, () => place(client, orderId, cart, quotedCents));
     const verb = order.replayed ? "already placed" : "placed";
@@ -85,6 +97,8 @@ async function checkOut(client, orderId, cart) {
     // The detail starts with a reason that is safe to branch on.
     const refused = error instanceof pg.DatabaseError && error.code === "23514";
     if (!refused || !error.detail?.startsWith("total_changed")) throw error;
+    // An earlier run may have committed in the meantime.
+    if ((await placedCents(client, orderId)) !== null) return checkOut(client, orderId, cart);
     const { total_cents: newCents } = await quote(client, cart);
     console.log(`not placed: the total is now ${newCents}, so ask the customer again`);
     return false;

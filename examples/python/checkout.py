@@ -44,6 +44,12 @@ def quote(conn: Connection, cart: Cart) -> DictRow:
     return priced
 
 
+def placed_cents(conn: Connection, order_id: str) -> int | None:
+    [order] = conn.execute("SELECT total_cents FROM loyalty.get_order(%s)", [order_id])
+    total: int | None = order["total_cents"]
+    return total
+
+
 def place(conn: Connection, order_id: str, cart: Cart, quoted_cents: int) -> DictRow:
     """Repeating this, after a lost connection for instance, returns the first result."""
     # The shop's own writes belong here too: they commit with the order or not at all.
@@ -55,14 +61,20 @@ def place(conn: Connection, order_id: str, cart: Cart, quoted_cents: int) -> Dic
 
 
 def check_out(conn: Connection, order_id: str, cart: Cart) -> bool:
-    quoted_cents = quote(conn, cart)["total_cents"]
-    print(f"quoted {quoted_cents}")
+    # A rerun keeps the first total: that order may have used up a rule or points, so a new quote can differ.
+    quoted_cents = placed_cents(conn, order_id)
+    if quoted_cents is None:
+        quoted_cents = quote(conn, cart)["total_cents"]
+        print(f"quoted {quoted_cents}")
     try:
         order = in_transaction(conn, lambda: place(conn, order_id, cart, quoted_cents))
     except errors.CheckViolation as error:
         # The detail starts with a reason that is safe to branch on.
         if not (error.diag.message_detail or "").startswith("total_changed"):
             raise
+        if placed_cents(conn, order_id) is not None:
+            # An earlier run has committed in the meantime.
+            return check_out(conn, order_id, cart)
         print(f"not placed: the total is now {quote(conn, cart)['total_cents']}, so ask the customer again")
         return False
     verb = "already placed" if order["replayed"] else "placed"

@@ -2,7 +2,8 @@
 
 use std::process::{Command, Stdio};
 
-use loyalty_tests::{TestDb, wait_until};
+use loyalty_tests::shop::{Shop, cart};
+use loyalty_tests::{Conn, TestDb, json, jsonb, wait_until};
 
 use crate::{as_application, example, transcript};
 
@@ -11,11 +12,36 @@ const CLIENTS: [(&str, &str); 2] = [("python3", "python/checkout.py"), ("node", 
 #[test]
 fn an_order_is_placed_once_however_often_it_is_sent() {
     for client in CLIENTS {
-        let db = shop(10);
-        let run = || transcript(checkout(&db, client).output().unwrap());
-        assert_eq!(run(), "quoted 7000\nplaced order-1: 7000 to pay after 500 off\nexit 0");
-        assert_eq!(run(), "quoted 7000\nalready placed order-1: 7000 to pay after 500 off\nexit 0");
-        assert_eq!(db.text("SELECT order_id, total_cents FROM loyalty.orders"), "order-1|7000");
+        // With one use, a second quote would be higher than the first.
+        for usage_limit in [1, 10] {
+            let db = shop(usage_limit);
+            let run = || transcript(checkout(&db, client).output().unwrap());
+            assert_eq!(run(), "quoted 7000\nplaced order-1: 7000 to pay after 500 off\nexit 0");
+            assert_eq!(run(), "already placed order-1: 7000 to pay after 500 off\nexit 0");
+            assert_eq!(db.text("SELECT order_id, total_cents FROM loyalty.orders"), "order-1|7000");
+        }
+    }
+}
+
+#[test]
+fn a_rerun_that_overlaps_the_first_run_finds_its_order_whatever_it_was_quoted() {
+    for client in CLIENTS {
+        let db = shop(1);
+        let first_run = open_order(&db, "order-1");
+        db.update_rule("welcome", json!({"amount_cents": 400}));
+        let expected = "quoted 7100\nretrying after 40001\n\
+                        already placed order-1: 7000 to pay after 500 off\nexit 0";
+        assert_eq!(behind(&first_run, &db, client), expected);
+    }
+}
+
+#[test]
+fn another_cart_under_the_same_id_is_not_reported_as_placed() {
+    for client in CLIENTS {
+        let db = shop(1);
+        db.place("order-1", &cart(&[(1, 100)]));
+        let printed = transcript(checkout(&db, client).output().unwrap());
+        assert!(printed.contains("with a different cart") && printed.ends_with("exit 1"), "{printed}");
     }
 }
 
@@ -24,7 +50,7 @@ fn a_serialization_failure_is_retried() {
     for client in CLIENTS {
         let db = shop(10);
         let expected = "quoted 7000\nretrying after 40001\nplaced order-1: 7000 to pay after 500 off\nexit 0";
-        assert_eq!(behind_a_rival(&db, client), expected);
+        assert_eq!(behind(&open_order(&db, "rival"), &db, client), expected);
         assert_eq!(db.int("SELECT usage_count FROM loyalty.price_rules"), 2);
     }
 }
@@ -35,7 +61,7 @@ fn nothing_is_placed_when_the_last_use_goes_after_the_quote() {
         let db = shop(1);
         let expected = "quoted 7000\nretrying after 40001\n\
                         not placed: the total is now 7500, so ask the customer again\nexit 1";
-        assert_eq!(behind_a_rival(&db, client), expected);
+        assert_eq!(behind(&open_order(&db, "rival"), &db, client), expected);
         assert_eq!(db.text("SELECT order_id FROM loyalty.orders"), "rival");
     }
 }
@@ -55,11 +81,16 @@ fn checkout(db: &TestDb, (interpreter, script): (&str, &str)) -> Command {
     command
 }
 
-/// The same member's other order commits while the client waits for it.
-fn behind_a_rival(db: &TestDb, client: (&str, &str)) -> String {
-    let rival = db.connect();
-    let cart = loyalty_tests::jsonb(std::fs::read_to_string(example("cart.json")).unwrap());
-    rival.run(&format!("BEGIN; SELECT loyalty.place_order('rival', {cart})"));
+/// A transaction that has placed the clients' cart, and has not committed.
+fn open_order(db: &TestDb, order_id: &str) -> Conn {
+    let conn = db.connect();
+    let cart = jsonb(std::fs::read_to_string(example("cart.json")).unwrap());
+    conn.run(&format!("BEGIN; SELECT loyalty.place_order('{order_id}', {cart})"));
+    conn
+}
+
+/// `rival` commits while the client waits for it.
+fn behind(rival: &Conn, db: &TestDb, client: (&str, &str)) -> String {
     let mut child = checkout(db, client).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let is_waiting = format!(
         "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE {} = ANY (pg_blocking_pids(pid)))",
