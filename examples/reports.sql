@@ -30,8 +30,11 @@ SELECT * FROM loyalty.rule_report(:'since', :'until', program => :'program');
 \echo Limits and budgets: what is left today
 SELECT name, (definition ->> 'usage_limit')::bigint - total_usage_count AS uses_left,
        (definition ->> 'budget_cents')::bigint - total_discount_cents AS budget_cents_left
-FROM loyalty.price_rules
-WHERE program = :'program' AND is_active AND definition ?| ARRAY['usage_limit', 'budget_cents']
+-- A scheduled version is active too, so take each rule's earliest.
+FROM (SELECT DISTINCT ON (name) * FROM loyalty.price_rules
+      WHERE program = :'program' AND is_active
+      ORDER BY name, version) todays
+WHERE definition ?| ARRAY['usage_limit', 'budget_cents']
 ORDER BY name;
 
 \echo Points moved
@@ -42,7 +45,8 @@ GROUP BY kind
 ORDER BY kind;
 
 \echo Points owed at the end of the month, or now if it has not ended
-SELECT * FROM loyalty.liability(least(:'until', now()), program => :'program');
+-- liability includes the instant that it is given, and `until` is the next month's.
+SELECT * FROM loyalty.liability(least(:'until'::timestamptz - interval '1 microsecond', now()), program => :'program');
 
 \echo Eligibility decisions
 SELECT binding, state, count(*) AS decisions

@@ -7,7 +7,7 @@ use loyalty_tests::{TestDb, unique_name};
 
 use crate::{as_application, example, transcript};
 
-/// The sample's three orders at 10% off, worked out by hand.
+/// The expected amounts of the sample's three orders at 10% off.
 const ORDERS: [&str; 3] = ["1001|501|825|7425", "1002|NULL|269|2416", "1004|502|13340|120059"];
 
 const HEADER: &str = "InvoiceNo,StockCode,Quantity,UnitPrice,CustomerID\n";

@@ -1,11 +1,12 @@
 //! The demo, and the reports on the shop that it leaves.
 
-use loyalty_tests::{TestDb, output_of};
+use loyalty_tests::shop::{Shop, With, fixed_off};
+use loyalty_tests::{TestDb, json, output_of};
 
 use crate::example;
 
 #[test]
-fn the_demo_shows_the_amounts_worked_out_by_hand() {
+fn the_demo_shows_the_expected_amounts() {
     let (_, printed) = demo();
     assert_rows(
         &printed,
@@ -29,15 +30,57 @@ fn the_demo_shows_the_amounts_worked_out_by_hand() {
 #[test]
 fn the_reports_need_only_the_reporting_role_and_keep_to_their_month() {
     let (db, _) = demo();
-    let reports = |month: &str| {
-        let mut psql = db.command("psql");
-        psql.env("PGUSER", db.create_role(&["loyalty_report"]));
-        output_of(psql.args(["-X", &format!("--set=month={month}"), "--file", &example("reports.sql")]))
-    };
+    db.update_rule("welcome", json!({"usage_limit": 10, "budget_cents": 2000}));
     let month = db.text("SELECT to_char(placed_at, 'YYYY-MM') FROM loyalty.orders");
-    assert_rows(&reports(&month), &["USD|1|7800|2090|1500|4810|2746", "tea_club|indeterminate|1"]);
-    assert!(!reports("2020-01").contains("USD"));
+    assert_rows(
+        &reports(&db, &month),
+        &[
+            "USD|1|7800|2090|1500|4810|2746",
+            // The revenue is the order's 4810 less its refund.
+            "welcome|USD|1|1|500|2064",
+            "welcome|9|1500",
+            "order_redeem|1|-1500",
+            // 1500 were spent, and 978 of them came back.
+            "bought|1478|1478|2000|522|0|0|0",
+            "tea_club|indeterminate|1",
+            "check_name|subject|detail",
+            "(0 rows)",
+        ],
+    );
+    assert!(!reports(&db, "2020-01").contains("USD"));
     assert!(db.psql(&["--file", &example("reports.sql")]).starts_with("Sales in "));
+
+    db.run("UPDATE loyalty._counters SET uses = 0");
+    assert!(reports(&db, &month).lines().any(|row| row.trim_start().starts_with("usage_count ")));
+}
+
+#[test]
+fn the_first_instant_of_a_month_is_in_none_of_the_reports_of_the_month_before() {
+    let db = TestDb::new();
+    for (instant, points) in [("2021-01-31 23:59:59.999999Z", 5), ("2021-02-01Z", 70)] {
+        db.set_now(instant);
+        db.call(&format!("earn_points('m', {points}, '{instant}')"));
+    }
+    assert_rows(&reports(&db, "2021-01"), &["earn|1|5", "earned|5||5|0|0|0|0"]);
+    assert_rows(&reports(&db, "2021-02"), &["earn|1|70", "earned|75||75|0|0|0|0"]);
+}
+
+#[test]
+fn a_rule_with_a_scheduled_version_is_listed_once_with_todays_limit() {
+    let db = TestDb::new();
+    for (name, todays) in [("limited", json!(3)), ("not yet limited", json!(null))] {
+        db.create_rule(name, &fixed_off(1).with("usage_limit", todays));
+        db.update_rule(name, json!({"usage_limit": 8, "starts_at": "2999-01-01"}));
+    }
+    let printed = reports(&db, "2021-01");
+    assert_rows(&printed, &["limited|3|"]);
+    assert_eq!(printed.matches("limited").count(), 1, "{printed}");
+}
+
+fn reports(db: &TestDb, month: &str) -> String {
+    let mut psql = db.command("psql");
+    psql.env("PGUSER", db.create_role(&["loyalty_report"]));
+    output_of(psql.args(["-X", &format!("--set=month={month}"), "--file", &example("reports.sql")]))
 }
 
 fn demo() -> (TestDb, String) {
