@@ -1,7 +1,7 @@
 //! Limits that are added, raised, lowered, removed and scheduled.
 
-use loyalty_tests::shop::{Shop, With, cart, percent_off, placing};
-use loyalty_tests::{Conn, Isolation, TestDb, Value, json};
+use loyalty_tests::shop::{Shop, With, cart, percent_off};
+use loyalty_tests::{Conn, TestDb, Value, json};
 
 use crate::{FULL, REDUCED, shop_with, use_up, usual_cart};
 
@@ -94,40 +94,4 @@ fn a_rule_that_one_limit_stops_uses_nothing_of_its_others() {
     db.update_rule("r", json!({"usage_limit": 9}));
     assert_eq!(use_up(&db, &with_code("B")), 1);
     db.assert_sound();
-}
-
-#[test]
-fn a_limit_that_is_added_counts_an_order_in_flight() {
-    let db = shop_with("description", "no limit yet");
-    let buyer = db.connect();
-    buyer.run(&format!("BEGIN; {}", placing("o", &usual_cart())));
-    buyer.blocks(&db, r#"SELECT loyalty.update_price_rule('r', '{"usage_limit": 2}')"#, "COMMIT").unwrap();
-    assert_eq!(use_up(&db, &usual_cart()), 1);
-    db.assert_sound();
-}
-
-#[test]
-fn an_order_that_waited_for_a_change_of_limit_is_held_to_the_new_one() {
-    for (before, after, total) in
-        [(json!(null), json!(0), "2000"), (json!(9), json!(0), "2000"), (json!(9), json!(null), "1500")]
-    {
-        let db = shop_with("usage_limit", before);
-        db.run("BEGIN");
-        db.update_rule("r", json!({"usage_limit": after}));
-        assert_eq!(db.blocks(&db.connect(), &placing("o", &usual_cart()), "COMMIT").unwrap(), [total]);
-        db.assert_sound();
-    }
-}
-
-#[test]
-fn an_old_snapshot_cannot_pass_a_new_limit() {
-    for isolation in [Isolation::RepeatableRead, Isolation::Serializable] {
-        let db = shop_with("description", "no limit yet");
-        let buyer = db.connect();
-        buyer.begin(isolation);
-        buyer.discount(&usual_cart());
-        db.update_rule("r", json!({"usage_limit": 1}));
-        assert_eq!(use_up(&db, &usual_cart()), 1);
-        assert_eq!(buyer.error(&placing("late", &usual_cart())).code, "40001");
-    }
 }

@@ -1,5 +1,6 @@
 //! Orders, refunds, limits and the trigger, through the public functions.
 
+mod limit_changes;
 mod limits;
 mod placing;
 mod races;

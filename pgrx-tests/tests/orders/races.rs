@@ -208,21 +208,29 @@ fn connections_outnumbering_a_counters_rows_find_one_that_is_free() {
 #[test]
 fn uses_given_back_during_a_rush_are_neither_lost_nor_doubled() {
     for isolation in Isolation::ALL {
-        let db = shop_with("usage_limit", 20);
-        assert_eq!(use_up(&db, &usual_cart()), 20);
-        let reduced = db.rows("SELECT order_id FROM loyalty.rule_applications");
-        at_once(db.connections(16), |index, conn| {
-            let sql = match index {
-                0..10 => format!("SELECT loyalty.cancel_order('{}', 'k')", reduced[index]),
-                10 => r#"SELECT loyalty.update_price_rule('r', '{"usage_limit": 17}')"#.into(),
-                _ => placing(&index.to_string(), &usual_cart()),
-            };
-            let isolation = if index == 10 { Isolation::ReadCommitted } else { isolation };
-            conn.retry(isolation, |conn| conn.try_run(&sql)).unwrap();
-        });
-        use_up(&db, &usual_cart());
-        assert_eq!(db.uses("r"), 17, "{isolation}");
-        db.assert_sound();
+        for limit in [17, 23] {
+            let db = shop_with("usage_limit", 20);
+            assert_eq!(use_up(&db, &usual_cart()), 20);
+            let reduced = db.rows("SELECT order_id FROM loyalty.rule_applications");
+            // Ten uses come back, and twenty orders are more than either limit has room for.
+            at_once(db.connections(31), |index, conn| {
+                let sql = match index {
+                    0..10 => format!("SELECT loyalty.cancel_order('{}', 'k')", reduced[index]),
+                    10 => format!(r#"SELECT loyalty.update_price_rule('r', '{{"usage_limit": {limit}}}')"#),
+                    _ => placing(&index.to_string(), &usual_cart()),
+                };
+                let isolation = if index == 10 { Isolation::ReadCommitted } else { isolation };
+                conn.retry(isolation, |conn| conn.try_run(&sql)).unwrap();
+            });
+            // Orders ahead of the change may fill the old limit, and then none gets the new version.
+            let is_new_version_used =
+                db.bool("SELECT usage_count > 0 FROM loyalty.price_rules WHERE version = 2");
+            let (uses, most) = (db.uses("r"), if is_new_version_used { limit } else { limit.max(20) });
+            assert!(uses <= most, "{uses} uses of {most}, {isolation}");
+            use_up(&db, &usual_cart());
+            assert_eq!(db.uses("r"), uses.max(limit), "{limit}, {isolation}");
+            db.assert_sound();
+        }
     }
 }
 
