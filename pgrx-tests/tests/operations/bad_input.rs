@@ -33,18 +33,26 @@ struct Tally {
 }
 
 impl Tally {
-    /// Runs `sql` and, if it succeeds, `then`. Neither is kept.
+    /// Runs `sql` and, if it succeeds, `then`, which must succeed too. Neither is kept.
     fn run(&mut self, conn: &Conn, sql: &str, then: &[&str]) {
+        self.run_excusing(conn, sql, then, |_| false);
+    }
+
+    fn run_excusing(&mut self, conn: &Conn, sql: &str, then: &[&str], is_excused: fn(&SqlError) -> bool) {
         conn.run("BEGIN");
         let outcome = conn.try_run(sql);
         *self
             .outcomes
             .entry(outcome.as_ref().map_or_else(|e| e.code.clone(), |()| "ok".into()))
             .or_default() += 1;
-        let outcome = outcome.and_then(|()| then.iter().try_for_each(|sql| conn.try_run(sql)));
-        if let Err(error) = outcome
-            && !is_clear(&error)
-        {
+        let fault = match outcome {
+            Ok(()) => then
+                .iter()
+                .find_map(|sql| conn.try_run(sql).err())
+                .filter(|error| !(is_clear(error) && is_excused(error))),
+            Err(error) => Some(error).filter(|error| !is_clear(error)),
+        };
+        if let Some(error) = fault {
             assert!(!error.is_connection_failure(), "{sql}");
             self.faults.push(format!("{sql:.900}\n    {error}"));
         }
@@ -152,11 +160,11 @@ fn mutated_rules_and_settings_are_refused_or_can_be_checked_out_under() {
         let create =
             format!("SELECT loyalty.create_price_rule('odd', {})", jsonb(mutated(&mut rng, definition)));
         tally.run(&db, &create, &CHECKOUT);
-        tally.run(
-            &db,
-            &format!("SELECT loyalty.configure_program({})", jsonb(mutated(&mut rng, &settings))),
-            &CHECKOUT,
-        );
+        let configure = format!("SELECT loyalty.configure_program({})", jsonb(mutated(&mut rng, &settings)));
+        // Settings may turn buying off, or put the price of points past a bigint.
+        tally.run_excusing(&db, &configure, &CHECKOUT, |error| {
+            error.code == "22003" || (error.code == "55000" && error.detail == "not_configured")
+        });
     }
     tally.assert_clean(&["ok", "22023"]);
 }
@@ -276,10 +284,14 @@ fn the_extremes_of_every_other_argument() {
         ),
     ];
     let (db, mut tally) = (shop::open(), Tally::default());
+    // The liability alone may be out of range, and only when the members' points together are.
     let reports = "DO $$ BEGIN
         ASSERT NOT EXISTS (SELECT FROM loyalty.verify()), 'verify finds a fault';
         PERFORM to_jsonb(v) FROM loyalty.balances v; PERFORM to_jsonb(v) FROM loyalty.holds v;
-        PERFORM to_jsonb(v) FROM loyalty.codes v; PERFORM loyalty.liability(); END $$";
+        PERFORM to_jsonb(v) FROM loyalty.codes v;
+        BEGIN PERFORM loyalty.liability(); EXCEPTION WHEN numeric_value_out_of_range THEN
+            ASSERT (SELECT sum(points) FROM loyalty.ledger WHERE points > 0) > 9223372036854775807, SQLERRM;
+        END; END $$";
     for (sql_type, values) in extremes {
         for (call, parameter) in arguments_of_type(&db, sql_type) {
             let then: &[&str] =
