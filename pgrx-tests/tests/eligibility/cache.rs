@@ -110,3 +110,20 @@ fn a_new_definition_or_an_outage_is_not_hidden_by_the_cache() {
     shop.connect().run("SELECT loyalty.define_eligibility('gold', 'contact', 'false')");
     assert_eq!(display(&shop, ""), "ineligible|f");
 }
+
+#[test]
+fn past_4_mb_the_answer_that_was_used_longest_ago_is_dropped() {
+    let shop = Shop::new();
+    let facts = json!({"facts": {"n": "integer", "padding": "text"}});
+    shop.rule_with("gold", "tier = 'gold' AND facts.n > 0", facts, json!({"cache_seconds": 60}));
+    let app = shop.system();
+    // Four of these fit, and five do not.
+    let ask = |n: i32| {
+        display(&app, &format!(", facts => jsonb_build_object('n', {n}, 'padding', repeat('x', 1000000))"))
+    };
+    assert_eq!([0, 1, 2, 3].map(ask), ["ineligible|f", "eligible|f", "eligible|f", "eligible|f"]);
+    shop.run(DEMOTE);
+    assert_eq!([0, 4].map(ask), ["ineligible|t", "ineligible|f"]);
+    assert_eq!([0, 2, 3, 4].map(ask), ["ineligible|t", "eligible|t", "eligible|t", "ineligible|t"]);
+    assert_eq!([1, 1].map(ask), ["ineligible|f", "ineligible|t"]);
+}

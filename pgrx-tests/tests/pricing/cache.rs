@@ -143,3 +143,26 @@ fn ended_rules_and_unused_codes_cost_a_cart_nothing() {
     assert_eq!(db.int("SELECT count(*) FROM loyalty.generate_codes('live', 600000, 'k')"), 600_000);
     assert_eq!(rows_read(), alone);
 }
+
+#[test]
+fn rules_past_the_caches_size_are_dropped_and_compiled_again() {
+    const PROGRAMS: i64 = 128;
+    let db = shop();
+    db.run(&format!(
+        "SELECT loyalty.configure_program('{{}}', n::text),
+                loyalty.create_price_rule('r', jsonb_build_object(
+                    'kind', 'fixed_off', 'amount_cents', n, 'description', repeat('x', 1 << 20)), n::text)
+         FROM generate_series(1, {PROGRAMS}) n"
+    ));
+    let (conn, order) = (db.connect(), jsonb(cart(&[(1, 1000)])));
+    let megabytes =
+        || conn.int(r"SELECT substring(pg_read_file('/proc/self/status'), 'RssAnon:\s*(\d+) kB')") / 1024;
+    let before = megabytes();
+    for n in (1..=PROGRAMS).chain([1, 2, PROGRAMS]) {
+        let quote = format!("SELECT discount_cents FROM loyalty.price_cart({order}, program => '{n}')");
+        assert_eq!(conn.int(&quote), n);
+    }
+    // Keeping them all would take a megabyte each.
+    let grown = megabytes() - before;
+    assert!(grown < PROGRAMS / 2, "the backend grew by {grown} MB");
+}
