@@ -46,6 +46,7 @@ fn definitions_follow_the_callers_snapshot() {
 #[test]
 fn scenario_16_a_suspended_binding_raises_under_every_policy() {
     let shop = Shop::new();
+    let (app, admin) = (shop.system(), shop.connect_as(&["loyalty_admin"]));
     for policy in ["closed", "open_with_review", "defer"] {
         let bind = || {
             shop.rule_with(
@@ -56,8 +57,8 @@ fn scenario_16_a_suspended_binding_raises_under_every_policy() {
             )
         };
         bind();
-        assert_eq!(shop.ask("'gold', '1', consistency => 'display'"), ELIGIBLE);
-        shop.connect().run(SUSPEND);
+        assert_eq!(app.ask("'gold', '1', consistency => 'display'"), ELIGIBLE);
+        admin.run(SUSPEND);
         bind();
         for question in [
             "evaluate('gold', '1', consistency => 'display')",
@@ -67,38 +68,39 @@ fn scenario_16_a_suspended_binding_raises_under_every_policy() {
             "population('gold')",
         ] {
             assert!(
-                shop.error(&format!("SELECT loyalty.{question}"))
+                app.error(&format!("SELECT loyalty.{question}"))
                     .assert("55000", "gold")
                     .detail
                     .starts_with("suspended")
             );
         }
-        shop.run(RESUME);
-        assert_eq!(shop.ask("'gold', '1'"), ELIGIBLE);
+        admin.run(RESUME);
+        assert_eq!(app.ask("'gold', '1'"), ELIGIBLE);
     }
 }
 
 #[test]
 fn scenario_16_resuming_needs_the_same_subject_and_no_new_fact() {
     let shop = Shop::new();
+    let (app, admin) = (shop.system(), shop.connect_as(&["loyalty_admin"]));
     shop.rule_with("gold", "facts.a > 0", json!({"facts": {"a": "integer"}}), json!({}));
-    shop.run(SUSPEND);
+    admin.run(SUSPEND);
     for facts in [
         json!({"a": "integer", "b": "text"}),
         json!({"a": "numeric"}),
         json!({"a": {"type": "integer", "trust": "verified"}}),
     ] {
         shop.run(&define("gold", "facts.a > 0", &json!({"facts": facts})));
-        shop.error(RESUME).assert("55000", "new_fact");
+        admin.error(RESUME).assert("55000", "new_fact");
     }
     shop.run(
         "SELECT loyalty.define_subject('other', 'crm.contacts'),
          loyalty.define_eligibility('gold', 'other', 'true')",
     );
-    shop.error(RESUME).assert("55000", "subject_changed");
+    admin.error(RESUME).assert("55000", "subject_changed");
     shop.run(&define("gold", "true", &json!({})));
-    shop.run(RESUME);
-    assert_eq!(shop.ask("'gold', '1'"), ELIGIBLE);
+    admin.run(RESUME);
+    assert_eq!(app.ask("'gold', '1'"), ELIGIBLE);
 }
 
 #[test]
@@ -185,7 +187,8 @@ fn definitions_and_decisions_survive_dump_and_restore() {
     shop.run(
         r#"CREATE FUNCTION crm.risk(ids text[]) RETURNS TABLE (id text, facts jsonb)
                LANGUAGE sql AS $$ SELECT unnest(ids), '{"score": 1}'::jsonb $$;
-           SELECT loyalty.define_provider('risk', 'crm.risk(text[])', '{"fields": {"score": "integer"}}')"#,
+           SELECT loyalty.define_provider('risk', 'crm.risk(text[])',
+               '{"fields": {"score": "integer"}, "timeout_ms": 600000}')"#,
     );
     shop.open_rule(
         "club",

@@ -15,11 +15,17 @@ fn behave(conn: &Conn, body: &str) {
     ));
 }
 
+/// The default of a second can pass on a busy machine.
+const LONG_TIMEOUT_MS: i64 = 600_000;
+
 /// Binds `safe` to `risk.score < 2`.
 fn shop_with(body: &str, mut options: Value) -> Shop {
     let shop = Shop::new();
     behave(&shop, body);
     options["fields"] = json!({"score": "integer"});
+    if options["timeout_ms"].is_null() {
+        options["timeout_ms"] = json!(LONG_TIMEOUT_MS);
+    }
     shop.run(&format!("SELECT loyalty.define_provider('risk', 'crm.risk(text[])', {})", jsonb(options)));
     shop.rule("safe", "risk.score < 2");
     shop
@@ -30,38 +36,40 @@ fn scenario_13_a_provider_is_called_in_batches_of_its_size() {
     // Each subject's score is the size of the batch that it came in.
     let sizes = "RETURN QUERY SELECT i, jsonb_build_object('score', cardinality(ids)) FROM unnest(ids) i";
     let shop = shop_with(sizes, json!({"batch_size": 7}));
+    let app = shop.system();
     shop.run("INSERT INTO crm.contacts (id) SELECT generate_series(5, 3002)");
     let ids = [5, 6, 7, 99_999, 5, 8, 9, 10, 11, 12, 13];
     let requests =
         ids.iter().map(|id| json!({"binding": "safe", "subject": id, "explanation": "full"})).collect();
-    let held = shop.rows(&batch("explanation #> '{conditions,0,held}'", requests));
+    let held = app.rows(&batch("explanation #> '{conditions,0,held}'", requests));
     assert_eq!(held, ["7", "7", "7", "NULL", "7", "7", "7", "7", "7", "2", "2"]);
 
     shop.rule("full_batch", "risk.score = 7");
     let states =
-        shop.rows("SELECT state, count(*) FROM loyalty.population('full_batch') GROUP BY 1 ORDER BY 1");
+        app.rows("SELECT state, count(*) FROM loyalty.population('full_batch') GROUP BY 1 ORDER BY 1");
     assert_eq!(states, ["eligible|2996", "ineligible|5"]);
 }
 
 #[test]
 fn scenario_13_a_slow_provider_is_stopped_and_the_caller_goes_on() {
     let shop = shop_with("PERFORM pg_sleep(600)", json!({"timeout_ms": 30}));
-    shop.run("BEGIN; SET LOCAL statement_timeout = '5min'; INSERT INTO crm.contacts (id) VALUES (5)");
-    assert_eq!(shop.ask("'safe', '1'"), unknown("provider_timeout"));
-    shop.run("SELECT pg_sleep(0.1); COMMIT");
-    assert_eq!(shop.text(CIRCUIT), "closed|1|1|57014");
+    let app = shop.system_that_writes();
+    app.run("BEGIN; SET LOCAL statement_timeout = '5min'; INSERT INTO crm.contacts (id) VALUES (5)");
+    assert_eq!(app.ask("'safe', '1'"), unknown("provider_timeout"));
+    app.run("SELECT pg_sleep(0.1); COMMIT");
+    assert_eq!(app.text(CIRCUIT), "closed|1|1|57014");
 
     let still_armed =
         "SET LOCAL statement_timeout = 500; SELECT loyalty.is_eligible('safe', '5'), pg_sleep(600)";
-    shop.error(still_armed).assert("57014", "statement timeout");
+    app.error(still_armed).assert("57014", "statement timeout");
 
     behave(&shop, &format!("BEGIN PERFORM pg_sleep(600); EXCEPTION WHEN query_canceled THEN END; {HEALTHY}"));
-    assert_eq!(shop.ask("'safe', '1'"), unknown("provider_timeout"));
+    assert_eq!(app.ask("'safe', '1'"), unknown("provider_timeout"));
 }
 
 #[test]
 fn the_callers_timeout_is_not_the_providers_failure() {
-    let shop = shop_with("PERFORM pg_sleep(600)", json!({"timeout_ms": 600_000}));
+    let shop = shop_with("PERFORM pg_sleep(600)", json!({"timeout_ms": LONG_TIMEOUT_MS}));
     shop.error("SET LOCAL statement_timeout = 100; SELECT loyalty.evaluate('safe', '1')")
         .assert("57014", "statement timeout");
     assert_eq!(shop.text(CIRCUIT), "closed|0|0|NULL");
@@ -70,17 +78,16 @@ fn the_callers_timeout_is_not_the_providers_failure() {
 #[test]
 fn a_providers_timer_ends_with_its_call() {
     let shop = shop_with(HEALTHY, json!({"timeout_ms": 1000}));
-    assert_eq!(shop.text("SELECT loyalty.is_eligible('safe', '1'), pg_sleep(1.2)"), "t|");
+    // A timer left running would cancel the sleep. A call that was itself too slow shows nothing either way.
+    let question = "SELECT loyalty.is_eligible('safe', '1'), pg_sleep(1.2)";
+    assert!((0..5).any(|_| shop.text(question) == "t|"));
 }
 
 #[test]
 fn scenario_13_five_failures_open_the_circuit_across_connections_and_rollbacks() {
     let shop = shop_with("RAISE 'down'", json!({"retry_after_seconds": 30}));
-    let at = |time: &str| {
-        let conn = shop.connect();
-        conn.set_now(&format!("2026-12-15 {time}Z"));
-        conn
-    };
+    let app = shop.system();
+    let at = |time: &str| shop.system_at(&format!("2026-12-15 {time}Z"));
     for _ in 0..5 {
         let conn = at("12:00");
         conn.run("BEGIN");
@@ -88,7 +95,7 @@ fn scenario_13_five_failures_open_the_circuit_across_connections_and_rollbacks()
         conn.run("ROLLBACK");
     }
     assert_eq!(at("12:00:29").ask("'safe', '1'"), unknown("circuit_open"));
-    assert_eq!(shop.text(CIRCUIT), "open|5|5|P0001");
+    assert_eq!(app.text(CIRCUIT), "open|5|5|P0001");
 
     let mut answers = at_once((0..4).map(|_| at("12:00:30")), |_, conn| conn.ask("'safe', '1'"));
     answers.sort();
@@ -98,22 +105,22 @@ fn scenario_13_five_failures_open_the_circuit_across_connections_and_rollbacks()
     assert_eq!(at("12:00:59").ask("'safe', '1'"), unknown("circuit_open"));
     assert_eq!(at("12:01").text(CIRCUIT), "half_open|6|6|P0001");
     assert_eq!(at("12:01").ask("'safe', '1'"), ELIGIBLE);
-    assert_eq!(shop.text(CIRCUIT), "closed|0|6|P0001");
+    assert_eq!(app.text(CIRCUIT), "closed|0|6|P0001");
 }
 
 #[test]
 fn scenario_19_a_healthy_entry_keeps_its_answer_beside_a_failing_provider() {
     let shop = shop_with("RAISE 'secret' USING ERRCODE = '08006'", json!({}));
+    let app = shop.system();
     shop.rule("gold", "tier = 'gold'");
     let requests = json!([{"binding": "safe", "subject": 1}, {"binding": "gold", "subject": 1}]);
     for round in 0..8 {
         let failing = unknown(if round < 5 { "read_failed" } else { "circuit_open" });
-        assert_eq!(shop.rows(&batch("state, reasons", requests.clone())), [&failing, ELIGIBLE]);
+        assert_eq!(app.rows(&batch("state, reasons", requests.clone())), [&failing, ELIGIBLE]);
     }
     let analyst = shop.connect_as(&["loyalty_report"]);
     analyst.run("SET TimeZone = UTC");
-    let mut circuit = analyst.record("SELECT * FROM loyalty.circuits");
-    circuit["state"] = json!(shop.text("SELECT state FROM loyalty.circuits"));
+    let circuit = analyst.record("SELECT * FROM loyalty.circuits");
     let expected = json!({
         "program": "default", "provider": "risk", "state": "open",
         "consecutive_failures": 5, "total_failures": 5,
@@ -128,7 +135,9 @@ fn a_circuit_is_reset_by_a_new_definition_but_not_by_the_same_one() {
     let shop = shop_with("RAISE 'down'", json!({}));
     shop.run("SELECT loyalty.is_eligible('safe', '1') FROM generate_series(1, 5)");
     for (batch_size, expected) in [(50, "open|5|5|P0001"), (10, "closed|0|0|NULL")] {
-        let options = jsonb(json!({"fields": {"score": "int"}, "batch_size": batch_size}));
+        let options = jsonb(
+            json!({"fields": {"score": "int"}, "batch_size": batch_size, "timeout_ms": LONG_TIMEOUT_MS}),
+        );
         shop.run(&format!("SELECT loyalty.define_provider('risk', 'crm.risk(text[])', {options})"));
         assert_eq!(shop.text(CIRCUIT), expected);
     }
@@ -178,11 +187,12 @@ fn a_provider_is_not_called_where_the_tables_decide() {
 #[test]
 fn scenario_14_a_provider_runs_as_the_reader_and_cannot_write() {
     let shop = shop_with(&format!("ASSERT current_user = 'loyalty_reader'; {HEALTHY}"), json!({}));
-    assert_eq!(shop.everyone("'safe'"), [ELIGIBLE, INELIGIBLE, INELIGIBLE]);
+    let app = shop.system();
+    assert_eq!(app.everyone("'safe'"), [ELIGIBLE, INELIGIBLE, INELIGIBLE]);
     behave(&shop, &format!("DELETE FROM crm.addresses; {HEALTHY}"));
     shop.run("ALTER FUNCTION crm.risk SECURITY DEFINER");
-    assert_eq!(shop.ask("'safe', '1'"), unknown("read_failed"));
-    assert_eq!(shop.text(CIRCUIT), "closed|1|1|25006");
+    assert_eq!(app.ask("'safe', '1'"), unknown("read_failed"));
+    assert_eq!(app.text(CIRCUIT), "closed|1|1|25006");
 }
 
 #[test]

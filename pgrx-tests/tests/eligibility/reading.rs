@@ -19,6 +19,7 @@ fn probe(shop: &Shop, body: &str) {
 #[test]
 fn scenario_04_a_failed_read_touches_only_the_entries_that_need_it() {
     let shop = Shop::new();
+    let app = shop.system_that_writes();
     shop.rule("gold", "tier = 'gold'");
     let policy = json!({"on_uncertain": "open_with_review"});
     shop.rule_with(
@@ -29,44 +30,48 @@ fn scenario_04_a_failed_read_touches_only_the_entries_that_need_it() {
     );
     shop.run("REVOKE SELECT ON crm.addresses FROM loyalty_reader");
 
-    shop.run("BEGIN; INSERT INTO crm.contacts (id) VALUES (5)");
+    app.run("BEGIN; INSERT INTO crm.contacts (id) VALUES (5)");
     let requests = json!([{"binding": "housed", "subject": 1}, {"binding": "gold", "subject": 1}]);
     assert_eq!(
-        shop.rows(&batch("state, eligible, reasons", requests)),
+        app.rows(&batch("state, eligible, reasons", requests)),
         ["indeterminate|t|{read_failed}", "eligible|t|{}"]
     );
-    assert_eq!(shop.everyone("'housed'"), vec![unknown("read_failed"); 4]);
-    shop.run("COMMIT");
+    assert_eq!(app.everyone("'housed'"), vec![unknown("read_failed"); 4]);
+    app.run("COMMIT");
     assert_eq!((shop.int("SELECT count(*) FROM crm.contacts"), shop.recorded()), (5, 2));
 
     shop.run("REVOKE SELECT ON crm.contacts FROM loyalty_reader");
-    shop.error("SELECT loyalty.population('gold')").assert("55000", "read_failed");
+    app.error("SELECT loyalty.population('gold')").assert("55000", "read_failed");
 }
 
 #[test]
 fn scenario_04_a_cancel_a_timeout_and_a_conflict_still_raise() {
     let shop = Shop::new();
+    let app = shop.system();
     let questions = ["SELECT loyalty.evaluate('probed', '1')", "SELECT loyalty.population('probed')"];
     for code in ["40001", "40P01"] {
         probe(&shop, &format!("RAISE 'conflict' USING ERRCODE = '{code}'"));
         for question in questions {
-            shop.error(question).assert(code, "conflict");
+            app.error(question).assert(code, "conflict");
         }
     }
     probe(&shop, "PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(60)");
     shop.run("ALTER FUNCTION crm.probe SECURITY DEFINER");
     for question in questions {
-        shop.error(question).assert("57014", "user request");
+        app.error(question).assert("57014", "user request");
     }
 
     let locker = shop.connect();
     locker.run("BEGIN; LOCK crm.contacts");
     for (setting, code) in [("statement_timeout", "57014"), ("lock_timeout", "55P03")] {
         for question in questions {
-            shop.error(&format!("SET LOCAL {setting} = 50; {question}")).assert(code, "timeout");
+            app.error(&format!("SET LOCAL {setting} = 50; {question}")).assert(code, "timeout");
         }
     }
-    assert_eq!(shop.text("SELECT current_user, current_setting('transaction_read_only')"), "postgres|off");
+    assert_eq!(
+        app.text("SELECT current_user = session_user, current_setting('transaction_read_only')"),
+        "t|off"
+    );
 }
 
 #[test]
@@ -97,19 +102,21 @@ fn postgresqls_error_text_never_reaches_the_caller() {
 #[test]
 fn scenario_14_sources_are_read_as_the_reader() {
     let shop = Shop::new();
+    let callers = [shop.system(), shop.connect()];
+    let answers = || callers.each_ref().map(|caller| caller.ask("'probed', '1'"));
     probe(
         &shop,
         "ASSERT current_user = 'loyalty_reader' AND current_setting('search_path') = 'pg_catalog, pg_temp'",
     );
-    assert_eq!(shop.ask("'probed', '1'"), ELIGIBLE);
+    assert_eq!(answers(), [ELIGIBLE; 2]);
     shop.run("REVOKE SELECT ON crm.probed FROM loyalty_reader");
-    assert_eq!(shop.ask("'probed', '1'"), unknown("read_failed"));
+    assert_eq!(answers(), ["read_failed"; 2].map(unknown));
 
     let reporting = loyalty_tests::unique_name("reporting");
     shop.run(&format!(
         "CREATE ROLE {reporting} ROLE loyalty_reader; GRANT SELECT ON crm.probed TO {reporting}"
     ));
-    assert_eq!(shop.ask("'probed', '1'"), ELIGIBLE);
+    assert_eq!(answers(), [ELIGIBLE; 2]);
 }
 
 #[test]
@@ -119,24 +126,30 @@ fn scenario_14_whatever_a_source_tries_to_change_fails_or_is_undone() {
         "CREATE TABLE crm.loot (n int); CREATE SEQUENCE crm.ids;
          GRANT ALL ON crm.loot, crm.ids TO loyalty_reader",
     );
-    shop.run("PREPARE mine AS SELECT 'mine'");
-    for attempt in [
-        "INSERT INTO crm.loot VALUES (1)",
-        "PERFORM nextval('crm.ids')",
-        "CREATE TEMP TABLE planted ()",
-        "SET transaction_read_only = off; INSERT INTO crm.loot VALUES (1)",
-        "RESET ROLE",
-        "SET SESSION AUTHORIZATION postgres",
-        "EXECUTE 'DEALLOCATE mine'",
-        "PERFORM FROM loyalty._bindings",
-    ] {
-        probe(&shop, attempt);
-        assert_eq!(shop.ask("'probed', '1'"), unknown("read_failed"), "{attempt}");
+    // A superuser's rights must not reach the source either.
+    for caller in [shop.system(), shop.connect()] {
+        caller.run("PREPARE mine AS SELECT 'mine'");
+        for attempt in [
+            "INSERT INTO crm.loot VALUES (1)",
+            "PERFORM nextval('crm.ids')",
+            "CREATE TEMP TABLE planted ()",
+            "SET transaction_read_only = off; INSERT INTO crm.loot VALUES (1)",
+            "RESET ROLE",
+            "SET SESSION AUTHORIZATION postgres",
+            "EXECUTE 'DEALLOCATE mine'",
+            "PERFORM FROM loyalty._bindings",
+        ] {
+            probe(&shop, attempt);
+            assert_eq!(caller.ask("'probed', '1'"), unknown("read_failed"), "{attempt}");
+        }
+        probe(&shop, "PERFORM set_config('work_mem', '77MB', false), pg_notify('news', 'x')");
+        assert_eq!(caller.ask("'probed', '1'"), ELIGIBLE);
+        assert_ne!(caller.text("SHOW work_mem"), "77MB");
+        assert_eq!(
+            (shop.int("SELECT count(*) FROM crm.loot"), caller.text("EXECUTE mine").as_str()),
+            (0, "mine")
+        );
     }
-    probe(&shop, "PERFORM set_config('work_mem', '77MB', false), pg_notify('news', 'x')");
-    assert_eq!(shop.ask("'probed', '1'"), ELIGIBLE);
-    assert_ne!(shop.text("SHOW work_mem"), "77MB");
-    assert_eq!((shop.int("SELECT count(*) FROM crm.loot"), shop.text("EXECUTE mine").as_str()), (0, "mine"));
 }
 
 #[test]

@@ -7,6 +7,9 @@ use loyalty_tests::{Conn, SqlError, TestDb, Value, json, jsonb, quote};
 pub const ELIGIBLE: &str = "eligible|{}";
 pub const INELIGIBLE: &str = "ineligible|{not_satisfied}";
 
+const NOW: &str = "2026-12-15 12:00Z";
+const SYSTEM: [&str; 2] = ["loyalty_app", "loyalty_report"];
+
 /// Contacts 1 (gold, an adult in the US), 2 (silver, a child in France) and 3 (nothing known), and 4 of
 /// another tenant.
 const SCHEMA: &str = r#"
@@ -39,7 +42,7 @@ const SCHEMA: &str = r#"
                    "income": {"label": "Income", "sensitive": true}}}');
 "#;
 
-/// Dereferences to its database, whose own connection has the clock at noon on 15 December 2026.
+/// Dereferences to its database, where the clock is at noon on 15 December 2026 for every role.
 pub struct Shop(TestDb);
 
 impl Shop {
@@ -50,13 +53,29 @@ impl Shop {
     }
 
     pub fn furnish(conn: &Conn) {
-        conn.set_now("2026-12-15 12:00Z");
+        let database = conn.text("SELECT current_database()");
+        conn.run(&format!("ALTER DATABASE {database} SET loyalty.now = '{NOW}'"));
+        conn.set_now(NOW);
         conn.run(SCHEMA);
     }
 
     /// A service that may ask under the default purpose.
     pub fn system(&self) -> Conn {
-        self.connect_as(&["loyalty_app", "loyalty_report"])
+        self.connect_as(&SYSTEM)
+    }
+
+    /// Such a service, with a clock of its own.
+    pub fn system_at(&self, instant: &str) -> Conn {
+        let role = self.create_role(&SYSTEM);
+        self.run(&format!("ALTER ROLE {role} SET loyalty.now = '{instant}'"));
+        self.login(&role)
+    }
+
+    /// Such a service, which may also add contacts.
+    pub fn system_that_writes(&self) -> Conn {
+        let role = self.create_role(&SYSTEM);
+        self.run(&format!("GRANT USAGE ON SCHEMA crm TO {role}; GRANT INSERT ON crm.contacts TO {role}"));
+        self.login(&role)
     }
 
     /// Signed in as this contact.
