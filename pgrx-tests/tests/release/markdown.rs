@@ -76,6 +76,14 @@ impl Page {
         marked.flat_map(|text| text.split(ends_a_name)).map(str::to_owned).collect()
     }
 
+    /// The names in backticks in the first column of the table whose first header is this name.
+    pub fn names_under(&self, header: &str) -> Vec<String> {
+        let start = format!("| `{header}` |");
+        let rows = self.text.lines().skip_while(|line| !line.starts_with(&start)).skip(1);
+        let cells = rows.map_while(|row| row.strip_prefix('|')?.split('|').next());
+        cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(str::to_owned).collect()
+    }
+
     /// As in `docs/points.md:12`.
     pub fn place_of(&self, block: &Block) -> String {
         format!("{}:{}", self.path.display(), self.text[..block.span.start].matches('\n').count() + 1)

@@ -7,6 +7,7 @@ SELECT * FROM loyalty.get_order('full');
 SELECT loyalty.balance('m1') AS m1, loyalty.balance('m2') AS m2, loyalty.balance('mü3') AS m3;
 SELECT * FROM loyalty.member_summary('m1');
 SELECT * FROM loyalty.statement('m2', '2027-01-01', '2027-03-01');
+SELECT * FROM loyalty.statement('m4', '2027-01-01', '2027-03-01');
 SELECT * FROM loyalty.liability('2027-02-15');
 SELECT * FROM loyalty.rule_report('2027-01-01', '2027-03-01');
 SELECT * FROM loyalty.backtest('{"all": {"kind": "percent_off", "percent": 5}}', '2027-01-01', '2027-03-01');
@@ -28,6 +29,7 @@ SELECT state, reasons FROM loyalty.try_eligibility('contact', 'bureau.score > 80
 SELECT * FROM loyalty.place_order('full', crm.cart('full'));
 SELECT * FROM loyalty.refund_order('full', 'return-2', '[{"line_id": "c", "quantity": 1}]');
 SELECT * FROM loyalty.buy_points('m1', 6000, 'buy-1');
+SELECT * FROM loyalty.refund_purchase('m4', 'stolen card', 'chargeback', 2000, force => true);
 SELECT * FROM loyalty.transfer_points('m1', 'm2', 100, 'gift');
 SELECT * FROM loyalty.generate_codes('mailing', 3, 'batch-1', prefix => 'JAN-');
 
@@ -36,6 +38,8 @@ SELECT * FROM loyalty.place_order('last use', crm.cart('small'));
 SELECT * FROM loyalty.place_order('too late', crm.cart('small'));
 SELECT * FROM loyalty.refund_order('full', 'return-3', '[{"line_id": "d", "quantity": 2}]', '{"reprice": true}');
 SELECT * FROM loyalty.cancel_order('full', 'cancel');
+SELECT * FROM loyalty.cancel_order('repriced', 'cancel');
+SELECT * FROM loyalty.capture_hold('m2', 'timed out', 25);
 SELECT * FROM loyalty.capture_hold('m1', 'open', 150);
 SELECT * FROM loyalty.refund_purchase('m1', 'buy-1', 'unbuy-2', 1000);
 SELECT * FROM loyalty.earn_points('mü3', 55, 'amends');

@@ -1,7 +1,10 @@
 //! A small shop that uses every feature, and the questions that a copy of it must answer as it does.
 
+use std::path::Path;
+
 use loyalty_tests::{Cluster, Conn, output_of};
 
+use crate::markdown::Page;
 use crate::surface::names_of;
 use crate::{beside_the_tests, read};
 
@@ -25,6 +28,22 @@ fn the_sample_uses_every_table_and_function() {
     let mut functions = names_of(&conn, "function");
     functions.retain(|name| !sql.contains(&format!("loyalty.{name}(")));
     assert!(functions.is_empty(), "neither sample.sql nor questions.sql calls {functions:#?}");
+}
+
+#[test]
+fn the_sample_has_every_kind_of_entry_rule_and_hold() {
+    let cluster = shop();
+    let conn = cluster.connect();
+    conn.set_now(CLOCK);
+    for (page, header, view) in [("points", "ledger.kind", "ledger"), ("pricing", "kind", "price_rules")] {
+        let used = conn.rows(&format!("SELECT kind FROM loyalty.{view}"));
+        let mut kinds = Page::read(Path::new(&format!("docs/reference/{page}.md"))).names_under(header);
+        assert!(!kinds.is_empty(), "{page}.md has no table of {header}");
+        kinds.retain(|kind| !used.contains(kind));
+        assert!(kinds.is_empty(), "sample.sql leaves {view} without {kinds:?}");
+    }
+    let statuses = conn.rows("SELECT DISTINCT status FROM loyalty.holds ORDER BY 1");
+    assert_eq!(statuses, ["captured", "expired", "held", "released"]);
 }
 
 /// A new server whose database `postgres` holds the sample.

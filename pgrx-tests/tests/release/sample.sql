@@ -47,6 +47,7 @@ SELECT loyalty.link_login('first@shop.example', 'contact', 'm1');
 SELECT loyalty.link_login('gone@shop.example', 'contact', 'm2');
 SELECT loyalty.unlink_login('gone@shop.example', 'contact');
 SELECT * FROM loyalty.evaluate('club', 'm1');
+SELECT * FROM loyalty.evaluate('club', 'm2', consistency => 'display', actor => 'm1');
 SELECT * FROM loyalty.evaluate_batch('[{"binding": "wine", "subject": "mü3"}, {"binding": "loan", "subject": "m1"}]');
 
 -- Rules of every kind, with every key.
@@ -90,9 +91,17 @@ SELECT * FROM loyalty.require(loyalty.hold_points('m1', 120, 'captured'));
 SELECT * FROM loyalty.require(loyalty.capture_hold('m1', 'captured', 70));
 SELECT * FROM loyalty.require(loyalty.hold_points('m1', 30, 'released'));
 SELECT * FROM loyalty.require(loyalty.release_hold('m1', 'released'));
+SELECT * FROM loyalty.require(loyalty.hold_points('m2', 25, 'timed out'));
+SELECT * FROM loyalty.require(loyalty.reverse_points('m1', 'captured', 'uncaptured', 20));
+SELECT * FROM loyalty.require(loyalty.earn_points('m4', 60, 'review', expires_at => 'infinity'));
+SELECT * FROM loyalty.require(loyalty.reverse_points('m4', 'review', 'unreview', 10));
+SELECT * FROM loyalty.require(loyalty.buy_points('m4', 2000, 'stolen card'));
+SELECT * FROM loyalty.require(loyalty.redeem_points('m4', 1500, 'flight', 'an upgrade'));
+SELECT * FROM loyalty.require(loyalty.refund_purchase('m4', 'stolen card', 'chargeback', 2000, force => true));
+SELECT * FROM loyalty.require(loyalty.adjust_points('m4', 1600, 'pardon', 'repays the debt'));
 SELECT * FROM loyalty.require(loyalty.adjust_points('mü3', -40, 'fraud', 'leaves a debt'));
 
--- Orders, one of them through the trigger.
+-- Orders, two of them through triggers.
 CREATE TABLE crm.carts (name text PRIMARY KEY, cart jsonb);
 INSERT INTO crm.carts VALUES
     ('full', '{"member": "m1", "codes": ["welcome", "once"], "shipping_cents": 500, "redeem_points": 250, "lines": [
@@ -104,16 +113,25 @@ INSERT INTO crm.carts VALUES
         {"line_id": "e", "sku": "gift card", "quantity": 1, "unit_price_cents": 2000,
          "options": {"discountable": false, "earns": false}}]}'),
     ('small', '{"member": "m2", "codes": ["shared"], "lines": [{"sku": "pot", "quantity": 2, "unit_price_cents": 4500}]}'),
+    ('pots', '{"member": "m4", "currency": "USD", "facts": {"income": 900}, "redeem_points": 100, "lines": [
+        {"sku": "pot", "categories": ["kitchen", "sale"], "quantity": 2, "unit_price_cents": 4500}]}'),
     ('guest', '{"lines": [{"sku": "cup", "quantity": 2, "unit_price_cents": 700}]}');
 CREATE FUNCTION crm.cart(text) RETURNS jsonb LANGUAGE sql AS 'SELECT cart FROM crm.carts WHERE name = $1';
 CREATE TABLE crm.sales (id int PRIMARY KEY, cart jsonb, total bigint);
 CREATE TRIGGER price BEFORE INSERT ON crm.sales FOR EACH ROW
 EXECUTE FUNCTION loyalty.order_trigger('{"order_id": "id", "cart": "cart", "set": {"total": "total_cents"}}');
+CREATE TABLE crm.outlet_sales (id text PRIMARY KEY, cart_name text, quoted bigint, discount bigint);
+CREATE FUNCTION crm.cart_of(crm.outlet_sales) RETURNS jsonb LANGUAGE sql AS 'SELECT crm.cart($1.cart_name)';
+CREATE CONSTRAINT TRIGGER price AFTER INSERT ON crm.outlet_sales DEFERRABLE INITIALLY DEFERRED FOR EACH ROW
+EXECUTE FUNCTION loyalty.order_trigger('{"order_id": "id", "cart_function": "crm.cart_of", "expected_total": "quoted",
+                                         "set": {"discount": "discount_cents"}, "program": "outlet"}');
 
 SELECT * FROM loyalty.place_order('full', crm.cart('full'));
 SELECT * FROM loyalty.place_order('cancelled', crm.cart('small'));
 SELECT * FROM loyalty.place_order('outlet', crm.cart('guest'), program => 'outlet');
+SELECT * FROM loyalty.place_order('repriced', crm.cart('pots'));
 INSERT INTO crm.sales VALUES (1, crm.cart('guest'));
+INSERT INTO crm.outlet_sales VALUES ('deferred', 'guest', 980);
 
 SET loyalty.now = '2027-02-27 12:00:00Z';
 SELECT loyalty.expire_points();
@@ -122,6 +140,7 @@ SELECT loyalty.update_price_rule('club', '{"percent": 15}');
 SELECT loyalty.update_price_rule('spoons', '{"price_cents": 600, "starts_at": "2027-04-01"}');
 SELECT * FROM loyalty.refund_order('full', 'return-1', '[{"line_id": "a", "quantity": 1}]', '{"reprice": true}');
 SELECT * FROM loyalty.refund_order('full', 'return-2', '[{"line_id": "c", "quantity": 1}]');
+SELECT * FROM loyalty.refund_order('repriced', 'return', '[{"line_id": 1, "quantity": 1}]', '{"reprice": true}');
 SELECT * FROM loyalty.cancel_order('cancelled', 'cancel');
 SELECT * FROM loyalty.place_order('pending', crm.cart('small'));
 SELECT * FROM loyalty.require(loyalty.hold_points('m1', 200, 'open', '7 days'));
