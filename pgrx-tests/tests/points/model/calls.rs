@@ -3,6 +3,7 @@
 use chrono::{Datelike, Days, Months, TimeDelta};
 
 use super::book::{BONUS, BOUGHT, Book, EARNED, Hold, OTHER, Share, Time};
+use super::order::{DISCOUNT_UNITS, Order, Paid, price};
 
 pub const ANNUAL_LIMIT: i64 = 40_000;
 pub const GOLD_POINTS: i64 = 6000;
@@ -42,46 +43,22 @@ pub struct Purchase {
     terms: Terms,
 }
 
-pub struct Order {
-    pub member: usize,
-    pub units: i64,
-    pub returned_units: i64,
-    money: i64,
-    points_cents: i64,
-    redeemed: i64,
-    spent: Vec<Share>,
-    lot: usize,
-    placed_at: Time,
-    earn_bp: i64,
-    earn_per_cents: i64,
-}
-
-impl Order {
-    fn earning(&self) -> i64 {
-        let kept = self.money - self.money * self.returned_units / self.units;
-        kept * self.earn_bp / (self.earn_per_cents * 10_000)
-    }
-
-    fn points_returned(&self) -> i64 {
-        let cents = self.points_cents * self.returned_units / self.units;
-        (self.redeemed * cents).checked_div(self.points_cents).unwrap_or(0)
-    }
-}
-
 pub struct Model {
     pub book: Book,
     pub terms: Terms,
     /// With its member and the number of its call, which is also its key.
     pub originals: Vec<(usize, usize, Original)>,
     pub orders: Vec<(usize, Order)>,
+    /// Every version of the settings, with the time when it was written.
+    pub history: Vec<(Time, Terms)>,
     allowances: Vec<(usize, i32, i64)>,
     status_points: Vec<(usize, Time, i64)>,
 }
 
 impl Model {
     pub fn new(book: Book) -> Self {
-        let (terms, originals, orders, allowances, status_points) = Default::default();
-        Self { book, terms, originals, orders, allowances, status_points }
+        let (terms, originals, orders, history, allowances, status_points) = Default::default();
+        Self { book, terms, originals, orders, history, allowances, status_points }
     }
 
     pub fn bought_ytd(&self, member: usize) -> i64 {
@@ -267,7 +244,8 @@ impl Model {
     /// An order of one line: its points redeemed, their cents, and its points earned.
     pub fn place_order(&mut self, member: usize, units: i64, unit_price: i64, offered: i64) -> String {
         let Terms { redeem_points, redeem_cents, earn_per_cents, pending_days, .. } = self.terms;
-        let points_cents = (offered * redeem_cents / redeem_points).min(units * unit_price);
+        let total = price(units, unit_price);
+        let points_cents = (offered * redeem_cents / redeem_points).min(total);
         let redeemed = (points_cents * redeem_points + redeem_cents - 1) / redeem_cents;
         if redeemed > self.book.balance(member).max(0) {
             return "23514".to_owned();
@@ -276,8 +254,10 @@ impl Model {
             member,
             units,
             returned_units: 0,
-            money: units * unit_price - points_cents,
-            points_cents,
+            unit_price,
+            paid: Paid { money: total - points_cents, points: points_cents },
+            refunded: Paid::default(),
+            earning_cents: total - points_cents,
             redeemed,
             earn_bp: 10_000 + if self.is_gold(member) { GOLD_BONUS_BP } else { 0 },
             earn_per_cents,
@@ -299,12 +279,16 @@ impl Model {
         format!("{redeemed}|{points_cents}|{earned}|f")
     }
 
-    /// The points returned and the points revoked.
-    pub fn refund_order(&mut self, order: usize, units: i64) -> String {
+    /// The money refunded, the points returned and the points revoked.
+    pub fn refund_order(&mut self, order: usize, units: i64, reprice: bool) -> String {
         let order = &mut self.orders[order].1;
         let (member, earned_before, returned_before) =
             (order.member, order.earning(), order.points_returned());
-        order.returned_units += units;
+        let had_discount = order.units_left() >= DISCOUNT_UNITS;
+        let cents = order.take_back(units, reprice);
+        if reprice && had_discount && (1..DISCOUNT_UNITS).contains(&order.units_left()) {
+            self.book.events.push("repricing took a discount away");
+        }
         let (returned, revoked) =
             (order.points_returned() - returned_before, earned_before - order.earning());
         self.book.entry(member, "order_return", |book| book.unspend(&mut order.spent, returned));
@@ -313,6 +297,6 @@ impl Model {
             book.charge(member, missing);
         });
         self.status_points.push((member, order.placed_at, -revoked));
-        format!("{returned}|{revoked}|f")
+        format!("{cents}|{returned}|{revoked}|f")
     }
 }

@@ -3,15 +3,18 @@
 
 mod book;
 mod calls;
+mod order;
 mod reports;
 
 use std::collections::BTreeSet;
 
 use chrono::{Days, NaiveDate, NaiveTime, TimeDelta};
+use loyalty_tests::shop::{With, fixed_off, returning};
 use loyalty_tests::{Rng, TestDb, at_once, json, jsonb};
 
 use book::{Book, Time};
 use calls::{ANNUAL_LIMIT, GOLD_BONUS_BP, GOLD_POINTS, Model, Original, Terms};
+use order::{DISCOUNT_CENTS, DISCOUNT_UNITS};
 
 const MEMBERS: usize = 3;
 const PROGRAMS: [&str; 2] = ["swept", "unswept"];
@@ -23,6 +26,7 @@ const OUTCOMES: &str = "\
     capture_hold over_capture, capture_hold released, capture_hold expired, release_hold, \
     release_hold captured, release_hold expired, reverse_points, reverse_points over_refund, \
     reverse_points not_captured, adjust_points, import_member, place_order, place_order 23514, refund_order, \
+    cancel_order, repricing took a discount away, \
     replayed, left a debt, paid a debt, a timed-out hold paid a debt, took pending points, \
     a hold that outlasted its lot paid a debt, came back to a lapsed lot, counted lapsed points as taken, earned a status bonus";
 
@@ -56,6 +60,10 @@ impl Run {
 
     fn play(mut self, steps: usize) -> BTreeSet<String> {
         self.configure();
+        let rule = jsonb(fixed_off(DISCOUNT_CENTS).with("min_quantity", DISCOUNT_UNITS));
+        for program in PROGRAMS {
+            self.db.run(&format!("SELECT loyalty.create_price_rule('r', {rule}, '{program}')"));
+        }
         for step in 0..steps {
             self.next_call();
             self.step();
@@ -106,6 +114,7 @@ impl Run {
             self.db.run(&format!("SELECT loyalty.configure_program({settings}, program => '{program}')"));
         }
         (self.model.terms, self.model.book.expiry_months) = (terms, months);
+        self.model.history.push((self.model.book.now, terms));
     }
 
     /// Every instant is a multiple of six hours, so that calls often fall exactly on an expiry or a deadline.
@@ -275,12 +284,17 @@ impl Run {
     fn refund_order(&mut self) {
         let Some(index) = self.recent(self.model.orders.len()) else { return };
         let (order_id, order) = &self.model.orders[index];
-        if order.returned_units < order.units {
-            let (key, units) = (self.model.book.call, self.rng.i64(1..=order.units - order.returned_units));
+        let (start, left) = (format!("'{order_id}', '{}'", self.model.book.call), order.units_left());
+        let columns = "refund_cents, points_returned, points_revoked, replayed";
+        if left == 0 || self.rng.u8(..5) == 0 {
+            let answer = self.model.refund_order(index, left, false);
+            self.select(columns, "cancel_order", &start, answer);
+        } else {
+            let (units, reprice) = (self.rng.i64(1..=left), self.rng.bool());
             let arguments =
-                format!("'{order_id}', '{key}', {}", jsonb(json!([{"line_id": 1, "quantity": units}])));
-            let answer = self.model.refund_order(index, units);
-            self.select("points_returned, points_revoked, replayed", "refund_order", &arguments, answer);
+                format!("{start}, {}, {}", returning(&[(1, units)]), jsonb(json!({"reprice": reprice})));
+            let answer = self.model.refund_order(index, units, reprice);
+            self.select(columns, "refund_order", &arguments, answer);
         }
     }
 
@@ -354,10 +368,10 @@ impl Run {
             self.expect(&sql, &book.statement(member, past, until));
         }
         for as_of in [past, now] {
-            let columns = "source, outstanding, issued, redeemed, lapsed, revoked, debt";
+            let columns = "source, outstanding, value_cents, issued, redeemed, lapsed, revoked, debt";
             self.expect(
                 &format!("SELECT {columns} FROM loyalty.liability('{as_of}', {{}})"),
-                &book.liability(as_of),
+                &self.model.liability(as_of),
             );
         }
         let mut holds: Vec<_> =

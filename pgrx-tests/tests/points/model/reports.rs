@@ -21,6 +21,23 @@ impl Model {
         let (debt, bought_ytd) = (book.debts[member], self.bought_ytd(member));
         format!("{available}|{pending}|{held}|{debt}|{bought_ytd}|{status}|{}|{points}", shown(at))
     }
+
+    /// source, outstanding, value_cents, issued, redeemed, lapsed, revoked and debt.
+    pub fn liability(&self, as_of: Time) -> Vec<String> {
+        let (_, terms) = self.history.iter().rfind(|(at, _)| *at <= as_of).unwrap();
+        let row = |(source, name)| {
+            let total = |flow| {
+                let flows = self.book.flows.iter().filter(|f| f.0 <= as_of && f.1 == source && f.2 == flow);
+                flows.map(|flow| flow.3).sum::<i64>()
+            };
+            let [issued, redeemed, lapsed, revoked, debt] =
+                [Flow::Issued, Flow::Redeemed, Flow::Lapsed, Flow::Revoked, Flow::Debt].map(total);
+            let outstanding = issued - redeemed - lapsed - revoked;
+            let value = outstanding * terms.redeem_cents / terms.redeem_points;
+            format!("{name}|{outstanding}|{value}|{issued}|{redeemed}|{lapsed}|{revoked}|{debt}")
+        };
+        SOURCES.into_iter().enumerate().map(row).collect()
+    }
 }
 
 impl Book {
@@ -59,20 +76,5 @@ impl Book {
         }
         rows.push(format!("{}|closing|0|{balance}", shown(until)));
         rows
-    }
-
-    /// source, outstanding, issued, redeemed, lapsed, revoked and debt.
-    pub fn liability(&self, as_of: Time) -> Vec<String> {
-        let row = |(source, name)| {
-            let total = |flow| {
-                let flows = self.flows.iter().filter(|f| f.0 <= as_of && f.1 == source && f.2 == flow);
-                flows.map(|flow| flow.3).sum::<i64>()
-            };
-            let [issued, redeemed, lapsed, revoked, debt] =
-                [Flow::Issued, Flow::Redeemed, Flow::Lapsed, Flow::Revoked, Flow::Debt].map(total);
-            let outstanding = issued - redeemed - lapsed - revoked;
-            format!("{name}|{outstanding}|{issued}|{redeemed}|{lapsed}|{revoked}|{debt}")
-        };
-        SOURCES.into_iter().enumerate().map(row).collect()
     }
 }
