@@ -5,6 +5,7 @@
 mod docs;
 mod freeze;
 mod markdown;
+mod reference;
 mod sample;
 mod surface;
 mod upgrade;

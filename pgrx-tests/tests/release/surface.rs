@@ -1,11 +1,9 @@
-//! The public SQL surface is what `surface.txt` lists, on every version of PostgreSQL, and all of it is documented.
+//! The public SQL surface is what `surface.txt` lists, on every version of PostgreSQL, and all of it has a comment.
 
 use std::fs;
-use std::path::Path;
 
 use loyalty_tests::{Cluster, Conn};
 
-use crate::markdown::Page;
 use crate::{assert_same_text, beside_the_tests, freeze, read};
 
 #[test]
@@ -28,15 +26,6 @@ fn every_function_type_and_view_has_a_comment() {
     assert!(uncommented.is_empty(), "no COMMENT on {uncommented:#?}");
 }
 
-#[test]
-fn everything_is_in_the_reference() {
-    let pages = Page::under(Path::new("docs/reference"));
-    let named: Vec<String> = pages.iter().flat_map(Page::names_in_code_and_headings).collect();
-    let mut missing = surface("SELECT DISTINCT name FROM surface");
-    missing.retain(|name| !named.contains(name) && !named.contains(&format!("loyalty.{name}")));
-    assert!(missing.is_empty(), "docs/reference/ does not name {missing:#?}");
-}
-
 /// The names of the public objects of one kind.
 pub fn names_of(conn: &Conn, kind: &str) -> Vec<String> {
     define_view(conn);
@@ -44,7 +33,7 @@ pub fn names_of(conn: &Conn, kind: &str) -> Vec<String> {
 }
 
 /// On a server of its own, since other tests change the roles of the one that they share.
-fn surface(query: &str) -> Vec<String> {
+pub fn surface(query: &str) -> Vec<String> {
     let cluster = Cluster::new();
     let conn = cluster.connect();
     conn.run("CREATE EXTENSION loyalty");
