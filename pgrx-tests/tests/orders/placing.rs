@@ -25,7 +25,10 @@ fn the_views_show_an_order_as_it_was_placed() {
         ["default|o|m|placed|USD|2500|300|250|0|2550|0|2027-01-15 12:00:00+00"]
     );
     assert_eq!(
-        rows("line_id, sku, quantity, unit_price_cents, discount_cents, refunded_quantity", "order_lines"),
+        rows(
+            "line_id, sku, quantity, unit_price_cents, discount_cents, refunded_quantity",
+            "order_lines ORDER BY position"
+        ),
         ["default|o|it's|s1|2|1000|200|0", "default|o|2|s2|1|500|50|0"]
     );
     assert_eq!(
@@ -89,7 +92,7 @@ fn another_cart_under_the_same_id_is_refused() {
         first_line("attributes", json!({"brand": "x"})),
         first_line("options", json!({"earns": false})),
     ] {
-        db.error(&placing("o", &other)).assert("23505", "o");
+        db.error(&placing("o", &other)).assert("23505", "order \"o\" has already been placed");
     }
     db.place("euros", &order.with("currency", "EUR"));
     db.error(&placing("euros", &order)).assert("23505", "euros");
@@ -170,5 +173,5 @@ fn require_passes_a_yes_and_raises_on_a_no() {
     assert_refused(&db, "require(loyalty.redeem_points('m', 1000, 'c'))", "insufficient");
     assert_refused(&db, "require(loyalty.evaluate('b', '2'))", "subject_not_found");
     assert_refused(&db, "require(loyalty.evaluate('b', '2', explanation => 'none'))", "indeterminate");
-    db.fails("require(NULL::loyalty.receipt)").assert("22004", "x");
+    db.fails("require(NULL::loyalty.receipt)").assert("22004", "x must not be NULL");
 }

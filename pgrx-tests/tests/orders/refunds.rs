@@ -131,10 +131,11 @@ fn a_key_belongs_to_one_request_of_one_order() {
     assert_eq!(db.call(&call("o", &[(1, 1), (2, 1)])), "199|{99,100}|0|0|0|f");
     db.call("cancel_order('o', 'rest')");
     assert_eq!(db.call(&call("o", &[(2, 1), (1, 1)])), "199|{99,100}|0|0|0|t");
-    db.fails(&call("o", &[(1, 1)])).assert("23505", "k");
-    db.fails("cancel_order('o', 'k')").assert("23505", "k");
+    let taken = r#"key "k" has already refunded order "o""#;
+    db.fails(&call("o", &[(1, 1)])).assert("23505", taken);
+    db.fails("cancel_order('o', 'k')").assert("23505", taken);
     db.fails(&format!(r#"refund_order('o', 'k', {}, '{{"reprice": true}}')"#, returning(&[(1, 1), (2, 1)])))
-        .assert("23505", "k");
+        .assert("23505", taken);
     db.place("other", &cart(&[(2, 100)]));
     assert_eq!(db.call(&call("other", &[(1, 1)])), "99|{99}|0|0|0|f");
 }

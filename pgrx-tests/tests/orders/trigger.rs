@@ -167,8 +167,8 @@ fn a_trigger_that_cannot_work_says_why() {
         }
     }
     attach(&db, "BEFORE INSERT", &arguments());
-    insert(&db, "NULL").unwrap_err().assert("22004", "id");
-    db.error("INSERT INTO sales VALUES (1)").assert("22004", "cart");
+    insert(&db, "NULL").unwrap_err().assert("22004", "column \"id\" must not be NULL");
+    db.error("INSERT INTO sales VALUES (1)").assert("22004", "the cart of order \"1\" must not be NULL");
     assert_eq!(db.uses("r"), 0);
 }
 

@@ -163,7 +163,8 @@ fn generated_codes_are_distinct_readable_and_repeatable() {
     }
     assert_eq!(generate("k"), codes);
     assert!(generate("other").is_disjoint(&codes));
-    db.fails("generate_codes('r', 501, 'k', 'vip-', 2)").assert("23505", "k");
+    db.fails("generate_codes('r', 501, 'k', 'vip-', 2)")
+        .assert("23505", "key \"k\" has already generated codes");
     assert_eq!(db.int("SELECT count(*) FROM loyalty.codes"), 1000);
     let order = typed(&[&codes.first().unwrap().to_lowercase()]);
     assert_eq!(["1", "2", "3"].map(|id| db.place(id, &order)), [1500, 1500, 2000]);

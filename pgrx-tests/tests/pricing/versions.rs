@@ -69,7 +69,8 @@ fn names_are_taken_once_and_must_exist_to_be_changed() {
     let db = shop();
     db.create_rule("r", &fixed_off(1));
     db.call("deactivate_price_rule('r')");
-    db.fails(&format!("create_price_rule('r', {})", jsonb(fixed_off(1)))).assert("23505", "r");
+    db.fails(&format!("create_price_rule('r', {})", jsonb(fixed_off(1))))
+        .assert("23505", "price rule \"r\" already exists");
     db.fails("update_price_rule('nope', '{}')").assert("42704", "nope");
     db.fails("deactivate_price_rule('nope')").assert("42704", "nope");
     db.fails("deactivate_price_rule('r', program => 'nope')").assert("42704", "nope");
