@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: cluster.sh init|start|stop|crash|make-private FOLDER
+# Usage: cluster.sh init|start|crash|make-private FOLDER
 #        cluster.sh exec FOLDER PROGRAM [ARGUMENT...]
 # Controls one cluster inside with-server.sh's sandbox. FOLDER holds its data/, its log and its socket.
 source "$(dirname "$0")/lib.sh"
@@ -36,7 +36,6 @@ start)
         die "PostgreSQL did not start"
     }
     ;;
-stop) pg_ctl stop --mode=fast ;;
 crash) pg_ctl stop --mode=immediate ;;
 *) die "cluster.sh cannot $action" ;;
 esac

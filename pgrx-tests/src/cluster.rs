@@ -1,4 +1,4 @@
-//! A server that one test has to itself, to stop, crash, restore into or replicate.
+//! A server that one test has to itself, to crash, restore into or replicate.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -41,10 +41,6 @@ impl Cluster {
     /// Returns once the server accepts connections, after recovery if it had crashed.
     pub fn start(&self) {
         self.control("start");
-    }
-
-    pub fn stop(&self) {
-        self.control("stop");
     }
 
     /// An immediate shutdown: no checkpoint, and every connection is cut.

@@ -1,4 +1,4 @@
-//! The display cache.
+//! What a connection keeps: display answers and plans.
 
 use loyalty_tests::{Conn, json, jsonb};
 
@@ -126,4 +126,17 @@ fn past_4_mb_the_answer_that_was_used_longest_ago_is_dropped() {
     assert_eq!([0, 4].map(ask), ["ineligible|t", "ineligible|f"]);
     assert_eq!([0, 2, 3, 4].map(ask), ["ineligible|t", "eligible|t", "eligible|t", "ineligible|t"]);
     assert_eq!([1, 1].map(ask), ["ineligible|f", "ineligible|t"]);
+}
+
+#[test]
+fn a_connection_keeps_a_bounded_number_of_plans() {
+    let shop = Shop::new();
+    shop.rule("gold", "tier = 'gold'");
+    shop.run("SELECT loyalty.bind_eligibility('b' || n, 'gold') FROM generate_series(1, 600) n");
+    assert!(shop.bool(
+        "SELECT bool_and(loyalty.is_eligible('b' || n % 600 + 1, '1')) FROM generate_series(1, 1200) n"
+    ));
+    let plans = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'CachedPlanSource'
+         AND ident LIKE '%\"crm\".\"contacts\" s%'";
+    assert!((1..=257).contains(&shop.int(plans)));
 }

@@ -2,7 +2,7 @@
 
 use loyalty_tests::json;
 
-use crate::shop::{Asking, ELIGIBLE, INELIGIBLE, Shop, define, unknown};
+use crate::shop::{Asking, ELIGIBLE, INELIGIBLE, Shop, unknown};
 
 #[test]
 fn an_omitted_fact_is_unknown_whatever_is_done_with_it() {
@@ -132,47 +132,4 @@ fn decimals_are_exact() {
     );
     assert_eq!(shop.ask(r#"'sum', '1', '{"a": 0.1, "b": 0.7}'"#), ELIGIBLE);
     assert_eq!(shop.ask(r#"'sum', '1', '{"a": 0.1, "b": 0.69999999999999999999999}'"#), INELIGIBLE);
-}
-
-#[test]
-fn each_limit_holds_just_past_it_and_not_before() {
-    let shop = Shop::new();
-    type Build = fn(usize) -> String;
-    let limits: [(usize, Build); 7] = [
-        (65_536, |bytes| format!("true{}", " ".repeat(bytes - 4))),
-        (500, |conditions| vec!["visits > 0"; conditions].join(" AND ")),
-        (500, |conditions| {
-            format!("EXISTS (SELECT FROM purchases WHERE {})", vec!["cents > 0"; conditions].join(" OR "))
-        }),
-        (64, |depth| format!("{}visits > 0{}", "(".repeat(depth), ")".repeat(depth))),
-        (64, |depth| format!("{}visits > 0", "NOT ".repeat(depth))),
-        (64, |depth| format!("visits{} > 0", " + 1".repeat(depth))),
-        (10_000, |values| {
-            format!("visits IN ({})", (0..values).map(|n| n.to_string()).collect::<Vec<_>>().join(","))
-        }),
-    ];
-    for (limit, build) in limits {
-        shop.rule("large", &build(limit));
-        assert_eq!(shop.ask("'large', '1', explanation => 'full'"), ELIGIBLE);
-        assert_eq!(shop.everyone("'large'")[0], ELIGIBLE);
-        shop.error(&define("large", &build(limit + 1), &json!({}))).assert("54000", &limit.to_string());
-    }
-}
-
-#[test]
-fn a_huge_expression_is_refused_and_the_connection_lives() {
-    let shop = Shop::new();
-    for expression in [
-        vec!["visits > 0"; 100_000].join(" OR "),
-        format!("{}true{}", "(".repeat(20_000), ")".repeat(20_000)),
-        format!("{}true", "NOT ".repeat(16_000)),
-        format!("{}1 > 0", "- ".repeat(30_000)),
-        format!("1{} > 0", "+1".repeat(32_000)),
-        format!("true{}", " IS NULL".repeat(8_000)),
-    ] {
-        shop.error(&define("huge", &expression, &json!({}))).assert("54000", "expression");
-    }
-    let unsupported = format!("1{} IS TRUE", "+1".repeat(32_000));
-    shop.error(&define("huge", &unsupported, &json!({}))).assert("22023", "not allowed");
-    assert_eq!(shop.int("SELECT count(*) FROM loyalty.eligibility_rules"), 0);
 }

@@ -1,16 +1,16 @@
 //! Price rules that require a binding.
 
+use loyalty_tests::shop::{Shop as _, With, cart, fixed_off};
 use loyalty_tests::{Conn, Value, json, jsonb};
 
 use crate::shop::{Asking, Shop};
 
-fn cart(member: Option<&str>, facts: Value) -> String {
-    let line = json!({"sku": "A", "quantity": 1, "unit_price_cents": 1000});
-    jsonb(json!({"member": member, "facts": facts, "lines": [line]}))
+fn cart_of(member: Option<&str>, facts: Value) -> Value {
+    cart(&[(1, 1000)]).with("member", member).with("facts", facts)
 }
 
 fn offer(name: &str, cents: i64, binding: &str) -> String {
-    let definition = json!({"kind": "fixed_off", "amount_cents": cents, "eligibility": binding});
+    let definition = fixed_off(cents).with("eligibility", binding);
     format!("SELECT loyalty.create_price_rule('{name}', {})", jsonb(definition))
 }
 
@@ -22,13 +22,9 @@ fn gold_shop() -> Shop {
     shop
 }
 
-/// Each gives the discount.
-fn quote(conn: &Conn, cart: &str) -> i64 {
-    conn.int(&format!("SELECT discount_cents FROM loyalty.price_cart({cart})"))
-}
-
-fn place(conn: &Conn, order: &str, cart: &str) -> i64 {
-    conn.int(&format!("SELECT discount_cents FROM loyalty.place_order('{order}', {cart})"))
+/// Gives the discount.
+fn place(conn: &Conn, order: &str, cart: &Value) -> i64 {
+    conn.int(&format!("SELECT discount_cents FROM loyalty.place_order('{order}', {})", jsonb(cart)))
 }
 
 #[test]
@@ -36,9 +32,9 @@ fn an_order_records_each_binding_once_and_a_quote_records_none() {
     let shop = gold_shop();
     shop.run(&offer("more_off", 10, "gold"));
     let app = shop.connect_as(&["loyalty_app"]);
-    let carts = ["1", "2", "3", "stranger"].map(|member| cart(Some(member), json!({})));
-    assert_eq!(carts.each_ref().map(|cart| quote(&app, cart)), [110, 0, 0, 0]);
-    shop.run(&format!("SELECT loyalty.explain_cart({})", carts[0]));
+    let carts = ["1", "2", "3", "stranger"].map(|member| cart_of(Some(member), json!({})));
+    assert_eq!(carts.each_ref().map(|cart| app.discount(cart)), [110, 0, 0, 0]);
+    shop.run(&format!("SELECT loyalty.explain_cart({})", jsonb(&carts[0])));
     assert_eq!(shop.recorded(), 0);
 
     for _replay in 0..2 {
@@ -67,16 +63,16 @@ fn the_bindings_policy_decides_what_an_unknown_member_gets_but_a_guest_gets_noth
     let shop = gold_shop();
     for (policy, discount) in [("defer", 0), ("open_with_review", 100)] {
         shop.rule_with("gold", "tier = 'gold'", json!({}), json!({"on_uncertain": policy}));
-        assert_eq!(place(&shop, policy, &cart(Some("3"), json!({}))), discount);
+        assert_eq!(place(&shop, policy, &cart_of(Some("3"), json!({}))), discount);
     }
-    assert_eq!(place(&shop, "guest", &cart(None, json!({}))), 0);
+    assert_eq!(place(&shop, "guest", &cart_of(None, json!({}))), 0);
     assert_eq!(shop.rows("SELECT order_id FROM loyalty.decisions WHERE needs_review"), ["open_with_review"]);
     assert_eq!(shop.recorded(), 2);
 }
 
 #[test]
 fn a_suspended_closed_or_broken_binding_does_not_stop_a_checkout() {
-    let gold = cart(Some("1"), json!({}));
+    let gold = cart_of(Some("1"), json!({}));
     for (trouble, reason, recorded) in [
         ("SELECT loyalty.suspend_binding('gold')", "suspended", 0),
         (
@@ -88,9 +84,9 @@ fn a_suspended_closed_or_broken_binding_does_not_stop_a_checkout() {
         ("ALTER TABLE crm.contacts DROP tier", "not_eligible", 1),
     ] {
         let shop = gold_shop();
-        assert_eq!(quote(&shop, &gold), 100);
+        assert_eq!(shop.discount(&gold), 100);
         shop.run(trouble);
-        assert_eq!(shop.text(&format!("SELECT reason FROM loyalty.explain_cart({gold})")), reason);
+        assert_eq!(shop.text(&format!("SELECT reason FROM loyalty.explain_cart({})", jsonb(&gold))), reason);
         assert_eq!((place(&shop, "o", &gold), shop.recorded()), (0, recorded));
     }
 }
@@ -115,9 +111,9 @@ fn a_carts_facts_serve_all_its_bindings_and_only_a_system_caller_can_vouch_for_t
     shop.run(&format!("{}; {}", offer("student_off", 100, "student"), offer("app_off", 10, "in_app")));
 
     let facts = json!({"student": {"value": true, "trust": "verified"}, "channel": "app", "weather": "fine"});
-    assert_eq!(quote(&shop.connect_as(&["loyalty_app"]), &cart(Some("1"), facts.clone())), 110);
-    assert_eq!(quote(&shop.connect_as(&["loyalty_report"]), &cart(Some("1"), facts)), 10);
-    let wrong = format!("SELECT loyalty.price_cart({})", cart(Some("1"), json!({"channel": 5})));
+    assert_eq!(shop.connect_as(&["loyalty_app"]).discount(&cart_of(Some("1"), facts.clone())), 110);
+    assert_eq!(shop.connect_as(&["loyalty_report"]).discount(&cart_of(Some("1"), facts)), 10);
+    let wrong = format!("SELECT loyalty.price_cart({})", jsonb(cart_of(Some("1"), json!({"channel": 5}))));
     shop.error(&wrong).assert("22023", "cart facts \"channel\" must be of type text");
 }
 
@@ -127,12 +123,13 @@ fn this_order_lets_a_rule_leave_out_the_order_being_placed() {
     shop.run("ALTER TABLE crm.purchases ALTER order_id TYPE bigint USING cents");
     shop.rule("new", "NOT EXISTS (SELECT FROM purchases WHERE order_id <> this_order)");
     shop.run(&offer("welcome", 100, "new"));
-    let cart = cart(Some("2"), json!({}));
-    assert_eq!(quote(&shop, &cart), 100);
+    let cart = cart_of(Some("2"), json!({}));
+    assert_eq!(shop.discount(&cart), 100);
     let buy = |order| {
         shop.int(&format!(
             "INSERT INTO crm.purchases VALUES (2, {order})
-             RETURNING (loyalty.place_order(order_id::text, {cart})).discount_cents"
+             RETURNING (loyalty.place_order(order_id::text, {})).discount_cents",
+            jsonb(&cart)
         ))
     };
     assert_eq!([buy(7), buy(8)], [100, 0]);
@@ -143,9 +140,10 @@ fn a_quote_for_another_time_is_judged_as_of_that_day() {
     let shop = Shop::new();
     shop.rule("adult", "age(born_on) >= 18");
     shop.run(&offer("adult_off", 100, "adult"));
-    let cart = cart(Some("2"), json!({}));
+    let cart = cart_of(Some("2"), json!({}));
     assert_eq!(
-        ["2033-12-31 23:59Z", "2034-01-01 00:00Z"].map(|at| quote(&shop, &format!("{cart}, '{at}'"))),
+        ["2033-12-31 23:59Z", "2034-01-01 00:00Z"].map(|at| shop
+            .int(&format!("SELECT discount_cents FROM loyalty.price_cart({}, '{at}')", jsonb(&cart)))),
         [0, 100]
     );
 }

@@ -1,6 +1,6 @@
 //! Defining, versions and suspension.
 
-use loyalty_tests::{TestDb, Value, json, jsonb};
+use loyalty_tests::{json, jsonb};
 
 use crate::shop::{Asking, ELIGIBLE, INELIGIBLE, Shop, batch, define, unknown};
 
@@ -182,32 +182,6 @@ fn a_source_is_looked_up_once_by_its_definers_search_path() {
 }
 
 #[test]
-fn definitions_and_decisions_survive_dump_and_restore() {
-    let shop = Shop::new();
-    shop.run(
-        r#"CREATE FUNCTION crm.risk(ids text[]) RETURNS TABLE (id text, facts jsonb)
-               LANGUAGE sql AS $$ SELECT unnest(ids), '{"score": 1}'::jsonb $$;
-           SELECT loyalty.define_provider('risk', 'crm.risk(text[])',
-               '{"fields": {"score": "integer"}, "timeout_ms": 600000}')"#,
-    );
-    shop.open_rule(
-        "club",
-        "rank = 'high' AND risk.score = 1 AND EXISTS (SELECT FROM addresses)",
-        json!({}),
-        json!({}),
-    );
-    let member = shop.portal("1").text("SELECT current_user");
-    assert_eq!(shop.ask("'club', '1'"), ELIGIBLE);
-
-    let dump = shop.socket_folder().join(format!("{}.sql", shop.name()));
-    loyalty_tests::output_of(shop.command("pg_dump").arg("--file").arg(&dump));
-    let copy = TestDb::without_extension("");
-    copy.psql(&["--file", dump.to_str().unwrap()]);
-    assert_eq!(copy.text("SELECT state, decision_id FROM loyalty.evaluate('club', '1')"), "eligible|2");
-    assert_eq!(copy.login(&member).ask("'club', '1'"), ELIGIBLE);
-}
-
-#[test]
 fn a_rule_that_has_lost_what_it_reads_fails_until_that_is_back() {
     let shop = Shop::new();
     shop.rule("high", "rank = 'high'");
@@ -221,26 +195,4 @@ fn a_rule_that_has_lost_what_it_reads_fails_until_that_is_back() {
     shop.run("SELECT loyalty.define_subject('contact', 'crm.contacts')");
     assert_eq!(shop.ask("'housed', '1', explanation => 'full'"), unknown("read_failed"));
     assert_eq!(shop.everyone("'housed'"), vec![unknown("read_failed"); 4]);
-}
-
-#[test]
-fn a_rule_has_at_most_a_thousand_facts() {
-    let shop = Shop::new();
-    let declared = |count| (0..count).map(|n| (format!("f{n}"), "text")).collect::<Value>();
-    let facts = |count| json!({"facts": declared(count)});
-    shop.run(&define("many", "true", &facts(1000)));
-    shop.error(&define("many", "true", &facts(1001))).assert("54000", "1000");
-}
-
-#[test]
-fn a_connection_keeps_a_bounded_number_of_plans() {
-    let shop = Shop::new();
-    shop.rule("gold", "tier = 'gold'");
-    shop.run("SELECT loyalty.bind_eligibility('b' || n, 'gold') FROM generate_series(1, 600) n");
-    assert!(shop.bool(
-        "SELECT bool_and(loyalty.is_eligible('b' || n % 600 + 1, '1')) FROM generate_series(1, 1200) n"
-    ));
-    let plans = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'CachedPlanSource'
-         AND ident LIKE '%\"crm\".\"contacts\" s%'";
-    assert!((1..=257).contains(&shop.int(plans)));
 }

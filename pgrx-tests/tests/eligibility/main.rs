@@ -1,6 +1,7 @@
 //! Eligibility, through SQL, on real connections under real roles.
 
 mod agreement;
+mod backup;
 mod cache;
 mod callers;
 mod cases;
@@ -9,6 +10,7 @@ mod decisions;
 mod definitions;
 mod explanations;
 mod language;
+mod limits;
 mod providers;
 mod reading;
 mod shop;

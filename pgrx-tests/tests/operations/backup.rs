@@ -1,8 +1,9 @@
 //! A dump brings everything back, whichever way it is restored.
 
+use loyalty_tests::shop::Shop;
 use loyalty_tests::{Cluster, Conn, TestDb, output_of};
 
-use crate::shop::{self, assert_same, assert_sound, assert_undisturbed, exact_contents};
+use crate::shop::{self, assert_same, assert_undisturbed, exact_contents};
 
 #[test]
 fn a_dump_restores_into_a_fresh_cluster_by_psql_and_pg_restore() {
@@ -24,7 +25,7 @@ fn a_dump_restores_into_a_fresh_cluster_by_psql_and_pg_restore() {
         for program in ["default", "outlet"] {
             assert_same(&exact_contents(&restored, program), &exact_contents(&source, program));
         }
-        assert_sound(&restored);
+        restored.assert_sound();
         assert_limits_go_on(&restored);
         assert_undisturbed(&restored);
         assert_ids_are_distinct(&restored);
@@ -66,16 +67,6 @@ fn every_table_and_sequence_is_dumped_whole() {
                WHERE e.extname = 'loyalty' AND d.relation = c.oid AND d.condition = ''))",
     );
     assert_same(&left_out, &[]);
-}
-
-#[test]
-fn every_unique_key_starts_with_program() {
-    let faults = TestDb::new().rows(
-        "SELECT c.relname FROM pg_class c JOIN pg_index i ON i.indexrelid = c.oid
-         WHERE c.relnamespace = 'loyalty'::regnamespace AND i.indisunique
-           AND pg_get_indexdef(c.oid, 1, true) <> 'program'",
-    );
-    assert_same(&faults, &[]);
 }
 
 #[test]

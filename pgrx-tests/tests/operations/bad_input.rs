@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use loyalty_tests::shop::Shop;
 use loyalty_tests::{Conn, Rng, SqlError, Value, json, jsonb, quote};
 
 use crate::calls::{self, Call, Effect};
-use crate::shop::{self, assert_same, assert_sound};
+use crate::shop::{self, assert_same};
 
 const DOCUMENTED: [&str; 9] =
     ["22023", "22004", "22003", "54000", "42704", "23505", "23514", "42501", "55000"];
@@ -190,7 +191,7 @@ fn mutated_carts_that_are_placed_can_be_repeated_and_cancelled() {
         assert!(db.bool(&is_all_back), "{place}");
     }
     assert!(placed > 50, "{placed}");
-    assert_sound(&db);
+    db.assert_sound();
 }
 
 #[test]

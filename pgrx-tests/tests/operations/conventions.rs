@@ -1,4 +1,4 @@
-//! What holds of every function alike.
+//! What holds of every function, or every table, alike.
 
 use loyalty_tests::TestDb;
 
@@ -87,15 +87,17 @@ fn the_labels_tell_the_planner_the_truth() {
 fn the_pure_functions_run_in_parallel_workers() {
     let db = shop::open();
     db.run(
-        r#"CREATE TABLE inputs AS SELECT shop.cart() AS cart, '{"all": {"kind": "percent_off", "percent": 10}}'::jsonb rules,
-               '{"requests": [2500], "price_per_1000": 1}'::jsonb AS input FROM generate_series(1, 200);
+        r#"CREATE TABLE inputs AS SELECT jsonb_set(shop.cart(), '{lines,1,quantity}', to_jsonb(n)) AS cart,
+               '{"all": {"kind": "percent_off", "percent": 10, "ends_at": "2027-01-01"}}'::jsonb rules,
+               '{"requests": [2500], "price_per_1000": 1}'::jsonb AS input FROM generate_series(1, 200) n;
            SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0;
            SET parallel_leader_participation = off"#,
     );
     let query = "SELECT sum((loyalty.preview_cart(cart, rules)).discount_cents),
                         sum((loyalty.process_buy_points(input) -> 'bought_ytd')::int) FROM inputs";
     assert!(db.rows(&format!("EXPLAIN {query}")).concat().contains("Partial Aggregate"));
-    assert_eq!(db.text(query), "252000|400000");
+    // A tenth of 3,600 and of n times 4,500, for each n.
+    assert_eq!(db.text(query), "9117000|400000");
 }
 
 #[test]
@@ -131,4 +133,14 @@ fn repeating_a_call_changes_nothing() {
     }
     db.set_now(shop::NOW);
     assert_same(&shop::exact_contents(&db, "default"), &stored);
+}
+
+#[test]
+fn every_unique_key_starts_with_program() {
+    let faults = TestDb::new().rows(
+        "SELECT c.relname FROM pg_class c JOIN pg_index i ON i.indexrelid = c.oid
+         WHERE c.relnamespace = 'loyalty'::regnamespace AND i.indisunique
+           AND pg_get_indexdef(c.oid, 1, true) <> 'program'",
+    );
+    assert_same(&faults, &[]);
 }

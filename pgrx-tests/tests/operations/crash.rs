@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
+use loyalty_tests::shop::Shop;
 use loyalty_tests::{Conn, SqlError, at_once, wait_until};
 
-use crate::shop::{self, assert_same, assert_sound};
+use crate::shop::{self, assert_same};
 
 const CLIENTS: usize = 4;
 const CRASHES: usize = 4;
@@ -89,7 +90,7 @@ fn acknowledged_and_retried_calls_are_there_once_after_each_crash() {
 
         server.start();
         let conn = server.connect();
-        assert_sound(&conn);
+        conn.assert_sound();
         assert_eq!(conn.int("SELECT count(*) FROM loyalty.orders WHERE order_id = 'unfinished'"), 0);
         for client in &mut clients {
             client.assert_each_is_there_once(&conn);
@@ -109,7 +110,7 @@ fn acknowledged_and_retried_calls_are_there_once_after_each_crash() {
         }
     }
     assert_same(&shop::exact_contents(&conn, "default"), &before);
-    assert_sound(&conn);
+    conn.assert_sound();
     assert!(conn.int("SELECT max(total_usage_count) FROM loyalty.price_rules WHERE name = 'shipping'") <= 20);
 }
 
@@ -131,5 +132,5 @@ fn a_prepared_order_keeps_its_use_of_a_code_through_a_crash() {
         assert_eq!(waiting.join().unwrap(), "usage_limit");
     });
     assert_eq!(conn.text("SELECT order_id FROM loyalty.rule_applications WHERE code = 'LEAKED'"), "prepared");
-    assert_sound(&conn);
+    conn.assert_sound();
 }

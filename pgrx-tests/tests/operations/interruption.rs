@@ -2,10 +2,11 @@
 
 use std::thread;
 
+use loyalty_tests::shop::Shop;
 use loyalty_tests::{Conn, SqlError, TestDb, unique_name, wait_until};
 
 use crate::calls::{self, Call, Effect};
-use crate::shop::{self, UNDISTURBED, assert_same, assert_sound, assert_undisturbed, contents};
+use crate::shop::{self, UNDISTURBED, assert_same, assert_undisturbed, contents};
 
 /// All that a call changes in its session while it runs.
 const SESSION: &str = "SELECT current_user, (SELECT count(*) FROM pg_cursors),
@@ -138,7 +139,7 @@ fn a_long_call_yields_to_a_timeout_a_cancel_and_the_end_of_its_backend() {
     assert_same(&shop::exact_contents(&conn, "default"), &before);
     assert_eq!(conn.int("SELECT count(*) FROM loyalty.orders WHERE program = 'large'"), 1);
     assert_eq!(conn.int("SELECT total_cents FROM loyalty.place_order('small', shop.cart())"), 10_060);
-    assert_sound(&conn);
+    conn.assert_sound();
 }
 
 /// After `call`, a quote and a decision put what it wrote into the connection's caches.
@@ -220,5 +221,5 @@ fn an_order_does_not_wait_for_one_that_its_own_connection_has_prepared() {
     db.run(&format!("COMMIT PREPARED '{name}'"));
     second.unwrap();
     assert_eq!(db.int("SELECT usage_count FROM loyalty.price_rules WHERE name = 'shipping'"), 4);
-    assert_sound(&db);
+    db.assert_sound();
 }

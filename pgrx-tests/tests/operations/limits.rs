@@ -1,6 +1,7 @@
-//! Each limit works when it is reached, and is refused one past it.
+//! Each limit works when it is reached, and is refused one past it. Those of expressions are in `eligibility/limits.rs`.
 
-use loyalty_tests::{Conn, TestDb, quote};
+use loyalty_tests::shop::Shop;
+use loyalty_tests::{Conn, TestDb};
 
 use crate::shop;
 
@@ -61,7 +62,7 @@ fn a_cart_has_10_000_lines_50_codes_and_a_billion_of_each_thing() {
         let returned = "jsonb_agg(jsonb_build_object('line_id', n, 'quantity', 1))";
         format!("refund_order('lines', 'all', (SELECT {returned} FROM generate_series(1, {lines}) n))")
     });
-    shop::assert_sound(&db);
+    db.assert_sound();
 }
 
 #[test]
@@ -87,19 +88,8 @@ fn a_program_has_100_000_active_rules() {
 }
 
 #[test]
-fn an_expression_has_64_kb_500_conditions_64_levels_and_lists_of_10_000() {
-    let db = shop::open();
-    let trying = |expression: String| format!("try_eligibility('contact', {}, 'm1')", quote(expression));
-    assert_limit(&db, 64 << 10, "54000", |bytes| trying(format!("id <> '{}'", "x".repeat(bytes - 8))));
-    assert_limit(&db, 500, "54000", |count| trying(repeated("id = 'm1'", count, " AND ")));
-    assert_limit(&db, 64, "54000", |depth| trying(format!("{}id = 'm1'", "NOT ".repeat(depth))));
-    assert_limit(&db, 10_000, "54000", |count| {
-        trying(format!("age(born_on) IN ({})", repeated("36", count, ",")))
-    });
-    for deep in ["(".repeat(30_000) + "true" + &")".repeat(30_000), repeated("1", 30_000, "+") + " > 0"] {
-        db.error(&format!("SELECT loyalty.{}", trying(deep))).assert("54000", "nested");
-    }
-    assert_limit(&db, 50, "54000", |count| {
+fn a_batch_has_50_questions() {
+    assert_limit(&shop::open(), 50, "54000", |count| {
         format!("evaluate_batch('[{}]')", repeated(r#"{"binding": "club", "subject": "m1"}"#, count, ","))
     });
 }
@@ -152,5 +142,5 @@ fn a_sum_past_bigint_is_22003_and_the_views_and_verify_still_work() {
         db.error(&format!("SELECT loyalty.{call}")).assert("22003", "bigint");
     }
     assert!(shop::contents(&db, "default").concat().contains(&format!(r#""total_discount_cents":{most}"#)));
-    shop::assert_sound(&db);
+    db.assert_sound();
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
+use loyalty_tests::shop::Shop;
 use loyalty_tests::{Cluster, Conn, output_of, wait_until};
 
 use crate::shop;
@@ -106,5 +107,5 @@ fn two_roles_check_out_through_one_backend_and_share_nothing() {
     let orders = "SELECT program, order_id FROM loyalty.orders WHERE order_id ~ '^[0-9]' ORDER BY 1, 2";
     assert_eq!(direct.rows(orders), ["default|1", "default|3", "outlet|1", "outlet|3"]);
     assert_eq!(direct.int("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), 0);
-    shop::assert_sound(&direct);
+    direct.assert_sound();
 }

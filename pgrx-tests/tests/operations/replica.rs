@@ -1,5 +1,6 @@
 //! A streaming standby answers whatever only reads.
 
+use loyalty_tests::shop::Shop;
 use loyalty_tests::{Conn, wait_until};
 
 use crate::calls::{self, Effect, transcript};
@@ -57,7 +58,7 @@ fn a_standby_reads_follows_changes_refuses_writes_and_can_take_over() {
         standby.int("SELECT total_cents FROM loyalty.place_order('after', shop.cart())"),
         before - 100
     );
-    shop::assert_sound(&standby);
+    standby.assert_sound();
 }
 
 #[test]

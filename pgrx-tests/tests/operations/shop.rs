@@ -109,11 +109,6 @@ pub fn assert_undisturbed(conn: &Conn) {
     assert_same(&contents(conn, "default"), &UNDISTURBED.1);
 }
 
-#[track_caller]
-pub fn assert_sound(conn: &Conn) {
-    assert_same(&conn.rows("SELECT * FROM loyalty.verify()"), &[]);
-}
-
 #[test]
 fn the_shop_has_rows_everywhere_and_every_call_is_a_yes() {
     let db = open();

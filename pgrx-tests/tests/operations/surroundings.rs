@@ -1,5 +1,6 @@
 //! Nothing that a caller sets or creates changes an answer.
 
+use loyalty_tests::shop::Shop;
 use loyalty_tests::{Conn, TestDb};
 
 use crate::calls::{self, Call, transcript};
@@ -141,5 +142,5 @@ fn a_source_may_call_the_extension_and_a_circular_one_comes_to_an_end() {
            SELECT loyalty.bind_eligibility('club', 'circular', '{"purpose": "offers"}')"#,
     );
     assert!(!db.bool("SET statement_timeout = '2 min'; SELECT eligible FROM loyalty.evaluate('club', 'm1')"));
-    shop::assert_sound(&db);
+    db.assert_sound();
 }

@@ -5,6 +5,7 @@ mod limits;
 mod placing;
 mod races;
 mod refunds;
+mod require;
 mod stress;
 mod transactions;
 mod trigger;

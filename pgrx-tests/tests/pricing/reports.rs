@@ -40,22 +40,6 @@ fn a_preview_still_checks_what_the_cart_shows() {
 }
 
 #[test]
-fn a_preview_runs_in_parallel_workers() {
-    let db = shop();
-    db.run(
-        "CREATE TABLE carts AS SELECT jsonb_build_object('lines', jsonb_build_array(
-             jsonb_build_object('sku', 'a', 'quantity', n, 'unit_price_cents', 100))) AS cart
-         FROM generate_series(1, 100) n;
-         SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0;
-         SET parallel_leader_participation = off",
-    );
-    let rules = jsonb(json!({"r": percent_off(10).with("ends_at", "2027-01-01")}));
-    let sql = format!("SELECT sum((loyalty.preview_cart(cart, {rules})).discount_cents) FROM carts");
-    assert!(db.rows(&format!("EXPLAIN {sql}")).concat().contains("Partial Aggregate"));
-    assert_eq!(db.int(&sql), 50_500);
-}
-
-#[test]
 fn a_backtest_prices_the_periods_orders_under_draft_rules() {
     let db = shop();
     db.create_rule("live", &fixed_off(100));
