@@ -119,8 +119,8 @@ fn a_long_carts_applications_read_the_same_at_once_and_from_a_table() {
         let line =
             |sku| json!({"sku": sku, "quantity": 1, "unit_price_cents": rng.i64(dearest / 2..dearest)});
         let order = json!({"lines": Vec::from_iter(sku_of_line.iter().map(line))});
-        for rule in 0..20 {
-            let target = json!({"skus": [sku_of_line[rule]]});
+        for (rule, sku) in sku_of_line.iter().enumerate().take(20) {
+            let target = json!({"skus": [sku]});
             db.create_rule(&"r".repeat(rule + 1), &percent_off(3).with("target", target));
         }
         db.run(&format!("CREATE TABLE kept AS SELECT * FROM loyalty.place_order('o', {})", jsonb(&order)));
