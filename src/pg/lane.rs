@@ -34,6 +34,11 @@ pub fn own(count: i16) -> i16 {
     })
 }
 
+/// Whether this transaction has asked for its lane.
+pub fn is_chosen() -> bool {
+    OWN.with(|own| own.get(&()).is_some())
+}
+
 fn try_lock(lane: i16) -> bool {
     // SAFETY: it reads the tag. The lock ends with the transaction, and passes to it if it is prepared.
     unsafe {

@@ -36,6 +36,9 @@ thread_local! {
 /// How to take a claim. Each is tried when the one before has missed.
 enum Way {
     Lane,
+    /// For a transaction's later orders. An upsert leaves a lock on its row, and writing the row again from outside
+    /// that subtransaction then takes a multixact each time.
+    LaneByUpdate,
     FirstFree(Vec<Slot>),
     WaitFor(Slot),
     LockAll,
@@ -91,8 +94,7 @@ impl<'p> Counters<'p> {
         if !plans.is_empty() && !self.acquire(plans)? {
             return Ok(false);
         }
-        // These can neither miss nor wait. Written in one subtransaction after another, a row would need a new
-        // multixact each time.
+        // These can neither miss nor wait, so they need no subtransaction and no place in the order of locks.
         for (claim, row) in from_held {
             let taken = store::take_held(self.program, &claim, &row)?;
             hold(&claim, vec![taken.ok_or_else(|| Error::bug("a counter's row changed while it was held"))?]);
@@ -130,6 +132,7 @@ impl<'p> Counters<'p> {
         match self.surveys.get(&claim.counter.id) {
             Some(survey) => way_from(survey, claim, 0),
             None if claim.counter.is_limited() => Way::FirstFree(vec![likely_slot(&claim.counter)]),
+            None if lane::is_chosen() => Way::LaneByUpdate,
             None => Way::Lane,
         }
     }
@@ -156,6 +159,12 @@ impl<'p> Counters<'p> {
                     let claims = Vec::from_iter(run.iter().map(|plan| plan.claim));
                     taken.extend(store::take_unlimited(program, &claims, lane)?.into_iter().map(alone));
                 }
+                Way::LaneByUpdate => match store::take_waiting(program, claim, lane)? {
+                    Some(row) => taken.push(alone(row)),
+                    None => {
+                        taken.extend(store::take_unlimited(program, &[*claim], lane)?.into_iter().map(alone))
+                    }
+                },
                 Way::FirstFree(slots) => {
                     let free =
                         slots.iter().find_map(|&slot| store::take_if_free(program, claim, slot).transpose());
