@@ -33,7 +33,7 @@ struct Options<'a> {
 }
 
 /// Of `priced_cart`.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Field {
     Currency,
@@ -91,7 +91,7 @@ fn order_trigger(db: &Db) -> Result<NewRow> {
     let options: Options = decode(document.as_json(), &place)?;
     let table = Table::of(db, &trigger)?;
     let read = table.read_statement(db, &options).map_err(|error| error.at(&place))?;
-    let write = table.write_statement(&options, trigger.is_before).map_err(|error| error.at(&place))?;
+    let write = table.write_back(&options).map_err(|error| error.at(&place))?;
 
     let (order_id, cart, expected_total): (Option<String>, Option<JsonBuf>, Option<Cents>) =
         db.run_as_caller(read, &trigger.row, ())?.pop().unwrap_or_default();
@@ -105,21 +105,24 @@ fn order_trigger(db: &Db) -> Result<NewRow> {
     let program = Program::open(db, options.program.as_deref().unwrap_or(DEFAULT))?;
     let priced = order::place(&program, &order_id, &Cart::parse(cart)?, expected_total)?;
     let Some(write) = write else { return Ok(NewRow(trigger.row)) };
-    // A repeat after an UPDATE may come of this trigger's own, and must then not set off another.
-    if trigger.is_update && !trigger.is_before && priced.replayed {
-        let amounts = options.values(&priced, |field| field != Field::Replayed)?;
-        let has_them = format!("SELECT $1 OPERATOR(pg_catalog.*=) {FILLED}");
-        if db.run_as_caller(has_them, &trigger.row, (amounts,))?.pop() == Some(true) {
-            return Ok(NewRow(trigger.row));
-        }
+    let values = options.columns_to_set().map(|(column, field)| Ok((column, field.of(&priced)?)));
+    let values = encode(&values.collect::<Result<BTreeMap<_, _>>>()?)?;
+    if trigger.is_before {
+        return only_row(db.run_as_caller(format!("SELECT {FILLED}"), &trigger.row, (values,))?, &order_id);
     }
-    let values = options.values(&priced, |_| true)?;
-    only_row(db.run_as_caller(write, &trigger.row, (values,))?, &order_id).map(NewRow)
+    // A repeat on UPDATE may come of this trigger's own, which must not set off another.
+    let is_only_if_blank = trigger.is_update && priced.replayed;
+    let updated = db.run_as_caller(write.statement(is_only_if_blank), &trigger.row, (values,))?;
+    if is_only_if_blank && updated.is_empty() {
+        Ok(NewRow(trigger.row))
+    } else {
+        only_row(updated, &order_id)
+    }
 }
 
-fn only_row(mut updated: Vec<Composite>, order_id: &Id) -> Result<Composite> {
+fn only_row(mut updated: Vec<Composite>, order_id: &Id) -> Result<NewRow> {
     match (updated.pop(), updated.is_empty()) {
-        (Some(row), true) => Ok(row),
+        (Some(row), true) => Ok(NewRow(row)),
         (Some(_), false) => {
             Err(Error::refused("row_not_unique", format!("several rows have order id {order_id}"))
                 .hint("Give the table a primary key, so that only the order's own row gets its amounts."))
@@ -135,13 +138,6 @@ fn only_row(mut updated: Vec<Composite>, order_id: &Id) -> Result<Composite> {
 impl Options<'_> {
     fn columns_to_set(&self) -> impl Iterator<Item = (&str, Field)> {
         self.set.iter().filter_map(|(&column, &field)| Some((column, field?)))
-    }
-
-    /// An object, by column.
-    fn values(&self, priced: &PricedCart, is_wanted: fn(Field) -> bool) -> Result<JsonBuf> {
-        let wanted = self.columns_to_set().filter(|&(_, field)| is_wanted(field));
-        let values = wanted.map(|(column, field)| Ok((column, field.of(priced)?)));
-        encode(&values.collect::<Result<BTreeMap<_, _>>>()?)
     }
 }
 
@@ -189,8 +185,8 @@ impl Table {
         ))
     }
 
-    /// Gives the `FILLED` row. After the insert, it stores it too.
-    fn write_statement(&self, options: &Options, is_before: bool) -> Result<Option<String>> {
+    /// `None` if there is nothing to set.
+    fn write_back(&self, options: &Options) -> Result<Option<WriteBack<'_>>> {
         let columns = options.columns_to_set().map(|(column, _)| self.column("set", column));
         let columns = columns.collect::<Result<Vec<_>>>()?.join(", ");
         let rest_of_key =
@@ -198,15 +194,29 @@ impl Table {
         let key = rest_of_key.chain([options.order_id]).map(quote_name);
         let is_this_row =
             Vec::from_iter(key.map(|name| format!("{name} OPERATOR(pg_catalog.=) ($1).{name}")));
-        let (table, is_this_row) = (&self.name, is_this_row.join(" AND "));
-        Ok(match (columns.is_empty(), is_before) {
-            (true, _) => None,
-            (_, true) => Some(format!("SELECT {FILLED}")),
-            (_, false) => Some(format!(
-                "UPDATE {table} SET ({columns}) = (SELECT {columns} FROM {FILLED})
-                 WHERE {is_this_row} RETURNING $1"
-            )),
-        })
+        Ok((!columns.is_empty()).then(|| WriteBack {
+            table: &self.name,
+            columns,
+            is_this_row: is_this_row.join(" AND "),
+        }))
+    }
+}
+
+/// The parts of the UPDATE that stores the `FILLED` row.
+struct WriteBack<'a> {
+    table: &'a str,
+    columns: String,
+    is_this_row: String,
+}
+
+impl WriteBack<'_> {
+    fn statement(&self, is_only_if_blank: bool) -> String {
+        let Self { table, columns, is_this_row } = self;
+        let is_blank = if is_only_if_blank { format!("AND ROW({columns}) IS NULL") } else { String::new() };
+        format!(
+            "UPDATE {table} SET ({columns}) = (SELECT {columns} FROM {FILLED})
+             WHERE {is_this_row} {is_blank} RETURNING $1"
+        )
     }
 }
 

@@ -272,3 +272,23 @@ fn on_update_it_fills_in_an_order_that_was_placed_already() {
     db.run("UPDATE sales SET quoted = 1500");
     assert_eq!(db.rows(r#"SELECT off, "Total", again FROM sales ORDER BY id"#), ["500|1500|t", "500|1500|f"]);
 }
+
+#[test]
+fn it_writes_once_though_the_shop_changes_the_amounts_and_updates_the_row() {
+    for timing in ["IMMEDIATE", "DEFERRED"] {
+        let db = shop("int");
+        db.run(&format!(
+            r#"ALTER TABLE sales ADD again boolean;
+               CREATE FUNCTION taxed() RETURNS trigger LANGUAGE plpgsql AS
+               $$ BEGIN NEW."Total" := NEW."Total" + 7; RETURN NEW; END $$;
+               CREATE TRIGGER tax BEFORE UPDATE OF "Total" ON sales FOR EACH ROW EXECUTE FUNCTION taxed();
+               CREATE CONSTRAINT TRIGGER price AFTER INSERT OR UPDATE ON sales DEFERRABLE INITIALLY {timing}
+               FOR EACH ROW EXECUTE FUNCTION loyalty.order_trigger({})"#,
+            quote(arguments().with("set", json!({"Total": "total_cents", "again": "replayed"})))
+        ));
+        db.run("SET statement_timeout = '1min'; BEGIN");
+        insert(&db, "1").unwrap();
+        db.run("UPDATE sales SET quoted = 1; COMMIT");
+        assert_eq!(db.text(r#"SELECT "Total", again FROM sales"#), "1507|f", "{timing}");
+    }
+}
