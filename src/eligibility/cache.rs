@@ -27,6 +27,8 @@ pub struct Key {
     pub program: String,
     pub token: i64,
     pub caller: (Oid, CallerKind, Option<String>),
+    /// People who share a role differ by these, and a source's row security may read them.
+    pub claims: String,
     pub binding: String,
     pub subject: Option<String>,
     pub actor: Option<String>,
@@ -69,7 +71,11 @@ pub fn get(key: &Key, now: Timestamp) -> Option<Decision> {
 pub fn put(key: Key, decision: &Decision, now: Timestamp, seconds: i64) {
     let texts = [&key.subject, &key.actor, &decision.subject, &decision.message].into_iter().flatten();
     let explanation = decision.explanation.as_ref().map_or(0, |json| json.as_json().bytes().len());
-    let bytes = ENTRY_BYTES + key.facts.len() + explanation + texts.map(String::len).sum::<usize>();
+    let bytes = ENTRY_BYTES
+        + key.claims.len()
+        + key.facts.len()
+        + explanation
+        + texts.map(String::len).sum::<usize>();
     let entry =
         Entry { decision: decision.clone(), fresh: now..Timestamp(now.0 + seconds * 1_000_000), bytes };
     with_cache(|cache| {

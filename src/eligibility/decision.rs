@@ -134,6 +134,7 @@ impl<'a> Admitted<'a> {
             program: program.name().to_owned(),
             token: program.token(),
             caller: (program.db.caller(), admission.kind, admission.login.clone()),
+            claims: program.db.jwt_claims(),
             binding: bound.name.clone(),
             subject: request.subject.as_deref().map(str::to_owned),
             actor: admission.actor.clone(),

@@ -212,6 +212,10 @@ impl Question<'_> {
             return Answer::unread(reason, None);
         }
         let Found { truths, lacks_actor, values } = match self.look_up(program) {
+            // A fact that overflows must gain a caller no more than leaving it out.
+            Err(failure) if failure.is_about_data() && self.withdraw_facts() => {
+                return Answer { failure: Some(failure), ..self.read(program) };
+            }
             Ok(Some(found)) => found,
             Ok(None) => return Answer::unread(Reason::SubjectNotFound, None),
             Err(failure) => return Answer::unread(Reason::ReadFailed, Some(failure)),
@@ -231,9 +235,21 @@ impl Question<'_> {
         }
     }
 
-    /// Whether the query fails even where it finds no row, and so would for every subject.
+    /// The caller's or, once those are gone, the providers'. It says whether there were any.
+    fn withdraw_facts(&mut self) -> bool {
+        let mut withdraw = |is_wanted: fn(&Input) -> bool| {
+            let inputs = self.evaluator.expression.inputs.iter().zip(&mut self.inputs);
+            let facts = inputs.filter(|(input, supplied)| is_wanted(input) && supplied.is_ok());
+            facts.map(|(_, supplied)| *supplied = Err(Reason::ReadFailed)).count() > 0
+        };
+        withdraw(|input| matches!(input, Input::Fact { .. })) || withdraw(|input| input.provider().is_some())
+    }
+
+    /// Whether the query fails even with no row and no facts, and so would for every subject.
     pub fn fails_for_all(&self, program: &Program) -> bool {
-        Self { id: Err(Reason::SubjectMissing), ..self.clone() }.look_up(program).is_err()
+        let mut bare = Self { id: Err(Reason::SubjectMissing), ..self.clone() };
+        bare.withdraw_facts();
+        bare.look_up(program).is_err()
     }
 
     fn look_up(&self, program: &Program) -> Result<Option<Found>, Failure> {

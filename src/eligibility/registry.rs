@@ -13,14 +13,16 @@ use super::expression::{Expression, Layout, OWN, Vocabulary, check};
 use super::sources;
 use super::store::{self, Catalog};
 use crate::error::{Error, Result, quoted};
+use crate::pg::enum_changes;
 use crate::program::Program;
 
 const KEPT_BINDINGS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 const MAX_FACTS: usize = 1000;
 
-/// By the program's name and the binding's, each with the token that it was loaded under.
-type Kept = LruCache<(String, String), (i64, Rc<Bound>)>;
+/// By the program's name and the binding's, each with the token and the count of `enum_changes` that it was loaded
+/// under.
+type Kept = LruCache<(String, String), ((i64, u64), Rc<Bound>)>;
 
 thread_local! {
     /// Never dropped, since plans cannot be freed once the backend is exiting.
@@ -39,15 +41,15 @@ pub struct Bound {
 
 impl Bound {
     pub fn find(program: &Program, name: &str) -> Result<Rc<Self>> {
-        let key = (program.name().to_owned(), name.to_owned());
+        let (key, state) = ((program.name().to_owned(), name.to_owned()), (program.token(), enum_changes()));
         let kept = BINDINGS.with(|bindings| bindings.borrow_mut().get(&key).cloned());
-        if let Some((_, bound)) = kept.filter(|(token, _)| *token == program.token()) {
+        if let Some((_, bound)) = kept.filter(|(loaded_under, _)| *loaded_under == state) {
             return Ok(bound);
         }
         let bound = Rc::new(Self::load(program, name)?);
         // What broke a rule, such as a renamed label of an enum, can be mended with no new token.
         if bound.evaluator.fault.is_none() {
-            BINDINGS.with(|bindings| bindings.borrow_mut().put(key, (program.token(), Rc::clone(&bound))));
+            BINDINGS.with(|bindings| bindings.borrow_mut().put(key, (state, Rc::clone(&bound))));
         }
         Ok(bound)
     }

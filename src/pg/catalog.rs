@@ -1,6 +1,8 @@
 //! Users' tables by name, as the planner sees them now and not as a snapshot has them.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ffi::c_int;
 
 use pgrx::{PgTupleDesc, pg_sys};
 
@@ -13,6 +15,25 @@ use crate::error::Result;
 
 guarded_externs! {
     fn try_relation_open(relation: Oid, lock: pg_sys::LOCKMODE) -> pg_sys::Relation;
+}
+
+thread_local! {
+    static ENUM_CHANGES: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Goes up when a label of any enum may have changed. A kept plan does not notice that.
+pub fn enum_changes() -> u64 {
+    ENUM_CHANGES.get()
+}
+
+pub(super) fn watch_enums() {
+    extern "C-unwind" fn count(_: Datum, _: c_int, _: u32) {
+        ENUM_CHANGES.set(ENUM_CHANGES.get().wrapping_add(1));
+    }
+    // SAFETY: the callback lives as long as the backend, and neither raises nor panics.
+    unsafe {
+        pg_sys::CacheRegisterSyscacheCallback(pg_sys::SysCacheIdentifier::ENUMOID as _, Some(count), 0.into())
+    }
 }
 
 /// As an SQL identifier, whatever it holds.
@@ -76,12 +97,6 @@ impl Db {
             pg_sys::relation_close(relation, pg_sys::NoLock.cast_signed());
             Ok(Some(columns))
         }
-    }
-
-    /// The role that connected, whatever SET ROLE has done since.
-    pub fn login_name(&self) -> String {
-        // SAFETY: a catalog look-up that gives a C string or null.
-        unsafe { owned_text(pg_sys::GetUserNameFromId(pg_sys::GetSessionUserId(), true)) }
     }
 }
 

@@ -136,6 +136,14 @@ impl Caught {
         unsafe { owned_text(self.data().message) }
     }
 
+    /// Whether a RAISE made it, or another server did. Its SQLSTATE then says nothing of this statement.
+    pub(super) fn is_hearsay(&self) -> bool {
+        // PL/pgSQL's, postgres_fdw's and dblink's.
+        const FILES: [&str; 3] = ["pl_exec.c", "connection.c", "dblink.c"];
+        // SAFETY: the name is null or a C string.
+        FILES.contains(&unsafe { owned_text(self.data().filename) }.as_str())
+    }
+
     /// Where in its SQL text the error lies, in characters from 1. With no place it is 0.
     pub fn position(&self) -> i32 {
         self.data().cursorpos

@@ -41,6 +41,18 @@ impl Db {
         unsafe { owned_text(pg_sys::GetUserNameFromId(self.caller, true)) }
     }
 
+    /// The text of `request.jwt.claims`, which anyone can set.
+    pub fn jwt_claims(&self) -> String {
+        // SAFETY: it gives a C string, or null for a setting that does not exist.
+        unsafe { owned_text(pg_sys::GetConfigOption(c"request.jwt.claims".as_ptr(), true, false)) }
+    }
+
+    /// The role that connected, whatever SET ROLE has done since.
+    pub fn login_name(&self) -> String {
+        // SAFETY: a catalog look-up that gives a C string or null.
+        unsafe { owned_text(pg_sys::GetUserNameFromId(pg_sys::GetSessionUserId(), true)) }
+    }
+
     /// An admin is also an app and a reporter, and a superuser is everything.
     pub fn caller_is(&self, role: Role) -> bool {
         self.caller_has(role.name())

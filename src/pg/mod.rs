@@ -38,7 +38,7 @@ mod trigger;
 mod zone;
 
 pub use bulky::bulky_array;
-pub use catalog::{quote_literal, quote_name};
+pub use catalog::{enum_changes, quote_literal, quote_name};
 pub use composite::Composite;
 pub use datum::{Datum, Oid, ToSql};
 pub use db::{Db, Stamp};
@@ -65,6 +65,7 @@ pub use zone::Zone;
 
 /// Runs once in each backend, when it loads the library.
 pub fn init() {
+    catalog::watch_enums();
     clock::define_setting();
     memo::watch_transactions();
 }

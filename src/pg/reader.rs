@@ -51,7 +51,12 @@ impl Failure {
         str::from_utf8(&self.sqlstate).unwrap_or_default()
     }
 
-    /// Any other cancel is raised.
+    /// Whether a value was at fault, as in an overflow.
+    pub fn is_about_data(self) -> bool {
+        self.sqlstate.starts_with(b"22")
+    }
+
+    /// The read's own, or another server's. Any other cancel is raised.
     pub fn is_timeout(self) -> bool {
         self.sqlstate() == QUERY_CANCELED
     }
@@ -121,6 +126,7 @@ impl Db {
 fn is_the_callers(caught: &Caught, timed_out: bool) -> bool {
     match caught.sqlstate().as_str() {
         "40001" | "40P01" => true,
+        _ if caught.is_hearsay() => false,
         QUERY_CANCELED => !timed_out,
         // SAFETY: it reads a global. Without the caller's lock_timeout, it was a source that would not wait.
         "55P03" => unsafe { pg_sys::LockTimeout > 0 },

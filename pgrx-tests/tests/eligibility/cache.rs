@@ -140,3 +140,14 @@ fn a_connection_keeps_a_bounded_number_of_plans() {
          AND ident LIKE '%\"crm\".\"contacts\" s%'";
     assert!((1..=257).contains(&shop.int(plans)));
 }
+
+#[test]
+fn people_who_share_a_role_do_not_share_answers() {
+    let staff = cached_shop();
+    let console = staff.connect_as(&["loyalty_console", "loyalty_report"]);
+    let answers = ["a", "b", "a"].map(|login| {
+        console.run(&format!(r#"SET request.jwt.claims = '{{"sub": "{login}"}}'"#));
+        display(&console, "")
+    });
+    assert_eq!(answers, ["eligible|f", "eligible|f", "eligible|t"]);
+}

@@ -76,6 +76,16 @@ fn the_callers_timeout_is_not_the_providers_failure() {
 }
 
 #[test]
+fn a_timeout_that_a_provider_reports_is_not_the_callers() {
+    for (sqlstate, reason) in [("57014", "provider_timeout"), ("55P03", "read_failed")] {
+        let shop = shop_with(&format!("RAISE 'on another server' USING ERRCODE = '{sqlstate}'"), json!({}));
+        shop.run("SET lock_timeout = '1min'");
+        assert_eq!(shop.ask("'safe', '1'"), unknown(reason));
+        assert_eq!(shop.text(CIRCUIT), format!("closed|1|1|{sqlstate}"));
+    }
+}
+
+#[test]
 fn a_providers_timer_ends_with_its_call() {
     let shop = shop_with(HEALTHY, json!({"timeout_ms": 1000}));
     // A timer left running would cancel the sleep. A call that was itself too slow shows nothing either way.

@@ -275,3 +275,26 @@ fn a_population_that_spills_to_disk_or_uses_workers_is_whole() {
     shop.rule("huge", "visits * 100000000000000000 > 0");
     assert_eq!(states("huge"), ["eligible|13334|13334", "indeterminate|2|2", "ineligible|6667|6667"]);
 }
+
+#[test]
+fn a_fact_that_overflows_gains_no_more_than_one_that_is_left_out() {
+    let shop = Shop::new();
+    let (rule, binding) =
+        (json!({"facts": {"units": "integer"}}), json!({"on_uncertain": "open_with_review"}));
+    shop.rule_with("bulk", "verified AND facts.units * 100 >= 5000", rule, binding);
+    let facts = format!(r#"facts => '{{"units": {}}}'"#, i64::MAX);
+    let expected = [unknown("read_failed"), INELIGIBLE.to_owned(), unknown("value_null,read_failed")];
+    assert_eq!([1, 2, 3].map(|id| shop.ask(&format!("'bulk', '{id}', {facts}"))), expected);
+    assert_eq!(shop.everyone(&format!("'bulk', {facts}")), expected);
+}
+
+#[test]
+fn a_rule_follows_an_enums_label_when_it_moves() {
+    let shop = Shop::new();
+    shop.rule("top", "rank = 'high'");
+    assert_eq!(shop.ask("'top', '1'"), ELIGIBLE);
+    shop.connect().run("ALTER TYPE crm.rank RENAME VALUE 'high' TO 'former'");
+    assert_eq!(shop.ask("'top', '1'"), unknown("read_failed"));
+    shop.connect().run("ALTER TYPE crm.rank ADD VALUE 'high'");
+    assert_eq!(shop.ask("'top', '1'"), INELIGIBLE);
+}

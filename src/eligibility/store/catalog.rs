@@ -53,8 +53,8 @@ pub fn function(db: &Db, oid: Oid) -> Result<Option<Object>> {
 
 /// The `sub` of `request.jwt.claims`, if that is set and is JSON.
 pub fn jwt_subject(db: &Db) -> Result<Option<String>> {
-    let query = sql!("SELECT current_setting('request.jwt.claims', true)::jsonb ->> 'sub'");
-    Ok(unless_malformed::<Option<String>>(db, query, ())?.flatten())
+    let query = sql!("SELECT $1::jsonb ->> 'sub'");
+    Ok(unless_malformed::<Option<String>>(db, query, (db.jwt_claims(),))?.flatten())
 }
 
 /// None where the query finds that a text is not of the type that it is cast to.

@@ -122,7 +122,8 @@ impl Checker<'_> {
             typed.push(if is_untyped(operand) { None } else { Some(self.term(operand, &Type::Text)?) });
         }
         if mixing == Mixing::ByText && typed.iter().flatten().any(|term| term.value == Value::ThisOrder) {
-            typed = typed.into_iter().map(|term| term.map(id_as_text)).collect();
+            let has_uuid = typed.iter().flatten().any(|term| term.ty == Type::Uuid);
+            typed = typed.into_iter().map(|term| term.map(|term| id_as_text(term, has_uuid))).collect();
         }
         if mixing == Mixing::ByText && typed.iter().flatten().any(|term| term.ty.is_text()) {
             typed = typed.into_iter().map(|term| term.map(as_text)).collect();

@@ -24,11 +24,14 @@ pub(super) fn as_text(term: Term) -> Term {
 }
 
 /// Likewise for an id that meets `this_order`, which is text whatever the shop's own orders are keyed by.
-pub(super) fn id_as_text(term: Term) -> Term {
-    if term.ty.is_integer() || term.ty == Type::Uuid {
-        return Term { ty: Type::Text, value: Value::AsText(Box::new(term)) };
-    }
-    term
+/// A uuid's text is in lower case, however the order's id spelt it.
+pub(super) fn id_as_text(term: Term, has_uuid: bool) -> Term {
+    let value = match term.value {
+        Value::ThisOrder if has_uuid => Value::Call(Function::Lower, vec![term]),
+        _ if term.ty.is_integer() || term.ty == Type::Uuid => Value::AsText(Box::new(term)),
+        _ => return term,
+    };
+    Term { ty: Type::Text, value }
 }
 
 fn constant(ty: Type, text: impl ToString) -> Term {
