@@ -19,6 +19,10 @@ pub fn run(report: &mut Report) {
     let [many, few] = [100_000, 20_000].map(|orders| peak_of(&db, &shop.place_batch(orders)));
     report.ratio("peak over 100,000 `place_order` calls in one statement, against 20,000", many, few, FLAT);
 
+    // PostgreSQL frees its own record of rewritten rows at each commit, so what grows here would be the extension's.
+    let [many, few] = [100_000, 20_000].map(|orders| peak_of(&db, &shop.place_committing(orders, 1_000)));
+    report.ratio("the same in one `DO` block that commits after every 1,000", many, few, FLAT);
+
     let peak = peak_of(&standard(10_000), &price_carts(CARTS));
     report.figure("peak while compiling and using 10,000 rules", peak, Some(Figure::bytes(50_000_000)));
 }

@@ -59,6 +59,19 @@ impl<'a> Shop<'a> {
         )
     }
 
+    /// The same, with a commit after every so many.
+    pub fn place_committing(&self, orders: usize, every: usize) -> String {
+        let first = self.next_order.fetch_add(orders, Ordering::Relaxed);
+        format!(
+            "DO $$ BEGIN FOR n IN {first}..{} LOOP
+                 PERFORM {};
+                 IF n % {every} = 0 THEN COMMIT; END IF;
+             END LOOP; END $$",
+            first + orders - 1,
+            self.discount_of_order("n")
+        )
+    }
+
     pub fn time_in_one_transaction(&self, orders: usize) -> Figure {
         settle(self.db);
         time(self.db, &self.place_batch(orders))
