@@ -38,20 +38,10 @@ impl<T: ToRow> Rows<T> {
             in_scratch(self.scratch, || {
                 let mut columns = Columns::default();
                 columns.fill(&row, &self.types)?;
-                self.store(&mut columns);
+                let (values, nulls) = (columns.values.as_mut_ptr(), columns.nulls.as_mut_ptr());
+                pg_sys::tuplestore_putvalues((*self.result).setResult, (*self.result).setDesc, values, nulls);
                 Ok(())
             })
-        }
-    }
-
-    /// # Safety
-    /// `columns` has a live value of each of `self.types`.
-    #[inline]
-    pub(super) unsafe fn store(&mut self, columns: &mut Columns) {
-        let (values, nulls) = (columns.values.as_mut_ptr(), columns.nulls.as_mut_ptr());
-        // SAFETY: the caller's promise. The store lives as long as the call.
-        unsafe {
-            pg_sys::tuplestore_putvalues((*self.result).setResult, (*self.result).setDesc, values, nulls)
         }
     }
 }

@@ -1,32 +1,32 @@
-//! A long result whose rows are a text and then one of a few tails, each of which is converted only once.
+//! A long result whose rows are a short text and then one of a few tails. A row is formed once for each tail and
+//! each length of text, and after that only its text is replaced.
 
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
+
+use foldhash::HashMap;
 use pgrx::pg_sys;
 
 use super::datum::{Datum, Oid, ToSql};
 use super::db::Db;
 use super::guard::new_memory_context;
-use super::row::{Columns, ToRow};
+use super::row::{Columns, Joined, ToRow};
 use super::rows::Rows;
 use crate::error::Result;
 
 /// `K` tells the tails apart.
 pub struct TaggedRows<K> {
     rows: Rows<()>,
-    /// Holds the tails' datums.
+    /// Holds the formed rows.
     memory: pg_sys::MemoryContext,
-    /// Whole rows, whose first value is replaced each time.
-    known: Vec<(K, Columns)>,
-    /// A `text` datum, in words so that it is aligned.
-    head: Vec<u32>,
+    formed: HashMap<(K, usize), Formed>,
 }
 
-struct WithHead<T>(T);
-
-impl<T: ToRow> ToRow for WithHead<T> {
-    fn write(&self, columns: &mut Columns) -> Result<()> {
-        columns.push("")?;
-        self.0.write(columns)
-    }
+#[derive(Clone, Copy)]
+struct Formed {
+    tuple: pg_sys::HeapTuple,
+    /// Where in it the bytes of the text are.
+    head: *mut u8,
 }
 
 impl Db {
@@ -34,50 +34,48 @@ impl Db {
     pub fn tagged_rows<K>(&self) -> TaggedRows<K> {
         // SAFETY: the caller's memory outlives the call.
         let memory = unsafe { new_memory_context(self.memory) };
-        TaggedRows { rows: self.rows(), memory, known: Vec::new(), head: Vec::new() }
+        TaggedRows { rows: self.rows(), memory, formed: HashMap::default() }
     }
 }
 
-impl<K: PartialEq> TaggedRows<K> {
+impl<K: Hash + Eq> TaggedRows<K> {
     pub fn clear(&mut self) {
         // SAFETY: the store lives as long as the call.
         unsafe { pg_sys::tuplestore_clear((*self.rows.result).setResult) }
     }
 
-    /// `head` is short. `tail` is called the first time that its `key` is seen.
+    /// `tail` is called only when a row must be formed.
     #[inline]
     pub fn push<T: ToRow>(&mut self, head: &str, key: K, tail: impl FnOnce() -> T) -> Result<()> {
-        let index = match self.known.iter().position(|(known, _)| *known == key) {
-            Some(index) => index,
-            None => self.learn(key, tail())?,
+        let formed = match self.formed.entry((key, head.len())) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => *new.insert(form(&self.rows, self.memory, &Joined((head,), tail()))?),
         };
-        let length = pg_sys::VARHDRSZ + head.len();
-        self.head.resize(length.div_ceil(size_of::<u32>()), 0);
-        let Some((_, columns)) = self.known.get_mut(index) else { return Ok(()) };
-        // SAFETY: the buffer holds the length word and the text. The row has a value for each of the store's
-        // columns, the first of which is text, and the store copies them.
+        // SAFETY: the row was formed for the store, with a text of this length. The store copies it.
         unsafe {
-            let datum = self.head.as_mut_ptr();
-            pgrx::set_varsize_4b(datum.cast(), length as i32);
-            datum.add(1).cast::<u8>().copy_from_nonoverlapping(head.as_ptr(), head.len());
-            columns.values.as_mut_ptr().write(Datum::from(datum));
-            self.rows.store(columns);
+            formed.head.copy_from_nonoverlapping(head.as_ptr(), head.len());
+            pg_sys::tuplestore_puttuple((*self.rows.result).setResult, formed.tuple);
         }
         Ok(())
     }
+}
 
-    #[cold]
-    fn learn(&mut self, key: K, tail: impl ToRow) -> Result<usize> {
-        let mut columns = Columns::default();
-        // SAFETY: both contexts are live.
-        unsafe {
-            let outer = pg_sys::MemoryContextSwitchTo(self.memory);
-            let filled = columns.fill(&WithHead(tail), &self.rows.types);
-            pg_sys::MemoryContextSwitchTo(outer);
-            filled?;
-        }
-        self.known.push((key, columns));
-        Ok(self.known.len() - 1)
+/// `row` starts with a text.
+#[cold]
+fn form(rows: &Rows<()>, memory: pg_sys::MemoryContext, row: &dyn ToRow) -> Result<Formed> {
+    let mut columns = Columns::default();
+    // SAFETY: both contexts are live, and there is a value of each of the store's types. The first, which is not
+    // null, lies right after the row's header.
+    unsafe {
+        let outer = pg_sys::MemoryContextSwitchTo(memory);
+        let formed = columns.fill(row, &rows.types).map(|()| {
+            let (values, nulls) = (columns.values.as_mut_ptr(), columns.nulls.as_mut_ptr());
+            let tuple = pg_sys::heap_form_tuple((*rows.result).setDesc, values, nulls);
+            let text = (*tuple).t_data.byte_add((*(*tuple).t_data).t_hoff.into());
+            Formed { tuple, head: pgrx::vardata_any(text.cast()).cast_mut().cast() }
+        });
+        pg_sys::MemoryContextSwitchTo(outer);
+        formed
     }
 }
 

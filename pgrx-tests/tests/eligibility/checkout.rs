@@ -144,7 +144,7 @@ fn this_order_is_found_by_a_uuid_in_either_case() {
     ));
     shop.rule("new", "NOT EXISTS (SELECT FROM purchases WHERE order_id <> this_order)");
     shop.run(&offer("welcome", 100, "new"));
-    assert_eq!(place(&shop, ID, &cart(Some("2"), json!({}))), 100);
+    assert_eq!(place(&shop, ID, &cart_of(Some("2"), json!({}))), 100);
 }
 
 #[test]

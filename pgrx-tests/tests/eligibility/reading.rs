@@ -298,3 +298,32 @@ fn a_rule_follows_an_enums_label_when_it_moves() {
     shop.connect().run("ALTER TYPE crm.rank ADD VALUE 'high'");
     assert_eq!(shop.ask("'top', '1'"), INELIGIBLE);
 }
+
+#[test]
+fn a_population_gives_back_text_ids_of_every_length() {
+    let shop = Shop::new();
+    shop.run(
+        "CREATE TABLE crm.handles AS
+         SELECT rpad(n::text, length, letter) AS id, nullif(n % 3, 2) = 0 AS is_active
+         FROM generate_series(1, 200) length, generate_series(1, 9) n, chr(96 + n) letter;
+         SELECT loyalty.define_subject('handle', 'crm.handles');
+         SELECT loyalty.define_eligibility('active', 'handle', 'is_active');
+         SELECT loyalty.bind_eligibility('active', 'active', '{\"on_uncertain\": \"defer\"}')",
+    );
+    assert_eq!(
+        shop.rows("SELECT subject, eligible FROM loyalty.population('active') ORDER BY 1"),
+        shop.rows("SELECT id, is_active FROM crm.handles ORDER BY 1")
+    );
+}
+
+#[test]
+fn an_infinite_date_gives_no_age() {
+    let shop = Shop::new();
+    shop.run("UPDATE crm.contacts SET born_on = (ARRAY['infinity', '-infinity', '2000-01-01'])[id]::date");
+    for (name, expression) in [("compared", "age(born_on) >= 18"), ("worked out", "age(born_on) + 0 >= 18")] {
+        shop.rule(name, expression);
+        let expected = [unknown("value_null"), unknown("value_null"), ELIGIBLE.to_owned()];
+        assert_eq!([1, 2, 3].map(|id| shop.ask(&format!("'{name}', '{id}'"))), expected);
+        assert_eq!(shop.everyone(&format!("'{name}'")), expected);
+    }
+}

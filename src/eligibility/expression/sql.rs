@@ -127,13 +127,15 @@ impl<'a> Generator<'a> {
             Test::AtMost => (">", years + 1),
             _ => return None,
         };
-        let (born, as_of) = (self.birth_date(born.first()?), Parameter::AsOf as usize);
-        Some(format!("({born} {comparison} (${as_of} - interval '{years} years')::date)"))
+        let as_of = Parameter::AsOf as usize;
+        let test = |day| format!("{day} {comparison} (${as_of} - interval '{years} years')::date");
+        Some(self.of_birth_date(born.first()?, test))
     }
 
     /// An infinite date gives no age.
-    fn birth_date(&mut self, born: &Term) -> String {
-        format!("NULLIF(NULLIF({}::date, 'infinity'), '-infinity')", self.term(born))
+    fn of_birth_date(&mut self, born: &Term, value: impl FnOnce(String) -> String) -> String {
+        let born = self.term(born);
+        format!("(CASE WHEN isfinite({born}) THEN {} END)", value(format!("{born}::date")))
     }
 
     /// The result can stand before a cast or beside an operator as it is.
@@ -163,8 +165,9 @@ impl<'a> Generator<'a> {
 
     fn call(&mut self, function: Function, arguments: &[Term]) -> String {
         if let (Function::Age, [born]) = (function, arguments) {
-            let (born, as_of) = (self.birth_date(born), Parameter::AsOf as usize);
-            return format!("date_part('year', age(${as_of}::timestamp, {born}::timestamp))::integer");
+            let as_of = Parameter::AsOf as usize;
+            let age = |day| format!("date_part('year', age(${as_of}::timestamp, {day}::timestamp))::integer");
+            return self.of_birth_date(born, age);
         }
         let mut written = Vec::new();
         let mut is_reached = true;
