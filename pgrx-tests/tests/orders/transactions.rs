@@ -1,7 +1,7 @@
 //! A checkout commits or rolls back with its caller's transaction.
 
 use loyalty_tests::shop::{Shop, With, percent_off, placing};
-use loyalty_tests::{Conn, TestDb, json, jsonb, repo_path};
+use loyalty_tests::{Cluster, Conn, TestDb, json, jsonb, repo_path};
 
 use crate::{FULL, REDUCED, shop_with, use_up, usual_cart};
 
@@ -116,6 +116,32 @@ fn a_long_transaction_counts_only_the_orders_whose_blocks_succeeded() {
         assert_eq!((db.int("SELECT count(*) FROM loyalty.orders"), db.uses("r")), (1000, uses));
         db.assert_sound();
     }
+}
+
+/// On a server of its own, since every database draws on the same multixacts.
+#[test]
+fn a_long_transaction_does_not_use_up_multixacts() {
+    let cluster = Cluster::new();
+    let conn = cluster.connect();
+    conn.run("CREATE EXTENSION loyalty");
+    conn.create_rule("r", &percent_off(5));
+    conn.run(
+        "SELECT loyalty.create_price_rule(n::text, jsonb_build_object(
+                    'kind', 'percent_off', 'percent', 5, 'target', jsonb_build_object('skus', ARRAY[n])))
+         FROM generate_series(0, 299) n",
+    );
+    // The first round makes the counters' rows, and the second finds them there.
+    for round in ["first", "second"] {
+        conn.run(&format!(
+            "SELECT loyalty.place_order('{round}' || n, jsonb_build_object('lines', jsonb_build_array(
+                        jsonb_build_object('sku', n % 300, 'quantity', 1, 'unit_price_cents', 1000))))
+             FROM generate_series(1, 900) n"
+        ));
+    }
+    assert_eq!((conn.uses("r"), conn.uses("7")), (1800, 6));
+    let made = conn.int("SELECT mxid_age('1')");
+    assert!(made < 10, "{made} multixacts");
+    conn.assert_sound();
 }
 
 #[test]
