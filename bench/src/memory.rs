@@ -30,6 +30,8 @@ pub fn run(report: &mut Report) {
 /// On a new connection, so that nothing is left of earlier work.
 fn peak_of(db: &TestDb, sql: &str) -> Figure {
     let conn = db.connect();
+    // The JIT compiler takes tens of megabytes for the benchmark's own query, and more for a longer one.
+    conn.run("SET jit = off");
     peak_memory(&conn, || conn.run(sql))
 }
 
