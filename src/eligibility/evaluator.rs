@@ -238,9 +238,14 @@ impl Question<'_> {
     /// The caller's or, once those are gone, the providers'. It says whether there were any.
     fn withdraw_facts(&mut self) -> bool {
         let mut withdraw = |is_wanted: fn(&Input) -> bool| {
-            let inputs = self.evaluator.expression.inputs.iter().zip(&mut self.inputs);
-            let facts = inputs.filter(|(input, supplied)| is_wanted(input) && supplied.is_ok());
-            facts.map(|(_, supplied)| *supplied = Err(Reason::ReadFailed)).count() > 0
+            let mut has_withdrawn = false;
+            for (input, supplied) in self.evaluator.expression.inputs.iter().zip(&mut self.inputs) {
+                if is_wanted(input) && supplied.is_ok() {
+                    *supplied = Err(Reason::ReadFailed);
+                    has_withdrawn = true;
+                }
+            }
+            has_withdrawn
         };
         withdraw(|input| matches!(input, Input::Fact { .. })) || withdraw(|input| input.provider().is_some())
     }

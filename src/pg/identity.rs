@@ -37,8 +37,7 @@ impl Db {
     }
 
     pub fn caller_name(&self) -> String {
-        // SAFETY: a catalog look-up that gives a C string or null.
-        unsafe { owned_text(pg_sys::GetUserNameFromId(self.caller, true)) }
+        role_name(self.caller)
     }
 
     /// The text of `request.jwt.claims`, which anyone can set.
@@ -49,8 +48,8 @@ impl Db {
 
     /// The role that connected, whatever SET ROLE has done since.
     pub fn login_name(&self) -> String {
-        // SAFETY: a catalog look-up that gives a C string or null.
-        unsafe { owned_text(pg_sys::GetUserNameFromId(pg_sys::GetSessionUserId(), true)) }
+        // SAFETY: it reads a global.
+        role_name(unsafe { pg_sys::GetSessionUserId() })
     }
 
     /// An admin is also an app and a reporter, and a superuser is everything.
@@ -79,6 +78,11 @@ impl Db {
     pub(super) fn as_owner<T>(&self, body: impl FnOnce() -> T) -> T {
         as_role(self.signature.owner, 0, body)
     }
+}
+
+fn role_name(role: Oid) -> String {
+    // SAFETY: a catalog look-up that gives a C string or null.
+    unsafe { owned_text(pg_sys::GetUserNameFromId(role, true)) }
 }
 
 /// `restrictions` are more of PostgreSQL's `SECURITY_` flags. If `body` unwinds, the abort restores the role.

@@ -111,6 +111,7 @@ impl PlannerSettings {
     }
 
     /// A plan made while a table is small would scan it, and would be kept while one transaction fills it.
+    /// JIT is off too, or the penalty on a scan that remains would start it.
     fn for_look_up() -> Self {
         let before = Self::for_report();
         // SAFETY: as above.

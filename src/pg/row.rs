@@ -60,10 +60,25 @@ pub(super) unsafe fn column_types(description: pg_sys::TupleDesc) -> Short<Oid> 
     description.iter().map(|column| column.atttypid).collect()
 }
 
+/// `row` as a tuple in the current memory context.
+///
+/// # Safety
+/// `description` is a live tuple descriptor.
+pub(super) unsafe fn form_tuple(
+    row: &dyn ToRow,
+    description: pg_sys::TupleDesc,
+) -> Result<pg_sys::HeapTuple> {
+    let mut columns = Columns::default();
+    // SAFETY: the caller's promise, and there is a value and a null flag for each column.
+    unsafe {
+        columns.fill(row, &column_types(description))?;
+        Ok(pg_sys::heap_form_tuple(description, columns.values.as_mut_ptr(), columns.nulls.as_mut_ptr()))
+    }
+}
+
 /// `row` as a value of the composite type `declared`.
 pub fn composite(row: &dyn ToRow, declared: Oid) -> Result<Option<Datum>> {
     // SAFETY: the descriptor is pinned while it is in use.
-    // There is a value and a null flag for each of its columns.
     unsafe {
         let description =
             (*pg_sys::lookup_type_cache(declared, pg_sys::TYPECACHE_TUPDESC.cast_signed())).tupDesc;
@@ -71,10 +86,7 @@ pub fn composite(row: &dyn ToRow, declared: Oid) -> Result<Option<Datum>> {
             return Err(Error::bug(format!("SQL type {declared} is not composite")));
         }
         pg_sys::IncrTupleDescRefCount(description);
-        let mut columns = Columns::default();
-        let tuple = columns.fill(row, &column_types(description)).map(|()| {
-            pg_sys::heap_form_tuple(description, columns.values.as_mut_ptr(), columns.nulls.as_mut_ptr())
-        });
+        let tuple = form_tuple(row, description);
         pg_sys::DecrTupleDescRefCount(description);
         Ok(Some(Datum::from((*tuple?).t_data)))
     }

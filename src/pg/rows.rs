@@ -12,7 +12,7 @@ use crate::error::Result;
 
 pub struct Rows<T> {
     pub(super) result: *mut pg_sys::ReturnSetInfo,
-    pub(super) types: Short<Oid>,
+    types: Short<Oid>,
     scratch: pg_sys::MemoryContext,
     row: PhantomData<T>,
 }

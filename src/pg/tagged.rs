@@ -10,7 +10,7 @@ use pgrx::pg_sys;
 use super::datum::{Datum, Oid, ToSql};
 use super::db::Db;
 use super::guard::new_memory_context;
-use super::row::{Columns, Joined, ToRow};
+use super::row::{Joined, ToRow, form_tuple};
 use super::rows::Rows;
 use crate::error::Result;
 
@@ -63,14 +63,10 @@ impl<K: Hash + Eq> TaggedRows<K> {
 /// `row` starts with a text.
 #[cold]
 fn form(rows: &Rows<()>, memory: pg_sys::MemoryContext, row: &dyn ToRow) -> Result<Formed> {
-    let mut columns = Columns::default();
-    // SAFETY: both contexts are live, and there is a value of each of the store's types. The first, which is not
-    // null, lies right after the row's header.
+    // SAFETY: both contexts and the store are live. The text, which is not null, lies right after the row's header.
     unsafe {
         let outer = pg_sys::MemoryContextSwitchTo(memory);
-        let formed = columns.fill(row, &rows.types).map(|()| {
-            let (values, nulls) = (columns.values.as_mut_ptr(), columns.nulls.as_mut_ptr());
-            let tuple = pg_sys::heap_form_tuple((*rows.result).setDesc, values, nulls);
+        let formed = form_tuple(row, (*rows.result).setDesc).map(|tuple| {
             let text = (*tuple).t_data.byte_add((*(*tuple).t_data).t_hoff.into());
             Formed { tuple, head: pgrx::vardata_any(text.cast()).cast_mut().cast() }
         });
