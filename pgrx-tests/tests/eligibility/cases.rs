@@ -133,3 +133,27 @@ fn decimals_are_exact() {
     assert_eq!(shop.ask(r#"'sum', '1', '{"a": 0.1, "b": 0.7}'"#), ELIGIBLE);
     assert_eq!(shop.ask(r#"'sum', '1', '{"a": 0.1, "b": 0.69999999999999999999999}'"#), INELIGIBLE);
 }
+
+#[test]
+fn a_fact_that_overflows_gains_no_more_than_one_that_is_left_out() {
+    let shop = Shop::new();
+    let (rule, binding) =
+        (json!({"facts": {"units": "integer"}}), json!({"on_uncertain": "open_with_review"}));
+    shop.rule_with("bulk", "verified AND facts.units * 100 >= 5000", rule, binding);
+    let facts = format!(r#"facts => '{{"units": {}}}'"#, i64::MAX);
+    let expected = [unknown("read_failed"), INELIGIBLE.to_owned(), unknown("value_null,read_failed")];
+    assert_eq!([1, 2, 3].map(|id| shop.ask(&format!("'bulk', '{id}', {facts}"))), expected);
+    assert_eq!(shop.everyone(&format!("'bulk', {facts}")), expected);
+}
+
+#[test]
+fn an_infinite_date_gives_no_age() {
+    let shop = Shop::new();
+    shop.run("UPDATE crm.contacts SET born_on = (ARRAY['infinity', '-infinity', '2000-01-01'])[id]::date");
+    for (name, expression) in [("compared", "age(born_on) >= 18"), ("worked out", "age(born_on) + 0 >= 18")] {
+        shop.rule(name, expression);
+        let expected = [unknown("value_null"), unknown("value_null"), ELIGIBLE.to_owned()];
+        assert_eq!([1, 2, 3].map(|id| shop.ask(&format!("'{name}', '{id}'"))), expected);
+        assert_eq!(shop.everyone(&format!("'{name}'")), expected);
+    }
+}

@@ -11,6 +11,8 @@ mod definitions;
 mod explanations;
 mod language;
 mod limits;
+mod population;
 mod providers;
 mod reading;
+mod schema_changes;
 mod shop;

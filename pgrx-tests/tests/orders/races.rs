@@ -155,6 +155,7 @@ fn shop_after_a_large_discount() -> TestDb {
     db
 }
 
+/// No order commits until all are placed.
 #[track_caller]
 fn place_without_waiting(conns: &[Conn], order: &Value) {
     for conn in conns {
@@ -163,14 +164,13 @@ fn place_without_waiting(conns: &[Conn], order: &Value) {
             conn.place(&unique_name("order"), order) < conn.price("subtotal_cents", order).parse().unwrap()
         );
     }
+    conns.iter().for_each(|conn| conn.run("COMMIT"));
 }
 
 #[test]
 fn a_large_discount_does_not_make_small_ones_queue_for_the_rest_of_a_budget() {
     let db = shop_after_a_large_discount();
-    let conns = db.connections(32);
-    place_without_waiting(&conns, &usual_cart());
-    conns.iter().for_each(|conn| conn.run("COMMIT"));
+    place_without_waiting(&db.connections(32), &usual_cart());
     db.assert_sound();
 }
 
@@ -183,7 +183,6 @@ fn an_order_that_must_wait_for_a_lopsided_budget_deals_it_again() {
     db.run(&format!("BEGIN; {}", placing("first", &middling)));
     assert_eq!(db.blocks(&conns[0], &placing("second", &middling), "COMMIT").unwrap(), ["30000"]);
     place_without_waiting(&conns, &middling);
-    conns.iter().for_each(|conn| conn.run("COMMIT"));
     db.assert_sound();
 }
 

@@ -98,12 +98,13 @@ fn a_hold_is_honoured_though_a_debt_has_come_since() {
 
 #[test]
 fn held_points_that_outlast_their_lot_pay_a_debt_and_only_the_rest_lapse() {
-    for ending in ["release_hold('m', 'h')", "expire_points()"] {
+    for (now, forecast, ending) in
+        [("2027-01-15 14:00Z", "100|20", "release_hold('m', 'h')"), ("2027-01-17Z", "0|0", "expire_points()")]
+    {
         let db = holding(", '1 day'");
         assert_eq!(db.call("reverse_points('m', 'e', 'v', 280)"), "t|NULL|280|-100|f");
-        db.set_now(if ending.starts_with("release") { "2027-01-15 14:00Z" } else { "2027-01-17Z" });
-        let forecast = db.text("SELECT debt, next_expiry_points FROM loyalty.balances");
-        assert_eq!(forecast, if ending.starts_with("release") { "100|20" } else { "0|0" });
+        db.set_now(now);
+        assert_eq!(db.text("SELECT debt, next_expiry_points FROM loyalty.balances"), forecast);
         db.call(ending);
         assert_eq!(db.balance("m"), 0);
         assert!(db.journal("m").ends_with("repay 0, expire -20"), "{}", db.journal("m"));

@@ -75,7 +75,7 @@ fn balances_after_repricing(db: &Conn, order: &Value, refunds: &[&[usize]]) -> V
 }
 
 #[test]
-fn a_repriced_refund_earns_on_the_kept_lines_that_earn_however_it_is_split() {
+fn a_repriced_refund_earns_only_on_the_kept_lines_that_earn() {
     let db = program(RATES);
     db.create_rule("r", &fixed_off(1000).with("min_subtotal_cents", 4000));
     let mut order = paying(&[(2, 1000), (2, 1000)], 0);
