@@ -43,6 +43,9 @@ CREATE TABLE loyalty._codes (
     is_active boolean NOT NULL DEFAULT true,
     is_inline boolean NOT NULL DEFAULT false, -- from a definition's "code": it opens only versions that name it
     member text COLLATE "C",
+    expires_at timestamptz,             -- the code's own end, or NULL for none
+    balance_cents bigint,               -- under keep_balance, what the code was worth when it was made
+    referrer text COLLATE "C",          -- the owner of a referral code, which is for everyone else
     PRIMARY KEY (program, code)
 );
 CREATE INDEX _codes_by_counter ON loyalty._codes (counter);

@@ -30,7 +30,8 @@ extension_sql_file!("../sql/eligibility_tables.sql", requires = ["points_functio
 extension_sql_file!("../sql/eligibility_functions.sql", requires = ["eligibility_tables"]);
 extension_sql_file!("../sql/eligibility_views.sql", requires = ["eligibility_functions"]);
 extension_sql_file!("../sql/pricing_tables.sql", requires = ["eligibility_views"]);
-extension_sql_file!("../sql/pricing_views.sql", requires = ["pricing_tables"]);
+extension_sql_file!("../sql/issuing_tables.sql", requires = ["pricing_tables"]);
+extension_sql_file!("../sql/pricing_views.sql", requires = ["issuing_tables"]);
 extension_sql_file!("../sql/pricing_functions.sql", requires = ["pricing_views"]);
 extension_sql_file!("../sql/checkout_tables.sql", requires = ["pricing_functions"]);
 extension_sql_file!("../sql/checkout_views.sql", requires = ["checkout_tables"]);
@@ -40,7 +41,10 @@ extension_sql_file!("../sql/movement_views.sql", requires = ["change_functions"]
 extension_sql_file!("../sql/reservation_tables.sql", requires = ["movement_views"]);
 extension_sql_file!("../sql/reservation_views.sql", requires = ["reservation_tables"]);
 extension_sql_file!("../sql/reservation_functions.sql", requires = ["reservation_views"]);
-extension_sql_file!("../sql/statistics.sql", requires = ["reservation_functions"]);
+extension_sql_file!("../sql/pool_functions.sql", requires = ["reservation_functions"]);
+extension_sql_file!("../sql/item_functions.sql", requires = ["pool_functions"]);
+extension_sql_file!("../sql/issuing_functions.sql", requires = ["item_functions"]);
+extension_sql_file!("../sql/statistics.sql", requires = ["issuing_functions"]);
 extension_sql_file!("../sql/seal.sql", finalize);
 
 #[pgrx::pg_guard]

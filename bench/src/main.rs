@@ -4,15 +4,20 @@
 
 mod codes;
 mod eligibility;
+mod issuing;
+mod items;
+mod limits;
 mod measure;
 mod memory;
 mod orders;
 mod points;
+mod pools;
 mod pricing;
 mod report;
 mod reservations;
 mod server;
 mod shop;
+mod status;
 mod views;
 mod workload;
 
@@ -28,6 +33,11 @@ const SUITES: &[Suite] = &[
     ("reservations", reservations::run),
     ("codes", codes::run),
     ("points", points::run),
+    ("pools", pools::run),
+    ("items", items::run),
+    ("limits", limits::run),
+    ("issuing", issuing::run),
+    ("status", status::run),
     ("eligibility", eligibility::run),
     ("views", views::run),
     ("memory", memory::run),

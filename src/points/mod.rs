@@ -18,6 +18,7 @@ mod rates;
 mod report_rows;
 mod reports;
 pub mod reservations;
+pub mod rewards;
 pub mod settings;
 mod store;
 

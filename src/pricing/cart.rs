@@ -31,6 +31,10 @@ pub struct Cart<'a> {
     pub facts: Option<Json<'a>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub redeem_points: Ranged<0>,
+    #[serde(borrow, default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes: BTreeMap<&'a str, Values<'a>>,
+    #[serde(borrow, default, skip_serializing)]
+    pub identifiers: BTreeMap<&'a str, Option<Id<'a>>>,
     /// The order id of a reservation whose holdings a quote treats as free.
     #[serde(borrow, skip_serializing)]
     pub reservation: Option<Id<'a>>,
@@ -70,11 +74,25 @@ pub struct Line<'a> {
 pub struct LineOptions {
     pub discountable: bool,
     pub earns: bool,
+    pub redeemable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_cents: Option<Ranged<0>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub list_price_cents: Option<Ranged<0>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub floor_cents: Ranged<0>,
 }
 
 impl Default for LineOptions {
     fn default() -> Self {
-        Self { discountable: true, earns: true }
+        Self {
+            discountable: true,
+            earns: true,
+            redeemable: true,
+            total_cents: None,
+            list_price_cents: None,
+            floor_cents: Ranged(0),
+        }
     }
 }
 
@@ -144,7 +162,17 @@ pub fn sort_unique<T: Ord>(values: &mut Vec<T>) {
 impl Line<'_> {
     /// What the line costs before discounts. `Cart::parse` has checked that the product cannot overflow.
     pub fn subtotal_cents(&self) -> Cents {
-        self.quantity.0 * self.unit_price_cents.0
+        self.quantity.0 * self.unit_price_cents.0 + self.spare_cents()
+    }
+
+    /// How many of the line's first units cost one cent more than `unit_price_cents`.
+    pub fn spare_cents(&self) -> Cents {
+        self.options.total_cents.map_or(0, |total| total.0 % self.quantity.0)
+    }
+
+    /// Whether the line's units cost less than their regular price.
+    pub fn is_reduced(&self) -> bool {
+        self.options.list_price_cents.is_some_and(|list_price| self.unit_price_cents.0 < list_price.0)
     }
 
     /// The line's `line_id`, or else its position counted from 1. `index` is the line's index in its cart.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::code::Code;
+use super::issue::Issue;
+use super::limits::ScopedLimit;
 use super::rule::{Definition, Limits, Rule};
 use super::schedule::Schedule;
 use super::target::{Names, Target};
@@ -40,7 +42,15 @@ impl Definition {
             ends_at: keys.ends_at,
             schedule: keys.schedule.map(Schedule::new).transpose()?,
             currency: keys.currency,
-            requires_code: keys.requires_code.unwrap_or(keys.code.is_some()),
+            pool: keys.pool.as_deref().map(Box::from),
+            requires_code: keys
+                .requires_code
+                .unwrap_or(keys.code.is_some() || keys.codes_of.is_some() || keys.issue.is_some()),
+            codes_of: keys.codes_of.as_deref().map(Box::from),
+            per_code: keys.per_code.unwrap_or(false),
+            keep_balance: keys.keep_balance.unwrap_or(false),
+            issue: keys.issue.map(Issue::new).transpose()?.map(Box::new),
+            scoped_limits: ScopedLimit::parse_all(keys.limits)?,
             code: keys.code,
             eligibility: keys.eligibility.as_deref().map(Box::from),
             first_order: keys.first_order.unwrap_or(false),

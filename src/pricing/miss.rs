@@ -60,6 +60,11 @@ pub enum Miss {
     Budget,
     Lost { winner: Rc<str>, group: Box<str> },
     Stopped { by: Rc<str> },
+    LostInPool { pool: Box<str> },
+    IdentifierRequired { name: Box<str> },
+    // `which` describes one of the rule's `limits`, such as "1 use for each card".
+    Limit { which: Box<str>, starts_again_at: Option<Timestamp> },
+    OwnCode,
 }
 
 impl Miss {
@@ -91,6 +96,10 @@ impl Miss {
             Self::Budget => "budget",
             Self::Lost { .. } => "lost_in_group",
             Self::Stopped { .. } => "stopped",
+            Self::LostInPool { .. } => "lost_in_pool",
+            Self::IdentifierRequired { .. } => "identifier_required",
+            Self::Limit { .. } => "limit",
+            Self::OwnCode => "own_code",
         }
     }
 
@@ -131,6 +140,13 @@ impl fmt::Display for Miss {
             Self::Budget => write!(formatter, "too little of its budget is left"),
             Self::Lost { winner, group } => write!(formatter, "lost to {winner} in group {group}"),
             Self::Stopped { by } => write!(formatter, "stopped by {by}"),
+            Self::LostInPool { pool } => write!(formatter, "other deals of pool {pool} save more"),
+            Self::IdentifierRequired { name } => write!(formatter, "needs the cart's {name}"),
+            Self::Limit { which, starts_again_at } => {
+                write!(formatter, "its limit of {which} is reached")?;
+                starts_again_at.map_or(Ok(()), |start| write!(formatter, ", and starts again at {start}"))
+            }
+            Self::OwnCode => write!(formatter, "a referral code is for other people"),
         }
     }
 }

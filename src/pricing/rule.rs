@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use super::cart::Cart;
 use super::code::Code;
+use super::issue::Issue;
 use super::kinds::Effect;
+use super::limits::ScopedLimit;
 use super::schedule::Schedule;
 use super::target::{Names, Target};
 use crate::document::{Currency, When};
@@ -52,6 +54,7 @@ impl Rule {
     /// A rule's limits are shared by all of its versions, and are those of the `current` version.
     pub fn adopt_limits_of(&mut self, current: &Self) {
         self.definition.limits = current.definition.limits;
+        self.definition.scoped_limits = current.definition.scoped_limits.clone();
         if let (Some(own), Some(current)) = (&mut self.stored, current.stored) {
             (own.limits_version, own.always_limits_members) =
                 (current.limits_version, current.always_limits_members);
@@ -75,12 +78,20 @@ pub struct Definition {
     pub priority: i32,
     pub stop: bool,
     pub group: Option<Box<str>>,
+    pub pool: Option<Box<str>>,
     pub starts_at: Option<When>,
     pub ends_at: Option<When>,
     pub schedule: Option<Schedule>,
     pub currency: Option<Currency>,
     pub requires_code: bool,
     pub code: Option<Code>,
+    /// The name of the rule whose codes open this rule too.
+    pub codes_of: Option<Box<str>>,
+    /// The rule applies once for each of its codes in the cart.
+    pub per_code: bool,
+    /// Each code is worth its amount over any number of orders.
+    pub keep_balance: bool,
+    pub issue: Option<Box<Issue>>,
     /// The name of the binding that must find the member eligible.
     pub eligibility: Option<Box<str>>,
     pub first_order: bool,
@@ -88,6 +99,8 @@ pub struct Definition {
     pub statuses: Names,
     pub per_member_limit: Option<i64>,
     pub limits: Limits,
+    /// The key `limits`.
+    pub scoped_limits: Box<[ScopedLimit]>,
     pub description: Option<Box<str>>,
 }
 

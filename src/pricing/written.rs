@@ -8,8 +8,10 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::code::Code;
+use super::issue::WrittenIssue;
 use super::keys::{Keys, keys};
 use super::kinds::{Effect, KindKeys, check_key_of_any_kind, keys_of_all_kinds};
+use super::limits::WrittenLimit;
 use super::schedule::WrittenSchedule;
 use super::target::WrittenTarget;
 use crate::document::{Currency, Id, Ranged, When};
@@ -37,6 +39,12 @@ keys! {
         per_member_limit: Ranged<0>,
         budget_cents: Ranged<0>,
         description: &'a str,
+        pool: Id<'a>,
+        limits: Vec<WrittenLimit<'a>>,
+        codes_of: Id<'a>,
+        per_code: bool,
+        keep_balance: bool,
+        issue: WrittenIssue<'a>,
     }
 }
 

@@ -23,6 +23,11 @@ pub trait Context {
     /// Checks that the rule's limits allow a use of `amount`, and returns the code that the use would go under.
     fn has_room(&mut self, rule: &Rule, amount: Cents) -> Result<Option<Code>, Stop>;
 
+    /// The cap on the cart's line discounts, in basis points of its subtotal.
+    fn max_discount_basis_points(&self) -> Option<i64> {
+        None
+    }
+
     /// Whether the caller will be told why this rule missed.
     fn explains(&self, rule: &Rule) -> bool;
 

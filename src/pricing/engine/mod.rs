@@ -5,6 +5,7 @@ mod conditions;
 mod context;
 mod groups;
 mod outcome;
+mod pools;
 mod run;
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod effect;
 mod fixed_off;
 mod free_shipping;
 mod percent_off;
+mod set_price;
 mod tiered;
 mod traits;
 mod unit_off;

@@ -2,5 +2,6 @@
 
 pub mod applications;
 pub mod codes;
+pub mod issued;
 pub mod rules;
 mod taken_counters;

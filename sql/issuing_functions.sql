@@ -1,0 +1,1 @@
+-- Issuing codes, and returning them.

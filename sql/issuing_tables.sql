@@ -1,0 +1,1 @@
+-- Codes that are issued one at a time.

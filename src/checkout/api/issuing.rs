@@ -1,0 +1,1 @@
+//! The SQL functions of issued codes.

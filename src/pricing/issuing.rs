@@ -1,0 +1,1 @@
+//! Issues a rule's codes one at a time, and takes them back.

@@ -1,0 +1,1 @@
+//! The price of single items, for a product page.
