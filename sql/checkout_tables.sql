@@ -5,7 +5,9 @@
 CREATE TABLE loyalty._carts (
     program text COLLATE "C",
     order_id text COLLATE "C",
-    cart jsonb NOT NULL,                -- as it was parsed, without unknown keys, defaults, or what the arrays hold
+    -- As it was parsed, without unknown keys, defaults, or what the arrays hold. Its identifiers are hashes, and its
+    -- facts are a digest. Only in a row of 0.1.0 are the facts an object.
+    cart jsonb NOT NULL,
     revision int DEFAULT 1,
     -- An element for each line. They are NULL in a row of 0.1.0, whose `cart` is whole.
     skus text[] COLLATE "C",

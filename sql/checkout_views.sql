@@ -4,7 +4,9 @@ CREATE VIEW loyalty.orders AS
 SELECT o.program, o.order_id, o.member, CASE WHEN o.is_cancelled THEN 'cancelled' ELSE 'placed' END AS status,
        o.currency, o.subtotal_cents, o.shipping_cents, o.discount_cents, o.points_cents, o.total_cents,
        o.refunded_cents, o.placed_at, o.shipping_discount_cents, o.points_redeemed, o.points_earned,
-       o.revision, o.is_imported
+       o.revision, o.is_imported,
+       (SELECT coalesce(c.cart -> 'attributes', '{}') FROM loyalty._carts c
+        WHERE (c.program, c.order_id, c.revision) = (o.program, o.order_id, o.revision)) AS attributes
 FROM loyalty._orders o
 WHERE loyalty._is_visible(o.program);
 COMMENT ON VIEW loyalty.orders IS 'Every order, as it was placed or last amended, with what has been refunded of it.';
@@ -16,7 +18,9 @@ SELECT o.program, o.order_id, coalesce(l.details ->> 'line_id', l.position::text
        coalesce(l.quantity, (l.details -> 'quantity')::bigint) AS quantity,
        coalesce(l.unit_price, (l.details -> 'unit_price_cents')::bigint) AS unit_price_cents, l.discount_cents,
        coalesce(l.refunded_quantity, 0) AS refunded_quantity, coalesce(l.points_cents, 0) AS points_cents,
-       l.position::int
+       l.position::int,
+       coalesce((l.details #> '{options,total_cents}')::bigint, l.quantity * l.unit_price,
+                (l.details -> 'quantity')::bigint * (l.details -> 'unit_price_cents')::bigint) AS subtotal_cents
 FROM loyalty._orders o
 JOIN loyalty._carts c USING (program, order_id, revision),
      ROWS FROM (jsonb_array_elements(c.cart -> 'lines'), unnest(c.skus), unnest(c.quantities), unnest(c.unit_prices),

@@ -21,7 +21,7 @@ SELECT c.program, c.order_id, l.sequence, l.kind, l.key, c.occurred_at, o.member
 FROM loyalty._changes c
 JOIN loyalty._orders o USING (program, order_id),
 LATERAL (
-    SELECT c.key, 1, 'placed', p.line_id, p.sku, p.quantity, p.quantity * p.unit_price_cents, p.discount_cents,
+    SELECT c.key, 1, 'placed', p.line_id, p.sku, p.quantity, p.subtotal_cents, p.discount_cents,
            0::bigint, p.points_cents, 0::bigint
     FROM loyalty.order_lines p
     WHERE c.source = 'order' AND p.program = c.program AND p.order_id = c.order_id

@@ -25,6 +25,14 @@ CREATE TABLE loyalty._program_versions (
 );
 SELECT pg_catalog.pg_extension_config_dump('loyalty._program_versions', '');
 
+-- The secret under which a program's carts have their identifiers hashed. No view shows it, and it never changes.
+-- A program has no row until it needs one.
+CREATE TABLE loyalty._identifier_keys (
+    program text COLLATE "C" PRIMARY KEY,
+    key text NOT NULL
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._identifier_keys', '');
+
 -- Whether the caller may use a program. A public view asks this of every table whose columns it shows, and the
 -- planner then asks it before any condition of the caller's. src/pg/entry/row_filter.rs says how.
 CREATE FUNCTION loyalty._plan_row_filter(request internal) RETURNS internal

@@ -48,6 +48,11 @@ pub fn check_cart(order_id: &Id, order: &Order, old: &Cart, new: &Cart, currency
     Ok(())
 }
 
+pub fn identifiers_changed(order_id: &Id) -> Error {
+    Error::invalid(format!("cart identifiers are not those of order {order_id}, and cannot change"))
+        .hint("Send the identifiers that the order was placed with, or cancel it and place another.")
+}
+
 /// Where a newly priced cart leaves an order.
 pub struct NewPosition {
     pub position: Breakdown,

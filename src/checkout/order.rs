@@ -150,7 +150,7 @@ pub struct Refunded {
 
 impl Order {
     pub fn cart(&self) -> Result<Cart<'_>> {
-        Cart::parse(self.cart_document.as_json())
+        Cart::parse_stored(self.cart_document.as_json())
     }
 
     pub fn redemption(&self) -> Redemption {

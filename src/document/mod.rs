@@ -5,6 +5,7 @@
 //! serde_json.
 
 mod decode;
+mod digest;
 mod encode;
 mod format;
 mod interrupts;
@@ -20,6 +21,7 @@ mod when;
 mod tests;
 
 pub use decode::decode;
+pub use digest::{digest_text, hex};
 pub use encode::encode;
 pub use interrupts::{check_interrupts, interrupt_with};
 pub use json::{Json, JsonBuf, View, check_size};

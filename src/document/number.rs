@@ -109,6 +109,12 @@ impl<'a> Decimal<'a> {
         format!("{}{significant}e{exponent}", if self.is_negative { "-" } else { "" })
     }
 
+    /// The same bytes for equal numbers, however many zeros they show.
+    pub(super) fn canonical_bytes(&self) -> Vec<u8> {
+        let digits = self.digits.iter().flat_map(|digit| u16::from_ne_bytes(*digit).to_be_bytes());
+        [u8::from(self.is_negative)].into_iter().chain(self.weight.to_be_bytes()).chain(digits).collect()
+    }
+
     /// The number times ten to the power of `decimals`, which is at most 4.
     #[inline]
     pub(super) fn scaled(&self, decimals: u32) -> Result<i128, NumberFault> {

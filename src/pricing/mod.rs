@@ -20,6 +20,7 @@ pub mod counting;
 pub mod definition;
 pub mod draft;
 pub mod engine;
+pub mod identifiers;
 pub mod imported;
 pub mod issue;
 pub mod issuing;

@@ -3,13 +3,15 @@
 //! As `jsonb`, every line would repeat its keys. So the SKUs, quantities and prices go into arrays, which take a
 //! third of the space, and the document keeps the rest.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::cart::Cart;
-use crate::document::{Json, JsonBuf, View, decode, encode};
+use super::cart::{Attributes, Cart, Facts, Line};
+use super::code::Code;
+use crate::document::{Currency, Id, Json, JsonBuf, View, decode, encode};
 use crate::error::Result;
 use crate::money::Cents;
 
@@ -22,11 +24,54 @@ pub struct PackedCart<Sku = String> {
     pub unit_prices: Option<Vec<Cents>>,
 }
 
+/// The keyed hash of each of a cart's identifiers, by name.
+pub type IdentifierHashes<'a> = BTreeMap<&'a str, String>;
+
+/// A cart's `document`. A key that has its default is left out.
+#[derive(Serialize)]
+struct StoredDocument<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    member: Option<&'a Id<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    currency: Option<Currency>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    codes: &'a [Code],
+    #[serde(skip_serializing_if = "is_zero")]
+    shipping_cents: Cents,
+    /// The digest of the facts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    facts: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "is_zero")]
+    redeem_points: i64,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    attributes: &'a Attributes<'a>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    identifiers: &'a IdentifierHashes<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lines: Option<&'a [Line<'a>]>,
+}
+
+fn is_zero(number: &i64) -> bool {
+    *number == 0
+}
+
 impl<'a> PackedCart<&'a str> {
-    pub fn pack(cart: &'a Cart) -> Result<Self> {
+    /// `identifiers` are those of `cart`.
+    pub fn pack(cart: &'a Cart, identifiers: &IdentifierHashes) -> Result<Self> {
         let lines = || cart.lines.iter();
+        let document = StoredDocument {
+            member: cart.member.as_ref(),
+            currency: cart.currency,
+            codes: &cart.codes,
+            shipping_cents: cart.shipping_cents.0,
+            facts: cart.facts.map(Facts::digest),
+            redeem_points: cart.redeem_points.0,
+            attributes: &cart.attributes,
+            identifiers,
+            lines: lines().any(Line::has_details).then_some(&cart.lines),
+        };
         Ok(Self {
-            document: encode(cart)?,
+            document: encode(&document)?,
             skus: Some(lines().map(|line| line.sku.as_ref()).collect()),
             // Parsing has held each quantity to a limit that fits.
             quantities: Some(lines().map(|line| line.quantity.0 as i32).collect()),
@@ -36,7 +81,7 @@ impl<'a> PackedCart<&'a str> {
 }
 
 impl<Sku: AsRef<str>> PackedCart<Sku> {
-    /// Gives the whole document, for `Cart::parse`.
+    /// Gives the whole document, for `Cart::parse_stored`.
     pub fn unpack(self) -> Result<JsonBuf> {
         let (Some(skus), Some(quantities), Some(unit_prices)) =
             (self.skus, self.quantities, self.unit_prices)
@@ -88,10 +133,10 @@ mod tests {
     fn round_trip(written: &Value) -> JsonBuf {
         let written = encode(written).unwrap();
         let cart = Cart::parse(written.as_json()).unwrap();
-        let packed = PackedCart::pack(&cart).unwrap();
+        let packed = PackedCart::pack(&cart, &IdentifierHashes::new()).unwrap();
         let document = packed.document.clone();
         let whole = packed.unpack().unwrap();
-        assert_eq!(format!("{:?}", Cart::parse(whole.as_json()).unwrap()), format!("{cart:?}"));
+        assert_eq!(format!("{:?}", Cart::parse_stored(whole.as_json()).unwrap()), format!("{cart:?}"));
         document
     }
 
@@ -107,6 +152,14 @@ mod tests {
     }
 
     #[test]
+    fn options_that_have_their_default_are_not_stored() {
+        let options = json!({"earns": false, "redeemable": true, "floor_cents": 0, "total_cents": 9});
+        let document = round_trip(&json!({"lines": [{"sku": "a", "quantity": 3, "options": options}]}));
+        let left = encode(&json!({"lines": [{"options": {"earns": false}}]})).unwrap();
+        assert_eq!(document.as_json(), left.as_json());
+    }
+
+    #[test]
     fn each_detail_of_a_line_comes_back_to_its_own_line() {
         let plain = json!({"sku": "a", "quantity": 1, "unit_price_cents": 3});
         for (key, value) in [
@@ -114,6 +167,8 @@ mod tests {
             ("categories", json!(["t"])),
             ("attributes", json!({"s": ["m"]})),
             ("options", json!({"earns": false, "discountable": true})),
+            ("options", json!({"total_cents": 11, "redeemable": false})),
+            ("options", json!({"list_price_cents": 0, "floor_cents": 2})),
         ] {
             let mut detailed = json!({"sku": "b", "quantity": 2, "unit_price_cents": 5});
             detailed[key] = value;

@@ -1,5 +1,6 @@
 //! `Program`: one call's access to one program.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::cache;
@@ -18,6 +19,8 @@ pub struct Program<'a> {
     pub(super) loaded: Rc<LoadedProgram>,
     token: i64,
     now: Timestamp,
+    /// Set once the call has read the key.
+    pub(super) identifier_key: OnceCell<String>,
 }
 
 impl<'a> Program<'a> {
@@ -36,7 +39,7 @@ impl<'a> Program<'a> {
             return Err(Error::forbidden(format!("role {caller} may not use program {program}"))
                 .hint("Only members of the roles in the program's \"roles\" setting may."));
         }
-        Ok(Self { db, loaded, token, now: db.now()? })
+        Ok(Self { db, loaded, token, now: db.now()?, identifier_key: OnceCell::new() })
     }
 
     /// The same program with the settings of an earlier version. Its definitions and its clock stay today's.

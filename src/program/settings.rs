@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::document::{Currency, Id, Json, decode, tidy};
 use crate::error::{Error, Result, quoted};
+use crate::money::WHOLE_BASIS_POINTS;
 use crate::pg::{Db, Zone};
 
 const MAX_ROLES: usize = 1000;
@@ -22,6 +23,8 @@ pub struct ProgramSettings {
     pub reader: Option<String>,
     /// The login roles whose JWT claims are believed.
     pub gateways: Vec<String>,
+    /// The part of a cart's subtotal that its line discounts may come to.
+    pub max_discount_basis_points: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -33,6 +36,7 @@ struct WrittenSettings<'a> {
     reader: Option<Id<'a>>,
     #[serde(default)]
     gateways: Vec<Id<'a>>,
+    max_discount_percent: Option<Json<'a>>,
 }
 
 impl ProgramSettings {
@@ -54,6 +58,7 @@ impl ProgramSettings {
             roles: written.roles.map(|roles| role_names("roles", &roles)).transpose()?,
             reader: written.reader.map(|reader| reader.as_ref().to_owned()),
             gateways: role_names("gateways", &written.gateways)?,
+            max_discount_basis_points: written.max_discount_percent.map(cap_in_basis_points).transpose()?,
         })
     }
 
@@ -103,6 +108,16 @@ impl ProgramSettings {
         let roles = self.roles.iter().flatten().map(|role| ("roles", role));
         let reader = self.reader.iter().map(|role| ("reader", role));
         roles.chain(reader).chain(self.gateways.iter().map(|role| ("gateways", role)))
+    }
+}
+
+fn cap_in_basis_points(percent: Json) -> Result<i64> {
+    match percent.scaled(2).ok().and_then(|scaled| i64::try_from(scaled).ok()) {
+        Some(basis_points @ 0..=WHOLE_BASIS_POINTS) => Ok(basis_points),
+        _ => Err(Error::invalid(format!(
+            "settings max_discount_percent must be from 0 to 100, with at most two decimals, found {percent}"
+        ))
+        .hint("Write 12.5 for 12.5%, or null for no cap.")),
     }
 }
 

@@ -101,6 +101,33 @@ pub fn add_version(db: &Db, name: &str, new: &NewSettings) -> Result<i32> {
     db.write_one(query, parameters)?.ok_or_else(no_row)
 }
 
+pub fn identifier_key(db: &Db, name: &str) -> Result<Option<String>> {
+    db.read_one(sql!("SELECT key FROM loyalty._identifier_keys WHERE program = $1"), (name,))
+}
+
+/// Leaves alone a key that the program has. Above READ COMMITTED, a key that the snapshot lacks raises 40001.
+pub fn insert_identifier_key(db: &Db, name: &str, key: &str) -> Result<()> {
+    let query =
+        sql!("INSERT INTO loyalty._identifier_keys (program, key) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+    db.write(query, (name, key)).map(drop)
+}
+
+/// Whether `sequence` has yet to reach `id`, whichever way it counts.
+pub fn is_sequence_behind(db: &Db, sequence: &str, id: Option<i64>) -> Result<bool> {
+    let query = sql!("SELECT abs(coalesce(pg_sequence_last_value($1::regclass), 0)) < abs($2)");
+    Ok(db.read_one::<Option<bool>>(query, (sequence, id))? == Some(Some(true)))
+}
+
+/// Holds off other callers of this function until the transaction ends. Ids can still be drawn.
+pub fn lock_sequence(db: &Db, sequence: &str) -> Result<()> {
+    let query = sql!("SELECT FROM pg_advisory_xact_lock('pg_class'::regclass::int, $1::regclass::int)");
+    db.write(query, (sequence,)).map(drop)
+}
+
+pub fn set_sequence(db: &Db, sequence: &str, id: Option<i64>) -> Result<()> {
+    db.write(sql!("SELECT setval($1::regclass, $2)"), (sequence, id)).map(drop)
+}
+
 fn no_row() -> Error {
     Error::bug("a locked program has no row")
 }

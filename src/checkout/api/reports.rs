@@ -34,7 +34,7 @@ fn backtest<'a>(
     let (rules, mut rows) = (parse_drafts(rules, check_interrupts)?, db.rows());
     store::each_order_placed(&program, since..until, |order| {
         let document = order.cart.unpack()?;
-        let cart = Cart { currency: Some(order.currency), ..Cart::parse(document.as_json())? };
+        let cart = Cart { currency: Some(order.currency), ..Cart::parse_stored(document.as_json())? };
         let draft_cents = price_draft(&cart, &rules, check_interrupts)?.discount();
         rows.push(BacktestRow { order_id: order.order_id, actual_cents: order.discount_cents, draft_cents })
     })?;

@@ -5,7 +5,7 @@ use super::history::History;
 use super::look_up;
 use super::quote::{self, Bill};
 use super::total_check::check_difference;
-use crate::checkout::amendment::{Amendment, NewPosition, check_cart};
+use crate::checkout::amendment::{Amendment, NewPosition, check_cart, identifiers_changed};
 use crate::checkout::movement::breakdown::Breakdown;
 use crate::checkout::movement::{Movement, MovementKind};
 use crate::checkout::order::{Earning, Order, OrderState, PricingTerms, Revision};
@@ -21,6 +21,7 @@ use crate::pricing::book::Book;
 use crate::pricing::cache;
 use crate::pricing::cart::Cart;
 use crate::pricing::engine::Pricing;
+use crate::pricing::identifiers;
 use crate::pricing::live::Live;
 use crate::pricing::store::{applications, rules};
 use crate::program::Program;
@@ -122,6 +123,9 @@ impl<'a> OrderToAmend<'a> {
         };
         let program_then = program.with_settings_version(terms.settings_version)?;
         check_cart(order_id, order, &old_cart, cart, cart.currency.unwrap_or(program_then.currency()))?;
+        if !identifiers::are_same(program, cart, &old_cart)? {
+            return Err(identifiers_changed(order_id));
+        }
 
         let own = applications::standing_uses(program, order_id, order.revision)?;
         let rules = RulesThen::load(program, book, own, terms.priced_at, terms.last_rule_id)?;

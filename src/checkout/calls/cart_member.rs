@@ -10,7 +10,7 @@ use crate::eligibility::orders::{CartEligibility, judge};
 use crate::error::{Error, Result};
 use crate::points;
 use crate::points::orders::{MemberLock, MemberStanding, lock_member, lock_member_to_reserve, read_member};
-use crate::pricing::cart::Cart;
+use crate::pricing::cart::{Cart, Facts};
 use crate::pricing::live::{self, Live};
 use crate::pricing::miss::{Miss, Stop};
 use crate::program::Program;
@@ -170,8 +170,8 @@ impl live::MemberLookup for CartMember<'_> {
 
     fn is_eligible(&mut self, member: &str, binding: &str) -> Result<(), Stop> {
         if !self.eligibility_by_binding.contains_key(binding) {
-            let eligibility =
-                judge(self.program, binding, member, self.cart.facts, self.priced_at, self.order_id)?;
+            let facts = self.cart.facts.and_then(Facts::plain);
+            let eligibility = judge(self.program, binding, member, facts, self.priced_at, self.order_id)?;
             self.eligibility_by_binding.insert(binding.to_owned(), eligibility);
         }
         match self.eligibility_by_binding.get(binding) {

@@ -82,7 +82,7 @@ fn confirm_late(program: &Program, reservation: &Reservation) -> Result<PricedCa
         }
     }
     let cart_document = carts::read(program, Revision::first(order_id))?;
-    let cart = Cart::parse(cart_document.as_json())?;
+    let cart = Cart::parse_stored(cart_document.as_json())?;
     let mut live = CartMember::new(program, &cart, program.now(), Some(reservation))?
         .locked(order_id, LockedFor::Order)?
         .into_live()?;

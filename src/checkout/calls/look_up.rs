@@ -3,10 +3,12 @@
 use crate::checkout::order::{Order, OrderAmounts, Revision};
 use crate::checkout::priced_cart::{Application, LineDiscounts, PricedCart};
 use crate::checkout::store::{carts, orders, revisions};
+use crate::document::Currency;
 use crate::error::Result;
 use crate::pg::check_interrupts;
 use crate::pricing::cart::Cart;
 use crate::pricing::code::Code;
+use crate::pricing::identifiers;
 use crate::pricing::store::applications::{self, StoredApplication};
 use crate::pricing::store::codes;
 use crate::program::Program;
@@ -41,15 +43,28 @@ pub fn replay(
         past = (carts::read(program, revision)?, revisions::past_amounts(program, revision)?);
         (&past.0, &past.1)
     };
-    let first_cart = Cart::parse(document.as_json())?;
+    let first_cart = Cart::parse_stored(document.as_json())?;
     let cart = cart.unwrap_or(&first_cart);
-    let Some(first_indexes) = cart.repeats(&first_cart, amounts.currency, program.currency())? else {
+    let Some(first_indexes) = repeated_lines(program, cart, &first_cart, amounts.currency)? else {
         return Ok(None);
     };
     let mut priced = read_result(program, revision, amounts, &first_cart)?;
     priced.replayed = true;
     priced.rearrange_lines(&first_indexes, check_interrupts);
     Ok(Some(priced))
+}
+
+/// If `cart` repeats `first`, which was priced in `currency`, gives the index in `first` of each of `cart`'s lines.
+pub fn repeated_lines(
+    program: &Program,
+    cart: &Cart,
+    first: &Cart,
+    currency: Currency,
+) -> Result<Option<Vec<usize>>> {
+    if !identifiers::are_same(program, cart, first)? {
+        return Ok(None);
+    }
+    cart.repeats(first, currency, program.currency())
 }
 
 fn read_result(

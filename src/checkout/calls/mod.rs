@@ -1,7 +1,7 @@
 //! What each call does, from the parsed request to the stored result.
 
 pub mod amend;
-mod cart_member;
+pub mod cart_member;
 pub mod confirm;
 pub mod history;
 pub mod import;

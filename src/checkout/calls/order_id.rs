@@ -3,6 +3,7 @@
 //! The first call under an id takes it by inserting a cart, which stays for good. If that call reserves, the
 //! reservation's row is the id's lock from then on, and every call that changes what has the id updates that row.
 
+use super::look_up;
 use crate::checkout::order::{Order, Revision};
 use crate::checkout::reservation::{Reservation, ReservationStatus};
 use crate::checkout::store::{carts, orders, reservations};
@@ -41,7 +42,12 @@ impl LockedReservation {
             return Ok(None);
         }
         let first_cart = carts::read(program, Revision::first(&self.reservation.order_id))?;
-        cart.repeats(&Cart::parse(first_cart.as_json())?, self.reservation.currency, program.currency())
+        look_up::repeated_lines(
+            program,
+            cart,
+            &Cart::parse_stored(first_cart.as_json())?,
+            self.reservation.currency,
+        )
     }
 }
 

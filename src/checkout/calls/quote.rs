@@ -83,11 +83,11 @@ pub fn price(program: &Program, cart: &Cart, at: Option<Timestamp>) -> Result<Pr
     Ok(Bill::new(&mut live, cart, pricing)?.priced)
 }
 
-fn named_reservation(program: &Program, cart: &Cart) -> Result<Option<Reservation>> {
+pub fn named_reservation(program: &Program, cart: &Cart) -> Result<Option<Reservation>> {
     cart.reservation.as_ref().map_or(Ok(None), |order_id| reservations::find(program, order_id))
 }
 
-fn begin_quote<'a>(
+pub fn begin_quote<'a>(
     program: &'a Program,
     cart: &'a Cart,
     at: Option<Timestamp>,

@@ -56,7 +56,7 @@ fn repeat(
     first: StoredRefund,
 ) -> Result<Refund> {
     let document = carts::read(program, Revision { order_id, number: first.revision })?;
-    if request.resolve(order_id, &Cart::parse(document.as_json())?)? != first.request {
+    if request.resolve(order_id, &Cart::parse_stored(document.as_json())?)? != first.request {
         let message = format!("key {key} has already refunded order {order_id}, for a different request");
         return Err(Error::conflict(message));
     }

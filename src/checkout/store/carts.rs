@@ -5,6 +5,7 @@ use crate::document::JsonBuf;
 use crate::error::{Error, Result};
 use crate::pg::{row, sql};
 use crate::pricing::cart::Cart;
+use crate::pricing::identifiers;
 use crate::pricing::packed_cart::PackedCart;
 use crate::program::Program;
 
@@ -16,7 +17,7 @@ pub fn insert_if_free(program: &Program, revision: Revision, cart: &Cart) -> Res
         "INSERT INTO loyalty._carts (program, order_id, revision, cart, skus, quantities, unit_prices)
          VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING"
     );
-    let PackedCart { document, skus, quantities, unit_prices } = PackedCart::pack(cart)?;
+    let PackedCart { document, skus, quantities, unit_prices } = pack(program, cart)?;
     let row = (program.name(), revision.order_id, revision.number, document, skus, quantities, unit_prices);
     Ok(program.db.write(query, row)? == 1)
 }
@@ -27,8 +28,15 @@ pub fn replace(program: &Program, order_id: &str, cart: &Cart) -> Result<()> {
         "UPDATE loyalty._carts SET cart = $3, skus = $4, quantities = $5, unit_prices = $6
          WHERE program = $1 AND order_id = $2 AND revision = 1"
     );
-    let PackedCart { document, skus, quantities, unit_prices } = PackedCart::pack(cart)?;
+    let PackedCart { document, skus, quantities, unit_prices } = pack(program, cart)?;
     program.db.write(query, (program.name(), order_id, document, skus, quantities, unit_prices)).map(drop)
+}
+
+fn pack<'a>(program: &Program, cart: &'a Cart) -> Result<PackedCart<&'a str>> {
+    if !cart.identifiers.is_empty() {
+        program.create_identifier_key()?;
+    }
+    PackedCart::pack(cart, &identifiers::hashes(program, cart)?)
 }
 
 /// The whole document of a revision that exists.

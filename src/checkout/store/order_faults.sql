@@ -102,6 +102,11 @@ FROM orders o FULL JOIN carts c USING (order_id, revision), LATERAL (
 WHERE fault IS NOT NULL
 
 UNION ALL
+SELECT DISTINCT 'order_parts', order_id, 'it has identifiers, and the key of their hashes is missing'
+FROM loyalty._carts
+WHERE program = $1 AND cart ? 'identifiers' AND NOT EXISTS (SELECT FROM loyalty._identifier_keys WHERE program = $1)
+
+UNION ALL
 SELECT DISTINCT 'order_parts', order_id, 'its applications name another member'
 FROM orders o JOIN applications a USING (order_id)
 WHERE a.member IS DISTINCT FROM o.member
@@ -118,17 +123,19 @@ SELECT 'order_total', order_id,
 FROM orders o JOIN carts c USING (order_id, revision), LATERAL (
     SELECT sum(list_cents) AS subtotal, sum(discount) AS discount,
            min(list_cents - discount - coalesce(points_cents, 0)) AS least_paid,
-           bool_or(earning_cents <> list_cents - discount - coalesce(points_cents, 0)) AS earns_on_other_money
+           bool_or(earning_cents <> list_cents - discount - coalesce(points_cents, 0)) AS earns_on_other_money,
+           bool_or(div(list_cents, nullif(quantity, 0)) <> unit_price) AS has_other_unit_price,
+           bool_or(points_cents > 0 AND details #> '{options,redeemable}' = 'false') AS redeems_where_it_may_not
     FROM ROWS FROM (jsonb_array_elements(c.cart -> 'lines'), unnest(c.quantities), unnest(c.unit_prices),
                     unnest(o.line_discounts), unnest(o.line_points_cents), unnest(o.line_earning_cents))
              l (details, quantity, unit_price, discount, points_cents, earning_cents),
-         LATERAL (SELECT coalesce(quantity::numeric * unit_price,
+         LATERAL (SELECT coalesce((details #> '{options,total_cents}')::numeric, quantity::numeric * unit_price,
                                   (details -> 'quantity')::numeric * (details -> 'unit_price_cents')::numeric))
              p (list_cents)) l
 WHERE (o.subtotal_cents, o.discount_cents, o.total_cents) IS DISTINCT FROM
       (l.subtotal, l.discount + o.shipping_discount_cents,
        l.subtotal + o.shipping_cents - o.discount_cents - o.points_cents)
-   OR l.least_paid < 0 OR l.earns_on_other_money
+   OR l.least_paid < 0 OR l.earns_on_other_money OR l.has_other_unit_price OR l.redeems_where_it_may_not
 
 UNION ALL
 SELECT 'discount_shares', order_id,
