@@ -52,6 +52,22 @@ CREATE TABLE loyalty._orders (
     member_status text COLLATE "C",
     allowances bigint[],                -- the standing allowance of each line, then of the shipping; NULL before the first
     is_imported boolean NOT NULL DEFAULT false,
+    -- Its packed applications, an element for each, or NULL if they are rows of _applications.
+    rule_ids bigint[],
+    rule_versions int[],
+    rule_names text[] COLLATE "C",
+    rule_codes text[] COLLATE "C",      -- also NULL if none has a code
+    rule_cents bigint[],
+    -- Their shares, end to end. Application n has those after share_ends[n], up to the next end.
+    share_ends int[],
+    share_lines smallint[],
+    share_cents bigint[],
+    -- Their counters, in the same way. limited_counters has an element for each application.
+    counter_ends int[],
+    limited_counters smallint[],
+    counters bigint[],
+    counter_holders text[] COLLATE "C",
+    counter_periods date[],
     PRIMARY KEY (program, order_id)
 );
 CREATE INDEX _orders_by_id ON loyalty._orders (order_id);

@@ -29,14 +29,42 @@ JOIN loyalty._carts c USING (program, order_id, revision),
 WHERE loyalty._is_visible(o.program) AND loyalty._is_visible(c.program);
 COMMENT ON VIEW loyalty.order_lines IS 'The lines of every order, each with its share of the discounts.';
 
+-- The applications that are packed into _orders, in the columns of _applications.
+CREATE VIEW loyalty._packed_applications AS
+SELECT o.program, o.order_id, o.member, o.rule_names[n] AS rule_name, o.rule_codes[n] AS code, n::int AS position,
+       o.rule_versions[n] AS rule_version, a.rule_id, o.rule_cents[n] AS discount_amount, o.placed_at AS applied_at,
+       NULL::timestamptz AS reversed_at, false AS limits_member,
+       o.share_lines[o.share_ends[n] + 1 : o.share_ends[n + 1]] AS lines,
+       o.share_cents[o.share_ends[n] + 1 : o.share_ends[n + 1]] AS line_cents,
+       1 AS revision, o.limited_counters[n] AS limited_counters,
+       o.counters[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counters,
+       o.counter_holders[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_holders,
+       o.counter_periods[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_periods
+FROM loyalty._orders o, unnest(o.rule_ids) WITH ORDINALITY a (rule_id, n);
+
+-- The planner takes a condition on the order's id to the indexes under this view, but not a join's keys.
+CREATE VIEW loyalty._all_applications AS
+SELECT * FROM loyalty._applications
+UNION ALL
+SELECT * FROM loyalty._packed_applications;
+
+-- The UNION is of plain tables, so that the planner can take a join's keys to their indexes.
 CREATE VIEW loyalty.rule_applications AS
-SELECT a.program, a.order_id, a.rule_id, a.rule_name,
-       CASE WHEN a.reversed_at IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
-                 OR (SELECT true FROM loyalty._used_codes k WHERE k.program = a.program AND k.code = a.code)
+SELECT l.program, l.order_id, a.rule_id, a.rule_name,
+       CASE WHEN l.reversed_at IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
+                 OR (SELECT true FROM loyalty._used_codes k WHERE k.program = l.program AND k.code = a.code)
             THEN a.code END AS code,
-       a.discount_amount, a.applied_at, a.reversed_at, a.member, a.revision
-FROM loyalty._applications a
-WHERE loyalty._is_visible(a.program);
+       a.discount_amount, l.applied_at, l.reversed_at, l.member, l.revision
+FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
+             ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount]
+      FROM loyalty._applications
+      UNION ALL
+      SELECT program, order_id, member, 1, placed_at, NULL, rule_ids, rule_names, rule_codes, rule_cents
+      FROM loyalty._orders
+     ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts),
+     LATERAL (SELECT unnest(l.rule_ids), unnest(l.rule_names), unnest(l.codes), unnest(l.amounts))
+         a (rule_id, rule_name, code, discount_amount)
+WHERE loyalty._is_visible(l.program);
 COMMENT ON VIEW loyalty.rule_applications IS
     'What each rule took off each order, in cents. Cancelling or amending the order sets reversed_at.';
 

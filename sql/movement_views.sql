@@ -56,7 +56,7 @@ LATERAL (
     SELECT 1, a.rule_id, a.rule_name, a.code, cart.line_ids[share.line], cart.skus[share.line], share.cents
     FROM (SELECT array_agg(p.line_id ORDER BY p.position), array_agg(p.sku ORDER BY p.position)
           FROM loyalty.order_lines p WHERE p.program = c.program AND p.order_id = c.order_id) cart (line_ids, skus),
-         loyalty._applications a,
+         loyalty._all_applications a,
          unnest(a.lines, a.line_cents || a.discount_amount - (SELECT coalesce(sum(cents), 0)::bigint
                                                               FROM unnest(a.line_cents) cents)) share (line, cents)
     WHERE c.source = 'order' AND o.discount_cents > 0 AND a.program = c.program AND a.order_id = c.order_id
@@ -67,7 +67,7 @@ LATERAL (
     WHERE c.source = 'movement' AND m.program = c.program AND m.order_id = c.order_id AND m.sequence = c.sequence
     UNION ALL
     SELECT u.sequence, u.rule_id, u.rule_name,
-           (SELECT a.code FROM loyalty._applications a
+           (SELECT a.code FROM loyalty._all_applications a
             WHERE a.program = c.program AND a.order_id = c.order_id AND a.rule_id = u.rule_id),
            u.line_id, u.sku, u.discount_cents
     FROM loyalty._unrecorded_discounts(c.order_id, c.key, c.program) u

@@ -115,7 +115,7 @@ CREATE INDEX _reserved_claims_by_deadline
 ON loyalty._reserved_claims (counter, program, holder, period, expires_at, order_id) WHERE expires_at IS NOT NULL;
 SELECT pg_catalog.pg_extension_config_dump('loyalty._reserved_claims', '');
 
--- What each rule gave each revision of each order.
+-- What each rule gave each revision of each order, but for the applications that are packed into _orders.
 CREATE TABLE loyalty._applications (
     program text COLLATE "C",
     order_id text COLLATE "C",

@@ -48,3 +48,11 @@ pub fn repeat_orders(conn: &Conn, days: usize) {
         "UPDATE loyalty._counters SET uses = uses * (1 + {days}), cents = cents * (1 + {days})"
     ));
 }
+
+/// Makes every application a row of `_applications`, as 0.1.0 stored them.
+pub fn unpack_applications(conn: &Conn) {
+    conn.run(
+        "INSERT INTO loyalty._applications SELECT * FROM loyalty._packed_applications;
+         UPDATE loyalty._orders SET rule_ids = NULL",
+    );
+}

@@ -1,5 +1,6 @@
 //! Cancelling gives back to the counters that the order took, whatever has become of their limits.
 
+use loyalty_tests::history::unpack_applications;
 use loyalty_tests::shop::{Shop, With};
 use loyalty_tests::{Conn, json};
 
@@ -30,6 +31,7 @@ fn a_use_comes_back_once_after_its_limit_is_added_changed_or_removed() {
                 set_limit(&db, before);
                 assert_eq!(["kept", "cancelled"].map(|id| db.place(id, &cart)), [REDUCED; 2]);
                 if !is_recorded {
+                    unpack_applications(&db);
                     db.run(FORGET_COUNTERS);
                 }
                 set_limit(&db, after);
@@ -66,8 +68,9 @@ fn counters_of_one_owner_are_kept_apart_by_holder_and_period() {
              SELECT copy.* FROM loyalty._counters c,
                   (VALUES ('ann', '-infinity'), ('', '2027-01-01'), ('ann', '2027-01-01')) key (holder, period),
                   jsonb_populate_record(c, to_jsonb(key)) copy;
-             UPDATE loyalty._applications
-             SET limited_counters = 3 * limited_counters, counters = counters || counters || counters,
+             UPDATE loyalty._orders
+             SET limited_counters[1] = 3 * limited_counters[1], counter_ends = '{0,3}',
+                 counters = counters || counters || counters,
                  counter_holders = '{NULL,ann,NULL}', counter_periods = '{NULL,NULL,2027-01-01}'",
         );
         assert_eq!(db.int("SELECT total_usage_count FROM loyalty.price_rules"), 1);

@@ -1,7 +1,8 @@
 //! Each check of orders and counts in `verify` names the damage that it is there for.
 
+use loyalty_tests::history::unpack_applications;
 use loyalty_tests::shop::{Shop, With, returning};
-use loyalty_tests::{json, jsonb};
+use loyalty_tests::{Conn, json, jsonb};
 
 use crate::{shop_with, usual_cart};
 
@@ -36,6 +37,16 @@ const DAMAGE: [(&str, &str); 27] = [
     ("order_points|o", "UPDATE _refunds SET points_returned = 0"),
 ];
 
+/// Damage to the applications while they are packed into the order's row.
+const PACKED_DAMAGE: [(&str, &str); 6] = [
+    ("usage_count|r", "UPDATE _orders SET rule_ids[1] = (SELECT max(id) FROM _rules)"),
+    ("code_usage|code 1", "UPDATE _orders SET rule_codes = NULL"),
+    ("order_parts|o", "UPDATE _orders SET counter_ends = '{0,1}'"),
+    ("discount_shares|o", "UPDATE _orders SET share_cents = '{499}'"),
+    ("discount_shares|o", "UPDATE _orders SET rule_ids = NULL"),
+    ("cancellation|o", "UPDATE _orders SET is_cancelled = true"),
+];
+
 #[test]
 fn each_kind_of_damage_is_named_in_its_own_program_only() {
     let db = shop_with("requires_code", true);
@@ -47,7 +58,14 @@ fn each_kind_of_damage_is_named_in_its_own_program_only() {
     db.call(&format!("refund_order('o', 'k', {})", returning(&[(1, 1)])));
     db.call(&format!("update_price_rule('r', {})", jsonb(json!({"usage_limit": 9, "budget_cents": 9000}))));
     db.assert_sound();
-    for (expected, damage) in DAMAGE {
+    assert_each_is_named(&db, &PACKED_DAMAGE);
+    unpack_applications(&db);
+    db.assert_sound();
+    assert_each_is_named(&db, &DAMAGE);
+}
+
+fn assert_each_is_named(db: &Conn, damages: &[(&str, &str)]) {
+    for &(expected, damage) in damages {
         db.run(&format!("BEGIN; SET LOCAL search_path = loyalty; {damage}"));
         let found = db.rows("SELECT check_name, subject FROM loyalty.verify()");
         assert!(found.iter().any(|row| row == expected), "{damage} gave {found:#?}");

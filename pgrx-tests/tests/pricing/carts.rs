@@ -174,7 +174,7 @@ fn a_long_carts_applications_read_the_same_at_once_and_from_a_table() {
         let stored = "SELECT array_agg((rule_id, rule_name, code, discount_amount, ARRAY(
                           SELECT coalesce(cents, 0) FROM generate_series(1, 1001) line
                           LEFT JOIN unnest(lines, line_cents) share (line, cents) USING (line) ORDER BY line)
-                      ) ORDER BY position), count(*) FROM loyalty._applications";
+                      ) ORDER BY position), count(*) FROM loyalty._all_applications";
         let expected = db.text(stored);
         assert!(expected.ends_with("|20"));
         for source in ["kept".to_owned(), format!("loyalty.price_cart({})", jsonb(&order))] {

@@ -78,7 +78,7 @@ fn confirming_writes_the_order_that_placing_would_have_whatever_has_changed() {
     db.configure(json!({"earn": {"points": 5, "per_cents": 10}, "redeem": null}));
     assert_eq!(db.call("confirm_order('reserved')"), placed);
     assert_eq!(db.call("get_order('reserved')"), placed);
-    for table in ["_orders", "_applications", "_carts"] {
+    for table in ["_orders", "_all_applications", "_carts"] {
         let rows = |id| {
             db.rows(&format!(
                 "SELECT to_jsonb(t) - '{{order_id, placed_at, priced_at, applied_at}}'::text[] FROM loyalty.{table} t

@@ -23,7 +23,8 @@ use crate::pricing::cart::Cart;
 use crate::pricing::engine::Pricing;
 use crate::pricing::identifiers;
 use crate::pricing::live::Live;
-use crate::pricing::store::{applications, rules};
+use crate::pricing::store::applications::{self, NewApplications};
+use crate::pricing::store::rules;
 use crate::program::Program;
 
 pub fn quote(program: &Program, order_id: &Id, cart: &Cart) -> Result<Amendment> {
@@ -60,7 +61,7 @@ pub fn amend(
     let old_claims = applications::reverse(program, order_id, order.revision)?;
     let claimed = amending.price_and_claim(&book, &old_claims)?;
     let next = Revision { order_id, number: order.revision + 1 };
-    applications::insert(program, order_id, next.number, cart.member.as_deref(), &claimed)?;
+    NewApplications::of_claimed(&claimed).insert(program, order_id, next.number, cart.member.as_deref())?;
 
     let outcome = to_amend.work_out(cart, &mut amending, claimed.pricing)?;
     check_difference(order_id, &outcome.result, expected_difference)?;

@@ -16,7 +16,7 @@ use crate::money::Cents;
 use crate::points;
 use crate::pricing::cart::Cart;
 use crate::pricing::reserved::RefusedRule;
-use crate::pricing::store::applications;
+use crate::pricing::store::applications::NewApplications;
 use crate::program::Program;
 
 /// What confirming does with a reservation that has lapsed.
@@ -95,8 +95,9 @@ fn confirm_late(program: &Program, reservation: &Reservation) -> Result<PricedCa
 /// Writes the order, and moves its points. Its uses are counted already.
 fn record(program: &Program, reservation: &Reservation, bill: ReservedBill) -> Result<PricedCart> {
     let (order_id, member) = (&reservation.order_id, reservation.member.as_deref());
-    applications::insert_reserved(program, order_id, member, &bill.applications, bill.shares())?;
-    orders::insert(program, order_id, member, &bill.priced, bill.earning.as_ref(), &bill.terms)?;
+    let packed = NewApplications::of_reserved(&bill.applications, bill.shares())
+        .pack_or_insert(program, order_id, member)?;
+    orders::insert(program, order_id, member, &bill.priced, bill.earning.as_ref(), &bill.terms, &packed)?;
     reservations::close(program, order_id, ReservationStatus::Confirmed)?;
     if let Some(member) = member {
         settle(program, order_id, member, reservation.points, &bill.priced)?;

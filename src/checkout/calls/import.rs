@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::points;
 use crate::pricing::cart::Cart;
 use crate::pricing::imported::ImportedDiscounts;
-use crate::pricing::store::applications;
+use crate::pricing::store::applications::NewApplications;
 use crate::program::Program;
 use crate::time::Timestamp;
 
@@ -46,9 +46,9 @@ pub fn import(
     }
     let claimed = discounts.claim(program, freed)?;
     let program_then = program.with_clock(placed_at);
-    applications::insert(&program_then, order_id, revision.number, member, &claimed)?;
+    let packed = NewApplications::of_claimed(&claimed).pack_or_insert(&program_then, order_id, member)?;
     let terms = PricingTerms { priced_at: placed_at, last_rule_id: 0, settings_version: 0, status: None };
-    orders::insert(&program_then, order_id, member, &priced, None, &terms)?;
+    orders::insert(&program_then, order_id, member, &priced, None, &terms, &packed)?;
     orders::mark_imported(program, order_id)?;
     let position = Breakdown::of_priced(cart, &priced);
     movements::insert(program, revision, &Movement::first(MovementKind::Imported, program.now(), &position))?;

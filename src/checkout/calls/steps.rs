@@ -21,7 +21,7 @@ use crate::pricing::cart::Cart;
 use crate::pricing::counting::ClaimedPricing;
 use crate::pricing::live::Live;
 use crate::pricing::reserved::ReservedApplication;
-use crate::pricing::store::applications;
+use crate::pricing::store::applications::{self, NewApplications};
 use crate::program::Program;
 use crate::time::Timestamp;
 
@@ -88,9 +88,9 @@ impl<'a> Checkout<'a> {
     /// Stores the applications and the amounts.
     pub fn record(&mut self, claimed: ClaimedPricing, terms: &PricingTerms) -> Result<PricedCart> {
         let (order_id, member) = (self.order_id, self.cart.member.as_deref());
-        applications::insert(self.program, order_id, Revision::first(order_id).number, member, &claimed)?;
+        let packed = NewApplications::of_claimed(&claimed).pack_or_insert(self.program, order_id, member)?;
         let Bill { priced, earning } = Bill::new(&mut self.live, self.cart, claimed.pricing)?;
-        orders::insert(self.program, order_id, member, &priced, earning.as_ref(), terms)?;
+        orders::insert(self.program, order_id, member, &priced, earning.as_ref(), terms, &packed)?;
         Ok(priced)
     }
 

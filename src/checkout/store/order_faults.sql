@@ -2,7 +2,7 @@
 WITH applications AS MATERIALIZED (
     SELECT order_id, revision, member, rule_id, rule_name, code, discount_amount, reversed_at,
            (SELECT sum(share) FROM unnest(line_cents) share) AS off_lines
-    FROM loyalty._applications WHERE program = $1
+    FROM loyalty._all_applications WHERE program = $1
 ), orders AS NOT MATERIALIZED (
     SELECT * FROM loyalty._orders WHERE program = $1
 ), past_revisions AS NOT MATERIALIZED (
@@ -82,7 +82,7 @@ WHERE (c.uses_left, c.cents_left) IS DISTINCT FROM (c.uses_due, c.cents_due)
 -- Applications from 0.1.0 record no counters, and pass.
 UNION ALL
 SELECT DISTINCT 'order_parts', a.order_id, 'its applications record other counters than those of their rules and codes'
-FROM loyalty._applications a
+FROM loyalty._all_applications a
 JOIN loyalty._rules r ON r.program = $1 AND r.id = a.rule_id
 LEFT JOIN loyalty._codes k ON k.program = $1 AND k.code = a.code,
 LATERAL (SELECT array_remove(ARRAY[r.family, nullif(r.id, r.family), k.counter], NULL)) owners (due)

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::pg::row::{FromRow, Joined, RowReader, ToRow};
 use crate::pg::{row, sql};
+use crate::pricing::store::applications::PackedApplications;
 use crate::program::Program;
 use crate::time::Timestamp;
 
@@ -113,21 +114,28 @@ pub fn insert(
     priced: &PricedCart,
     earning: Option<&Earning>,
     terms: &PricingTerms,
+    applications: &PackedApplications,
 ) -> Result<()> {
     let query = sql!(
         "INSERT INTO loyalty._orders (
              program, order_id, member, placed_at, earn_terms, line_earning_cents, currency, subtotal_cents,
              shipping_cents, discount_cents, shipping_discount_cents, total_cents, points_redeemed, points_cents,
              points_earned, line_discounts, line_points_cents, code_reasons,
-             priced_at, last_rule_id, settings_version, member_status)
+             priced_at, last_rule_id, settings_version, member_status,
+             rule_ids, rule_versions, rule_names, rule_codes, rule_cents, share_ends, share_lines, share_cents,
+             counter_ends, limited_counters, counters, counter_holders, counter_periods)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
-                 nullif($19, $4), $20, $21, $22)"
+                 nullif($19, $4), $20, $21, $22,
+                 $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35)"
     );
     let rate = earning.map(|earning| encode(&earning.rate)).transpose()?;
     let earning_lines: Option<&Vec<Option<Cents>>> = earning.map(|earning| &earning.line_cents);
     let order = (program.name(), order_id, member, program.now(), rate, earning_lines);
     let terms = (terms.priced_at, terms.last_rule_id, terms.settings_version, &terms.status);
-    program.db.write(query, Joined(Joined(order, amount_columns(priced)), terms)).map(drop)
+    program
+        .db
+        .write(query, Joined(Joined(order, amount_columns(priced)), Joined(terms, applications)))
+        .map(drop)
 }
 
 /// The parameters for the columns of `_orders` from `currency` to `code_reasons`, in the order of `insert`.

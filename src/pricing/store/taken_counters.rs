@@ -8,7 +8,7 @@ use crate::counters::{Counter, CounterKey};
 use crate::pg::row;
 use crate::pricing::counting::ApplicationCounters;
 
-/// The counters of several applications, laid end to end as the parameters of one INSERT.
+/// The counters of several applications, laid end to end.
 pub struct CounterArrays {
     /// Application `n`, from 0, has the elements from `ends[n]` up to `ends[n + 1]`.
     pub ends: Vec<i32>,
