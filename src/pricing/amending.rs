@@ -46,7 +46,7 @@ impl RulesThen {
         last_rule_id: i64,
     ) -> Result<Self> {
         let (mut versions, mut own) = (Vec::new(), HashMap::default());
-        for StandingUse { rule, amount, code } in uses {
+        for StandingUse { rule, amount, code, .. } in uses {
             own.insert(Rc::clone(&rule.name), OwnUse { amount, code });
             versions.push(rule);
         }

@@ -12,7 +12,7 @@ use crate::program::{Program, ProgramSettings, Section};
 export!(configure_program, create_price_rule, update_price_rule, define_price_rule);
 
 fn configure_program(db: &Db, settings: Json, program: Id) -> Result<i32> {
-    let known = [ProgramSettings::KEYS, PointsSettings::KEYS].concat();
+    let known = [&ProgramSettings::KEYS[..], &PointsSettings::KEYS[..]].concat();
     if let View::Object(mut entries) = settings.view()
         && let Some((key, _)) = entries.find(|(key, _)| !known.contains(key))
     {

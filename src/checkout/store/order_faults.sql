@@ -62,7 +62,8 @@ SELECT 'code_usage', 'code ' || -k.counter,
        format('it counts %s uses and has %s applications', coalesce(c.uses, 0), coalesce(a.uses, 0))
 FROM loyalty._codes k
 LEFT JOIN counts c USING (counter)
-LEFT JOIN (SELECT code, count(*) AS uses FROM applications WHERE reversed_at IS NULL GROUP BY code) a USING (code)
+LEFT JOIN (SELECT code, count(DISTINCT order_id) AS uses FROM applications WHERE reversed_at IS NULL GROUP BY code) a
+    USING (code)
 WHERE k.program = $1 AND coalesce(c.uses, 0) <> coalesce(a.uses, 0)
 
 -- A counter whose slots have several limits_versions is passed over, since it is waiting to be dealt again.
@@ -73,22 +74,23 @@ SELECT 'limit_shares', coalesce(r.name, 'code ' || -c.counter),
 FROM (SELECT counter, sum(uses_left) AS uses_left, sum(cents_left) AS cents_left,
              max(uses_limit) - least(sum(uses), max(uses_limit)) AS uses_due,
              max(cents_limit) - least(sum(cents), max(cents_limit)) AS cents_due
-      FROM loyalty._counters WHERE program = $1
-      GROUP BY counter, holder, period
+      FROM loyalty._counters WHERE program = $1 AND holder = '' AND period = '-infinity'
+      GROUP BY counter
       HAVING min(limits_version) = max(limits_version)) c
 LEFT JOIN rule_counts r ON r.id = c.counter
 WHERE (c.uses_left, c.cents_left) IS DISTINCT FROM (c.uses_due, c.cents_due)
 
--- Applications from 0.1.0 record no counters, and pass.
+-- Applications from 0.1.0 record no counters, and pass. Of the applications that share a code, the first counts it.
 UNION ALL
 SELECT DISTINCT 'order_parts', a.order_id, 'its applications record other counters than those of their rules and codes'
-FROM loyalty._all_applications a
+FROM (SELECT order_id, rule_id, counters, counter_holders, counter_periods,
+             CASE WHEN position = min(position) OVER (PARTITION BY order_id, revision, code) THEN code END AS code
+      FROM loyalty._all_applications WHERE program = $1) a
 JOIN loyalty._rules r ON r.program = $1 AND r.id = a.rule_id
 LEFT JOIN loyalty._codes k ON k.program = $1 AND k.code = a.code,
 LATERAL (SELECT array_remove(ARRAY[r.family, nullif(r.id, r.family), k.counter], NULL)) owners (due)
-WHERE a.program = $1
-  AND (NOT a.counters @> due
-       OR (a.counter_holders, a.counter_periods) IS NULL AND cardinality(a.counters) <> cardinality(due))
+WHERE NOT a.counters @> due
+   OR (a.counter_holders, a.counter_periods) IS NULL AND cardinality(a.counters) <> cardinality(due)
 
 UNION ALL
 SELECT 'order_parts', order_id, fault

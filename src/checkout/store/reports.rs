@@ -63,8 +63,8 @@ pub fn each_rules_figures(
         "SELECT a.rule_name, o.currency, count(*), count(DISTINCT o.member), sum(a.discount_amount)::bigint,
                 sum(o.total_cents - o.refunded_cents)::bigint
          FROM loyalty._orders o, LATERAL (
-             SELECT rule_name, discount_amount FROM loyalty._all_applications
-             WHERE (program, order_id) = (o.program, o.order_id) AND reversed_at IS NULL OFFSET 0) a
+             SELECT rule_name, sum(discount_amount) AS discount_amount FROM loyalty._all_applications
+             WHERE (program, order_id) = (o.program, o.order_id) AND reversed_at IS NULL GROUP BY rule_name) a
          WHERE program = $1 AND o.placed_at >= $2 AND o.placed_at < $3 AND NOT o.is_cancelled
          GROUP BY 1, 2 ORDER BY 1, 2"
     );

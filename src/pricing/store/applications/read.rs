@@ -5,9 +5,11 @@ use crate::error::Result;
 use crate::money::Cents;
 use crate::pg::row::Joined;
 use crate::pg::{check_interrupts, row, sql};
+use crate::pricing::counting::ApplicationCounters;
 use crate::pricing::rule::Rule;
 use crate::pricing::shares::Shares;
 use crate::pricing::store::rules::{RuleRow, rule_columns};
+use crate::pricing::store::taken_counters::RecordedCounters;
 use crate::program::Program;
 
 pub struct StoredApplication {
@@ -68,23 +70,29 @@ pub struct StandingUse {
     pub rule: Rule,
     pub amount: Cents,
     pub code: Option<String>,
+    /// Empty for an application that 0.1.0 stored.
+    pub counters: ApplicationCounters,
 }
 
 /// The versions that were applied to one revision of an order, in the order in which they ran.
 pub fn standing_uses(program: &Program, order_id: &str, revision: i32) -> Result<Vec<StandingUse>> {
     // OFFSET 0 makes each version be looked up by its whole key.
     let query = sql!(concat!(
-        "SELECT a.discount_amount, a.code, ",
+        "SELECT a.discount_amount, a.code, a.limited_counters, a.counters, a.counter_holders, a.counter_periods, ",
         rule_columns!(),
         " FROM loyalty._all_applications a, LATERAL (
               SELECT * FROM loyalty._rules
               WHERE program = a.program AND name = a.rule_name AND version = a.rule_version OFFSET 0) r
           WHERE a.program = $1 AND a.order_id = $2 AND a.revision = $3 ORDER BY a.position"
     ));
-    let rows: Vec<Joined<(Cents, Option<String>), RuleRow>> =
+    let rows: Vec<Joined<Joined<(Cents, Option<String>), RecordedCounters>, RuleRow>> =
         program.db.read(query, (program.name(), order_id, revision))?;
     let rows = rows.into_iter().inspect(|_| check_interrupts());
-    rows.map(|Joined((amount, code), row)| Ok(StandingUse { rule: row.to_rule()?, amount, code })).collect()
+    rows.map(|Joined(Joined((amount, code), recorded), row)| {
+        let counters = recorded.into_counters().unwrap_or_default();
+        Ok(StandingUse { rule: row.to_rule()?, amount, code, counters })
+    })
+    .collect()
 }
 
 /// Whether the member has used the rule `limit` times, over all of its versions.
