@@ -71,6 +71,30 @@ pub fn allocate(amount: Cents, weights: &[Cents]) -> Vec<Cents> {
     shares
 }
 
+/// As `allocate`, but no share passes its element of `limits`. What is cut is split again, by the same weights, over
+/// the shares that are still below their limits. A weight of 0 must have a limit of 0.
+///
+/// Each round halves either what is left to split or the weight that is left, so there are few rounds.
+pub fn allocate_within(amount: Cents, weights: &[Cents], limits: &[Cents]) -> Vec<Cents> {
+    let mut shares = vec![0; weights.len()];
+    let mut weights = weights.to_vec();
+    let mut unplaced = amount.min(limits.iter().sum());
+    let mut to_split = amount;
+    while unplaced > 0 {
+        let parts = allocate(to_split, &weights);
+        for (((share, weight), part), &limit) in shares.iter_mut().zip(&mut weights).zip(parts).zip(limits) {
+            let placed = part.min(limit - *share);
+            *share += placed;
+            to_split -= placed;
+            unplaced -= placed;
+            if *share == limit {
+                *weight = 0;
+            }
+        }
+    }
+    shares
+}
+
 struct Division {
     quotient: i64,
     remainder: i64,
@@ -103,6 +127,13 @@ mod tests {
         assert_eq!(allocate(299, &[4300, 1400, 2300]), [161, 52, 86]);
         assert_eq!(allocate(500, &[1000, 1000, 1000]), [167, 167, 166]);
         assert_eq!(allocate(0, &[0, 0]), [0, 0]);
+    }
+
+    #[test]
+    fn what_a_limit_cuts_is_split_again_until_it_fits() {
+        assert_eq!(allocate_within(600, &[1000, 1000, 1000], &[50, 1000, 1000]), [50, 275, 275]);
+        assert_eq!(allocate_within(600, &[1000, 1000, 1000], &[50, 250, 1000]), [50, 250, 300]);
+        assert_eq!(allocate_within(600, &[1000, 1000, 0], &[50, 0, 0]), [50, 0, 0]);
     }
 
     #[test]

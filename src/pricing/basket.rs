@@ -3,12 +3,14 @@
 use smallvec::SmallVec;
 
 use super::cart::{Cart, Line};
+use super::miss::Miss;
+use super::rule::Minimums;
 use super::shares::{LineShare, Shares};
 use super::target::Target;
 use super::units::{
     UnitRun, at_prices_of, by_line, join_alike, sort_in_cart_order, subtract_evenly, total_cents,
 };
-use crate::money::{Cents, allocate};
+use crate::money::{Cents, allocate, allocate_within};
 
 /// Indexes into the cart's lines, ascending.
 pub type LineIndexes = SmallVec<[usize; 16]>;
@@ -19,12 +21,31 @@ pub struct Discount {
     taken_from: TakenFrom,
 }
 
+impl Discount {
+    /// The discount, or a miss if floors have left nothing of the `wanted` cents.
+    pub fn unless_floored(self, wanted: Cents) -> Result<Self, Miss> {
+        if self.amount == 0 && wanted > 0 { Err(Miss::Floor) } else { Ok(self) }
+    }
+
+    pub fn is_on_shipping(&self) -> bool {
+        matches!(self.taken_from, TakenFrom::Shipping)
+    }
+}
+
 enum TakenFrom {
     Shipping,
     /// The shares, by ascending line.
     Lines(Vec<LineShare>),
     /// All the units of some lines, as the discount leaves them, in the cart's order.
     Units(Vec<UnitRun>),
+}
+
+/// What becomes of the part of a line's share that the line's floor cuts off.
+#[derive(Clone, Copy)]
+pub enum CutByFloors {
+    Lost,
+    /// It falls on the discount's other lines.
+    SharedAgain,
 }
 
 /// Whether subtracting a discount also works out what is left of each unit.
@@ -39,6 +60,9 @@ pub enum UnitTracking {
 pub struct Basket<'c> {
     cart: &'c Cart<'c>,
     subtotal: Cents,
+    has_floors: bool,
+    /// What has come off all the lines.
+    off_all_lines: Cents,
     shipping_left: Cents,
     left_by_line: Vec<Cents>,
     /// A line has no runs here until a discount touches its units.
@@ -52,6 +76,8 @@ impl<'c> Basket<'c> {
         Self {
             cart,
             subtotal: left_by_line.iter().sum(),
+            has_floors: cart.lines.iter().any(|line| line.options.floor_cents.0 > 0),
+            off_all_lines: 0,
             shipping_left: cart.shipping_cents.0,
             left_by_line,
             runs_by_line: Vec::new(),
@@ -62,6 +88,23 @@ impl<'c> Basket<'c> {
     /// What all the lines cost before discounts.
     pub fn subtotal(&self) -> Cents {
         self.subtotal
+    }
+
+    pub fn cart(&self) -> &'c Cart<'c> {
+        self.cart
+    }
+
+    /// What has come off all the lines.
+    pub fn off_all_lines(&self) -> Cents {
+        self.off_all_lines
+    }
+
+    /// What `lines` count for toward a minimum.
+    pub fn cents_toward(&self, minimums: Minimums, lines: &[usize]) -> Cents {
+        match minimums {
+            Minimums::BeforeDiscounts => self.lines(lines).map(Line::subtotal_cents).sum(),
+            Minimums::AfterDiscounts => lines.iter().map(|&line| self.left_on(line)).sum(),
+        }
     }
 
     pub fn line_count(&self) -> usize {
@@ -77,20 +120,47 @@ impl<'c> Basket<'c> {
         indexes.iter().filter_map(|&index| self.cart.lines.get(index))
     }
 
+    /// The discountable lines that match `target`.
     pub fn matching(&self, target: &Target) -> LineIndexes {
+        self.lines_where(target, |line| target.matches(line))
+    }
+
+    /// As `matching`, with the lines that are not discountable too.
+    pub fn holding(&self, target: &Target) -> LineIndexes {
+        self.lines_where(target, |line| target.describes(line))
+    }
+
+    fn lines_where(&self, target: &Target, matches: impl Fn(&Line) -> bool) -> LineIndexes {
         let lines = self.cart.lines.iter().enumerate();
-        lines.filter(|(_, line)| target.matches(line)).map(|(index, _)| index).collect()
+        let lines =
+            lines.filter(|&(index, line)| matches(line) && self.passes_discounted(target, index, line));
+        lines.map(|(index, _)| index).collect()
     }
 
     /// As `matching`, when `listed` is known to hold the lines whose SKU or category the target lists.
     pub fn matching_listed(&self, target: &Target, listed: &[usize]) -> LineIndexes {
-        let matches =
-            |&index: &usize| self.cart.lines.get(index).is_some_and(|line| target.matches_listed(line));
+        let matches = |&index: &usize| {
+            let line = self.cart.lines.get(index);
+            line.is_some_and(|line| {
+                target.matches_listed(line) && self.passes_discounted(target, index, line)
+            })
+        };
         listed.iter().copied().filter(matches).collect()
+    }
+
+    fn passes_discounted(&self, target: &Target, index: usize, line: &Line) -> bool {
+        target.discounted().is_none_or(|wanted| wanted == (self.left_on(index) < line.subtotal_cents()))
     }
 
     fn left_on(&self, line: usize) -> Cents {
         self.left_by_line.get(line).copied().unwrap_or(0)
+    }
+
+    /// The most that can still come off a line. Its units start within a cent of each other, so either none of them
+    /// is below the floor, or none is above it.
+    pub fn room_on(&self, index: usize) -> Cents {
+        let floor_of = |line: &Line| line.options.floor_cents.0.saturating_mul(line.quantity.0);
+        (self.left_on(index) - self.cart.lines.get(index).map_or(0, floor_of)).max(0)
     }
 
     /// All the units of `lines`, in the cart's order.
@@ -100,7 +170,7 @@ impl<'c> Basket<'c> {
         for (&index, line) in lines.iter().zip(self.lines(lines)) {
             match self.runs_by_line.get(index).filter(|runs| !runs.is_empty()) {
                 Some(runs) => all.extend(runs),
-                None => all.push(UnitRun::whole_line(index, line.quantity.0, line.unit_price_cents.0)),
+                None => all.extend(UnitRun::of_line(index, line)),
             }
         }
         all
@@ -114,15 +184,34 @@ impl<'c> Basket<'c> {
 
     /// A discount that is shared over `lines` in proportion to what is left on each. `amount_of` is given what is
     /// left on them all, and the discount is at most that.
-    pub fn off_lines(&self, lines: &[usize], amount_of: impl FnOnce(Cents) -> Cents) -> Discount {
+    pub fn off_lines(
+        &self,
+        lines: &[usize],
+        cut_by_floors: CutByFloors,
+        amount_of: impl FnOnce(Cents) -> Cents,
+    ) -> Result<Discount, Miss> {
         let weights: SmallVec<[Cents; 16]> = lines.iter().map(|&line| self.left_on(line)).collect();
         let left = weights.iter().sum();
-        let amount = amount_of(left).min(left);
-        let shares = match lines {
-            &[line] => vec![(line, amount)],
-            _ => lines.iter().copied().zip(allocate(amount, &weights)).collect(),
+        let wanted = amount_of(left).min(left);
+        if !self.has_floors {
+            let shares = match lines {
+                &[line] => vec![(line, wanted)],
+                _ => lines.iter().copied().zip(allocate(wanted, &weights)).collect(),
+            };
+            return Ok(Discount { amount: wanted, taken_from: TakenFrom::Lines(shares) });
+        }
+        let rooms = Vec::from_iter(lines.iter().map(|&line| self.room_on(line)));
+        let cents = match cut_by_floors {
+            CutByFloors::SharedAgain => allocate_within(wanted, &weights, &rooms),
+            CutByFloors::Lost => allocate(wanted, &weights)
+                .into_iter()
+                .zip(rooms)
+                .map(|(share, room)| share.min(room))
+                .collect(),
         };
-        Discount { amount, taken_from: TakenFrom::Lines(shares) }
+        let amount = cents.iter().sum();
+        let shares = lines.iter().copied().zip(cents).collect();
+        Discount { amount, taken_from: TakenFrom::Lines(shares) }.unless_floored(wanted)
     }
 
     /// The discount that brings units down to the prices in `runs`. The runs may be in any order, but must hold
@@ -173,12 +262,18 @@ impl<'c> Basket<'c> {
             TakenFrom::Units(runs) => self.shares_down_to(&runs).collect(),
         };
         shares.retain(|&(_, cents)| cents > 0);
-        for &(line, cents) in &shares {
+        self.subtract_from_lines(shares.iter().copied());
+        Shares::new(shares, self.line_count())
+    }
+
+    /// Takes `shares` off their lines, and leaves the runs stale.
+    pub fn subtract_from_lines(&mut self, shares: impl Iterator<Item = LineShare>) {
+        for (line, cents) in shares {
             if let Some(left) = self.left_by_line.get_mut(line) {
                 *left -= cents;
+                self.off_all_lines += cents;
             }
         }
-        Shares::new(shares, self.line_count())
     }
 
     fn subtract_from_units(&mut self, discount: &Discount) {

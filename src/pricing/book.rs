@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::cart::Cart;
@@ -35,11 +35,12 @@ pub struct Book {
     pub last_rule_id: i64,
     /// The rules, in the order in which they run.
     rules: Vec<Rule>,
-    /// The rules whose target lists neither SKUs nor categories.
+    /// The rules none of whose targets lists SKUs or categories.
     for_any_line: RuleIndexes,
     by_sku: HashMap<Box<str>, RuleIndexes>,
     by_category: HashMap<Box<str>, RuleIndexes>,
-    /// This index has every rule. A rule that requires a code is in no other index.
+    /// The rules that the codes of a family open. This index has every rule, and a rule that requires a code is in no
+    /// other index.
     by_family: HashMap<i64, RuleIndexes>,
 }
 
@@ -52,8 +53,12 @@ impl Book {
         let mut book = Self::default();
         let listed_skus: usize = rules.iter().map(|rule| rule.definition.target.skus.iter().len()).sum();
         book.by_sku.reserve(listed_skus.min(MAX_PREALLOCATED_SKUS));
+        let lenders = families_named_by_codes_of(&rules);
         for (index, rule) in last_to_close_first {
             check_interrupts();
+            if let Some(&family) = rule.definition.codes_of.as_deref().and_then(|name| lenders.get(name)) {
+                book.by_family.entry(family).or_default().push(index);
+            }
             book.add_to_indexes(index, rule);
         }
         Self { rules, last_rule_id, ..book }
@@ -66,10 +71,11 @@ impl Book {
         if rule.definition.requires_code {
             return;
         }
-        let target = &rule.definition.target;
-        if !target.lists_skus_or_categories() {
+        // The cart needs a line for each of the rule's targets, so any one of them serves to find the rule.
+        let Some(target) = rule.definition.targets().find(|target| target.lists_skus_or_categories()) else {
             self.for_any_line.push(index);
-        }
+            return;
+        };
         for sku in target.skus.iter() {
             self.by_sku.entry(sku.into()).or_default().push(index);
         }
@@ -121,8 +127,11 @@ impl Book {
     /// Makes one candidate from all the hits on one rule, which must be sorted.
     fn candidate(&self, hits: &[Hit]) -> Option<Candidate<'_>> {
         let last = hits.last()?;
-        let listed_lines = (last.line != NO_LINE).then(|| hits.iter().map(|hit| hit.line).collect());
-        Some(Candidate { rule: self.rule(last.rule)?, listed_lines })
+        let rule = self.rule(last.rule)?;
+        let is_found_by_own_target =
+            last.line != NO_LINE && rule.definition.target.lists_skus_or_categories();
+        let listed_lines = is_found_by_own_target.then(|| hits.iter().map(|hit| hit.line).collect());
+        Some(Candidate { rule, listed_lines })
     }
 
     /// Every rule that a later version has not replaced by `at`, in the order in which they run.
@@ -130,9 +139,21 @@ impl Book {
         self.rules.iter().filter(|rule| !has_retired(rule, at)).map(Candidate::from).collect()
     }
 
+    /// Every active version, in the order in which they run.
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
     fn rule(&self, index: u32) -> Option<&Rule> {
         self.rules.get(index as usize)
     }
+}
+
+/// The family of each rule that another rule's `codes_of` names.
+fn families_named_by_codes_of(rules: &[Rule]) -> HashMap<&str, i64> {
+    let named: HashSet<&str> = rules.iter().filter_map(|rule| rule.definition.codes_of.as_deref()).collect();
+    let lenders = rules.iter().filter(|rule| named.contains(&*rule.name));
+    lenders.filter_map(|rule| Some((&*rule.name, rule.stored?.family))).collect()
 }
 
 fn has_retired(rule: &Rule, at: Timestamp) -> bool {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use super::code::Code;
 use super::issue::Issue;
+use super::kinds::{DiscountKind, Effect};
 use super::limits::ScopedLimit;
-use super::rule::{Definition, Limits, Rule};
+use super::rule::{CartConditions, Definition, Limits, Rule};
 use super::schedule::Schedule;
 use super::target::{Names, Target};
-use super::written::WrittenDefinition;
+use super::written::{CommonKeys, WrittenDefinition};
 use crate::document::{Id, Json, When, decode};
 use crate::error::{Error, Result};
 use crate::time::{Calendar, Timestamp, Utc};
@@ -23,18 +24,23 @@ impl Definition {
     }
 
     fn from_written(mut written: WrittenDefinition) -> Result<Self> {
-        let effect = written.take_effect()?;
+        let key_unfit_for_pool = written.key_unfit_for_pool();
+        let mut effect = written.take_effect()?;
         let keys = written.common;
-        if let Some(code) = &keys.code {
-            check_code(code)?;
-            if keys.requires_code == Some(false) {
-                return Err(Error::invalid("requires_code cannot be false beside a code"));
-            }
+        if keys.pool.is_some() {
+            check_pool(&effect, key_unfit_for_pool)?;
+        }
+        let implies_code = check_code_keys(&keys, &effect)?;
+        let minimums = keys.minimums.unwrap_or_default();
+        if let Effect::Discount(DiscountKind::Tiered(tiered)) = &mut effect {
+            tiered.minimums = minimums;
         }
         Ok(Self {
             target: keys.target.map(|target| Target::new(target, "target")).transpose()?.unwrap_or_default(),
             min_subtotal_cents: keys.min_subtotal_cents.unwrap_or_default().0,
             min_quantity: keys.min_quantity.unwrap_or_default().0,
+            minimums,
+            cart_conditions: CartConditions::new(keys.when, keys.unless, keys.requires)?,
             priority: keys.priority.unwrap_or(effect.default_priority()),
             stop: keys.stop.unwrap_or(false),
             group: keys.group.as_deref().map(Box::from),
@@ -43,9 +49,7 @@ impl Definition {
             schedule: keys.schedule.map(Schedule::new).transpose()?,
             currency: keys.currency,
             pool: keys.pool.as_deref().map(Box::from),
-            requires_code: keys
-                .requires_code
-                .unwrap_or(keys.code.is_some() || keys.codes_of.is_some() || keys.issue.is_some()),
+            requires_code: keys.requires_code.unwrap_or(implies_code),
             codes_of: keys.codes_of.as_deref().map(Box::from),
             per_code: keys.per_code.unwrap_or(false),
             keep_balance: keys.keep_balance.unwrap_or(false),
@@ -73,6 +77,41 @@ impl Definition {
             return Err(Error::invalid(format!("ends_at ({end}) must be after starts_at ({start})")));
         }
         Ok((start, end))
+    }
+}
+
+fn check_pool(effect: &Effect, unfit_key: Option<&str>) -> Result<()> {
+    let Effect::Discount(kind) = effect;
+    if kind.pool_terms().is_none() {
+        return Err(Error::invalid(format!("pool is not a key of kind {}", effect.kind_name())).hint(
+            "A pool takes percent_off, unit_off, unit_price, buy_x_get_y, bundle_price and set_price.",
+        ));
+    }
+    unfit_key.map_or(Ok(()), |key| Err(Error::invalid(format!("{key} cannot stand beside pool"))))
+}
+
+/// Refuses keys about codes that cannot work together. Returns whether any of them implies `requires_code`.
+fn check_code_keys(keys: &CommonKeys, effect: &Effect) -> Result<bool> {
+    keys.code.as_ref().map_or(Ok(()), check_code)?;
+    let key_if = |key: &'static str, is_written: bool| is_written.then_some(key);
+    let by_code = key_if("per_code", keys.per_code == Some(true))
+        .or(key_if("keep_balance", keys.keep_balance == Some(true)));
+    if let Some(key) = by_code
+        && !matches!(effect, Effect::Discount(DiscountKind::FixedOff(_)))
+    {
+        return Err(Error::invalid(format!("{key} is not a key of kind {}", effect.kind_name()))
+            .hint("Only fixed_off takes it."));
+    }
+    let of_own_codes =
+        key_if("a code", keys.code.is_some()).or(key_if("issue", keys.issue.is_some())).or(by_code);
+    if let (Some(_), Some(key)) = (&keys.codes_of, of_own_codes) {
+        return Err(Error::invalid(format!("codes_of cannot stand beside {key}")));
+    }
+    match of_own_codes.or(key_if("codes_of", keys.codes_of.is_some())) {
+        Some(key) if keys.requires_code == Some(false) => {
+            Err(Error::invalid(format!("requires_code cannot be false beside {key}")))
+        }
+        key => Ok(key.is_some()),
     }
 }
 
@@ -138,6 +177,8 @@ mod tests {
             (json!({"kind": "buy_x_get_y", "buy_x": 1, "get_y": 1}), 100),
             (json!({"kind": "bundle_price", "quantity": 2, "price_cents": 0}), 100),
             (json!({"kind": "unit_off", "amount_cents": 1}), 100),
+            (json!({"kind": "unit_price", "price_cents": 1}), 50),
+            (json!({"kind": "gift", "get_target": {}}), 100),
             (json!({"kind": "percent_off", "percent": 1}), 200),
             (json!({"kind": "tiered", "tiers": [{"min_cents": 0, "percent": 1}]}), 200),
             (json!({"kind": "fixed_off", "amount_cents": 1}), 300),

@@ -2,13 +2,28 @@
 
 use super::cart::Cart;
 use super::code::Code;
-use super::engine::{Candidate, Context, Pricing, price};
+use super::engine::{Candidate, CodeUse, Context, Pricing, UsableCode, price};
 use super::miss::{Miss, Stop};
 use super::rule::Rule;
 use crate::error::Result;
 use crate::money::Cents;
 
+/// What repricing must know of how an order was priced.
+#[derive(Default)]
+pub struct OrderTerms {
+    pub max_discount_basis_points: Option<i64>,
+    /// The order's applications. Only those of rules with `per_code` or `keep_balance` are read.
+    pub code_uses: Vec<GivenByCode>,
+}
+
+pub struct GivenByCode {
+    pub rule_id: i64,
+    pub code: Option<Code>,
+    pub amount: Cents,
+}
+
 struct DraftContext<'a> {
+    terms: &'a OrderTerms,
     cart: &'a Cart<'a>,
     /// The result of `match_codes`.
     matched_codes: Vec<Option<&'a Code>>,
@@ -18,7 +33,7 @@ struct DraftContext<'a> {
 
 /// Prices `cart` under `rules`, which run in the order given.
 pub fn price_draft<'r>(cart: &Cart, rules: &'r [Rule], check_interrupts: fn()) -> Result<Pricing<'r>> {
-    price_draft_with_cuts(cart, rules, &mut |_, amount| amount, check_interrupts)
+    price_again(cart, rules, &OrderTerms::default(), &mut |_, amount| amount, check_interrupts)
 }
 
 /// As `price_draft`, but each rule's discount is cut to what `amount_allowed` makes of it.
@@ -28,9 +43,24 @@ pub fn price_draft_with_cuts<'r>(
     amount_allowed: &mut dyn FnMut(&Rule, Cents) -> Cents,
     check_interrupts: fn(),
 ) -> Result<Pricing<'r>> {
+    price_again(cart, rules, &OrderTerms::default(), amount_allowed, check_interrupts)
+}
+
+/// As `price_draft`, for what is kept of an order. Each application is cut to what `amount_allowed` makes of it.
+pub fn price_again<'r>(
+    cart: &Cart,
+    rules: &'r [Rule],
+    terms: &OrderTerms,
+    amount_allowed: &mut dyn FnMut(&Rule, Cents) -> Cents,
+    check_interrupts: fn(),
+) -> Result<Pricing<'r>> {
     let candidates: Vec<_> = rules.iter().map(Candidate::from).collect();
     let matched_codes = match_codes(cart, rules, check_interrupts);
-    price(cart, &candidates, &mut DraftContext { cart, matched_codes, amount_allowed, check_interrupts })
+    price(
+        cart,
+        &candidates,
+        &mut DraftContext { terms, cart, matched_codes, amount_allowed, check_interrupts },
+    )
 }
 
 /// Finds, for each of the cart's codes, the rule's `code` that the shopper meant. That is the code with the same
@@ -95,6 +125,26 @@ impl Context for DraftContext<'_> {
 
     fn has_room(&mut self, rule: &Rule, _: Cents) -> Result<Option<Code>, Stop> {
         Ok(rule.definition.code.clone())
+    }
+
+    /// A draft has one code, with a full balance. An order's rule has the codes that the order used.
+    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<UsableCode>, Stop> {
+        let Some(rule_id) = rule.id() else {
+            return Ok(vec![UsableCode { code: rule.definition.code.clone(), balance: None }]);
+        };
+        let usable = |given: &GivenByCode| UsableCode {
+            code: given.code.clone(),
+            balance: rule.definition.keep_balance.then_some(given.amount),
+        };
+        Ok(self.terms.code_uses.iter().filter(|given| given.rule_id == rule_id).map(usable).collect())
+    }
+
+    fn allow_code_use(&mut self, rule: &Rule, code_use: &CodeUse) -> Result<Cents, Stop> {
+        Ok((self.amount_allowed)(rule, code_use.amount))
+    }
+
+    fn max_discount_basis_points(&self) -> Option<i64> {
+        self.terms.max_discount_basis_points
     }
 
     fn explains(&self, _: &Rule) -> bool {

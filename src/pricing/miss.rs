@@ -44,11 +44,17 @@ pub enum Miss {
     NotStarted(Timestamp),
     Expired(Timestamp),
     Schedule,
+    // `which` is such as "channel is app". `is_required` tells `when` from `unless`.
+    Attributes { which: Box<str>, is_required: bool },
     NoMatchingLines,
     MinSubtotal { short: Cents },
     MinTier { short: Cents },
     // `taken` counts the targeted units that an earlier deal used.
     MinQuantity { short: i64, taken: i64 },
+    Requires { goods: Rc<str>, short_units: i64, short_cents: Cents },
+    GiftMissing,
+    Floor,
+    Cap,
     NothingToDiscount,
     MemberRequired,
     FirstOrder,
@@ -85,6 +91,11 @@ impl Miss {
             Self::MinSubtotal { .. } => "min_subtotal",
             Self::MinTier { .. } => "min_tier",
             Self::MinQuantity { .. } => "min_quantity",
+            Self::Attributes { .. } => "attributes",
+            Self::Requires { .. } => "requires",
+            Self::GiftMissing => "gift_missing",
+            Self::Floor => "floor",
+            Self::Cap => "cap",
             Self::NothingToDiscount => "nothing_to_discount",
             Self::MemberRequired => "member_required",
             Self::FirstOrder => "first_order",
@@ -105,7 +116,14 @@ impl Miss {
 
     /// Whether this is a near miss: buying more would make the cart qualify.
     pub fn is_near(&self) -> bool {
-        matches!(self, Self::MinSubtotal { .. } | Self::MinTier { .. } | Self::MinQuantity { .. })
+        matches!(
+            self,
+            Self::MinSubtotal { .. }
+                | Self::MinTier { .. }
+                | Self::MinQuantity { .. }
+                | Self::Requires { .. }
+                | Self::GiftMissing
+        )
     }
 }
 
@@ -126,9 +144,26 @@ impl fmt::Display for Miss {
             Self::MinSubtotal { short } => write!(formatter, "{short} short of the minimum"),
             Self::MinTier { short } => write!(formatter, "{short} short of the first tier"),
             Self::MinQuantity { short, taken } => {
-                write!(formatter, "{short} more {} needed", if *short == 1 { "unit" } else { "units" })?;
+                write!(formatter, "{} needed", more_units(*short))?;
                 if *taken > 0 { write!(formatter, ", since another deal took {taken}") } else { Ok(()) }
             }
+            Self::Attributes { which, is_required } => {
+                write!(formatter, "{} for carts whose {which}", if *is_required { "only" } else { "not" })
+            }
+            Self::Requires { goods, short_units: 0, short_cents } => {
+                write!(formatter, "{short_cents} short of the minimum for {goods}")
+            }
+            Self::Requires { goods, short_units, short_cents } => {
+                write!(formatter, "{} of {goods} needed", more_units(*short_units))?;
+                if *short_cents > 0 {
+                    write!(formatter, ", and {short_cents} short of their minimum")
+                } else {
+                    Ok(())
+                }
+            }
+            Self::GiftMissing => write!(formatter, "the cart qualifies, but does not hold the gift"),
+            Self::Floor => write!(formatter, "the prices are as low as they may go"),
+            Self::Cap => write!(formatter, "the cart has the largest discount that is allowed"),
             Self::NothingToDiscount => write!(formatter, "nothing is left for it to discount"),
             Self::MemberRequired => write!(formatter, "only for members"),
             Self::FirstOrder => write!(formatter, "only for a first order"),
@@ -149,4 +184,8 @@ impl fmt::Display for Miss {
             Self::OwnCode => write!(formatter, "a referral code is for other people"),
         }
     }
+}
+
+fn more_units(count: i64) -> String {
+    format!("{count} more {}", if count == 1 { "unit" } else { "units" })
 }

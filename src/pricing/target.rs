@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::cart::{Line, Values, sort_unique};
-use crate::document::Id;
+use crate::document::{Id, Ranged};
 use crate::error::{Error, Result, quoted};
+use crate::money::Cents;
 
 /// A target as a definition writes it. `Target::new` checks it.
 #[derive(Deserialize)]
@@ -15,11 +16,19 @@ pub struct WrittenTarget<'a> {
     #[serde(borrow)]
     skus: Option<Vec<Id<'a>>>,
     categories: Option<Vec<Id<'a>>>,
-    #[serde(default)]
-    attributes: BTreeMap<&'a str, Option<Values<'a>>>,
+    #[serde(borrow, default)]
+    attributes: WrittenAttributes<'a>,
     exclude_skus: Option<Vec<Id<'a>>>,
     exclude_categories: Option<Vec<Id<'a>>>,
+    #[serde(borrow, default)]
+    exclude_attributes: WrittenAttributes<'a>,
+    min_unit_price_cents: Option<Ranged<0>>,
+    max_unit_price_cents: Option<Ranged<0>>,
+    reduced: Option<bool>,
+    discounted: Option<bool>,
 }
+
+pub type WrittenAttributes<'a> = BTreeMap<&'a str, Option<Values<'a>>>;
 
 /// A set of names, kept sorted for binary search.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -55,53 +64,159 @@ impl Names {
     }
 }
 
+/// The names of some attributes, each with a list of values.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct AttributeLists(Box<[(Box<str>, Names)]>);
+
+/// The attributes of a cart or a line.
+type Attributes<'a> = BTreeMap<&'a str, Values<'a>>;
+
+impl AttributeLists {
+    /// `place` names the object in an error.
+    pub fn new(written: WrittenAttributes, place: impl Fn() -> String) -> Result<Self> {
+        let list = |(name, values): (&str, Values)| {
+            Ok((name.into(), Names::new(Some(values.0), || format!("{}.{}", place(), quoted(name)))?))
+        };
+        let written = written.into_iter().filter_map(|(name, values)| Some((name, values?)));
+        Ok(Self(written.map(list).collect::<Result<_>>()?))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Names)> {
+        self.0.iter().map(|(name, values)| (name.as_ref(), values))
+    }
+
+    /// The first name whose values are all in the list that `other` has for that name.
+    pub fn first_within(&self, other: &Self) -> Option<&str> {
+        let is_within = |&(name, values): &(&str, &Names)| {
+            let index = other.0.binary_search_by(|(listed, _)| listed.as_ref().cmp(name)).ok();
+            let listed = index.and_then(|index| other.0.get(index));
+            listed.is_some_and(|(_, listed)| values.iter().all(|value| listed.has(value)))
+        };
+        self.iter().find(is_within).map(|(name, _)| name)
+    }
+
+    /// The first list of which `attributes` have no value.
+    pub fn first_unmet(&self, attributes: &Attributes) -> Option<(&str, &Names)> {
+        self.iter().find(|&(name, listed)| !has_listed_value(attributes, name, listed))
+    }
+
+    /// The first list of which `attributes` have a value.
+    pub fn first_met(&self, attributes: &Attributes) -> Option<(&str, &Names)> {
+        self.iter().find(|&(name, listed)| has_listed_value(attributes, name, listed))
+    }
+}
+
+fn has_listed_value(attributes: &Attributes, name: &str, listed: &Names) -> bool {
+    attributes.get(name).is_some_and(|values| listed.has_any(&values.0))
+}
+
 /// The lines that a rule is about. The default target matches every discountable line.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Target {
     pub skus: Names,
     pub categories: Names,
-    /// For each attribute named here, a line must have one of the values.
-    attributes: Box<[(Box<str>, Names)]>,
+    /// Most targets have no filter, and a program can have many rules, so the filters are boxed.
+    filters: Option<Box<Filters>>,
+}
+
+/// What a line must pass besides being listed.
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Filters {
+    attributes: AttributeLists,
+    exclude_attributes: AttributeLists,
     exclude_skus: Names,
     exclude_categories: Names,
+    min_unit_price_cents: Cents,
+    max_unit_price_cents: Option<Cents>,
+    reduced: Option<bool>,
+    discounted: Option<bool>,
 }
 
 impl Target {
     /// `key` is the key under which the definition has this target, and starts an error's message.
     pub fn new(written: WrittenTarget, key: &str) -> Result<Self> {
         let names = |list, name: &str| Names::new(list, || format!("{key}.{name}"));
-        let attribute = |(name, values): (&str, Values)| {
-            Ok((name.into(), Names::new(Some(values.0), || format!("{key}.attributes.{}", quoted(name)))?))
-        };
-        let attributes = written.attributes.into_iter().filter_map(|(name, values)| Some((name, values?)));
-        Ok(Self {
-            skus: names(written.skus, "skus")?,
-            categories: names(written.categories, "categories")?,
-            attributes: attributes.map(attribute).collect::<Result<_>>()?,
+        let lists = |lists, name: &str| AttributeLists::new(lists, || format!("{key}.{name}"));
+        let (skus, categories) = (names(written.skus, "skus")?, names(written.categories, "categories")?);
+        let filters = Filters {
+            attributes: lists(written.attributes, "attributes")?,
+            exclude_attributes: lists(written.exclude_attributes, "exclude_attributes")?,
             exclude_skus: names(written.exclude_skus, "exclude_skus")?,
             exclude_categories: names(written.exclude_categories, "exclude_categories")?,
-        })
+            min_unit_price_cents: written.min_unit_price_cents.unwrap_or_default().0,
+            max_unit_price_cents: written.max_unit_price_cents.map(|cents| cents.0),
+            reduced: written.reduced,
+            discounted: written.discounted,
+        };
+        filters.check(key)?;
+        Ok(Self { skus, categories, filters: (filters != Filters::default()).then(|| Box::new(filters)) })
     }
 
     pub fn lists_skus_or_categories(&self) -> bool {
         !(self.skus.is_empty() && self.categories.is_empty())
     }
 
+    pub fn has_filters(&self) -> bool {
+        self.filters.is_some()
+    }
+
+    /// Whether a line must have had a discount, or must not. Only a basket knows, so `Basket::matching` tests this,
+    /// and the methods below do not.
+    pub fn discounted(&self) -> Option<bool> {
+        self.filters.as_ref()?.discounted
+    }
+
     pub fn matches(&self, line: &Line) -> bool {
+        line.options.discountable && self.describes(line)
+    }
+
+    /// As `matches`, whether or not the line is discountable.
+    pub fn describes(&self, line: &Line) -> bool {
         let is_listed = !self.lists_skus_or_categories()
             || self.skus.has(&line.sku)
             || self.categories.has_any(&line.categories);
-        is_listed && self.matches_listed(line)
+        is_listed && self.passes_filters(line)
     }
 
     /// As `matches`, for a line whose SKU or category the target is already known to list.
     pub fn matches_listed(&self, line: &Line) -> bool {
-        let has_attribute = |(name, wanted): &(Box<str>, Names)| {
-            line.attributes.get(name.as_ref()).is_some_and(|values| wanted.has_any(&values.0))
-        };
-        line.options.discountable
-            && self.attributes.iter().all(has_attribute)
+        line.options.discountable && self.passes_filters(line)
+    }
+
+    fn passes_filters(&self, line: &Line) -> bool {
+        self.filters.as_ref().is_none_or(|filters| filters.pass(line))
+    }
+}
+
+impl Filters {
+    fn check(&self, key: &str) -> Result<()> {
+        let minimum = self.min_unit_price_cents;
+        if let Some(maximum) = self.max_unit_price_cents.filter(|&maximum| maximum < minimum) {
+            return Err(Error::invalid(format!(
+                "{key}.min_unit_price_cents ({minimum}) must not be above max_unit_price_cents ({maximum})"
+            )));
+        }
+        match self.attributes.first_within(&self.exclude_attributes) {
+            Some(name) => Err(Error::invalid(format!(
+                "{key}.exclude_attributes.{} rules out every value that attributes asks for",
+                quoted(name)
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn pass(&self, line: &Line) -> bool {
+        let price = line.unit_price_cents.0;
+        self.attributes.first_unmet(&line.attributes).is_none()
+            && self.exclude_attributes.first_met(&line.attributes).is_none()
             && !self.exclude_skus.has(&line.sku)
             && !self.exclude_categories.has_any(&line.categories)
+            && price >= self.min_unit_price_cents
+            && self.max_unit_price_cents.is_none_or(|maximum| price <= maximum)
+            && self.reduced.is_none_or(|wanted| wanted == line.is_reduced())
     }
 }

@@ -18,6 +18,8 @@ pub struct PricedDraft {
     pub shipping_discount: Cents,
     pub applied: Vec<AppliedDraft>,
     pub missed: Vec<(String, Miss)>,
+    /// The detail of each rule that applied.
+    pub details: Vec<Option<String>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -57,6 +59,7 @@ pub fn priced(cart: &Value, rules: &Value) -> PricedDraft {
     });
     PricedDraft {
         applied: applied.collect(),
+        details: pricing.applied_rules(&cart).map(|rule| rule.detail).collect(),
         missed: pricing.missed.into_iter().map(|(rule, miss)| (rule.name.to_string(), miss)).collect(),
         line_discounts: pricing.line_discounts,
         shipping_discount: pricing.shipping_discount,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
+use super::cart::Line;
 use crate::money::{Cents, allocate};
 
 /// Neighbouring units of one line that are alike.
@@ -16,13 +17,34 @@ pub struct UnitRun {
     pub count: i64,
     /// What is left to pay for each unit.
     pub cents_each: Cents,
+    /// The least that a discount may leave of each unit. A unit that costs less to begin with gets no discount.
+    pub floor_cents: Cents,
     /// Whether a deal has used these units, paid or free. No later deal can use them.
     pub is_in_deal: bool,
 }
 
 impl UnitRun {
     pub fn whole_line(line: usize, count: i64, cents_each: Cents) -> Self {
-        Self { line, offset: 0, count, cents_each, is_in_deal: false }
+        Self { line, offset: 0, count, cents_each, floor_cents: 0, is_in_deal: false }
+    }
+
+    /// The units of the cart's line at `index`, before discounts. The first of them bear the line's spare cents.
+    pub fn of_line(index: usize, line: &Line) -> impl Iterator<Item = Self> {
+        let mut plain = Self::whole_line(index, line.quantity.0, line.unit_price_cents.0);
+        plain.floor_cents = line.options.floor_cents.0;
+        let dearer = plain.take_first(line.spare_cents());
+        let dearer = (dearer.count > 0).then(|| Self { cents_each: dearer.cents_each + 1, ..dearer });
+        dearer.into_iter().chain([plain])
+    }
+
+    /// What these units of `line` cost before discounts.
+    pub fn cents_before_discounts(&self, line: &Line) -> Cents {
+        self.count * line.unit_price_cents.0 + (line.spare_cents() - self.offset).clamp(0, self.count)
+    }
+
+    /// The most that can still come off each unit.
+    pub fn room_each(&self) -> Cents {
+        (self.cents_each - self.floor_cents).max(0)
     }
 
     /// Removes and returns the first `count` units, or all the units if there are fewer.
@@ -107,43 +129,42 @@ pub fn at_prices_of(runs: &[UnitRun], mut priced: Vec<UnitRun>) -> Vec<UnitRun> 
     repriced
 }
 
-/// Takes `amount` evenly off the units of one line, whose `runs` are in order. What a unit is too cheap to bear falls
-/// on the other units. Spare cents fall on the first units that still cost something.
+/// Takes `amount` evenly off the units of one line, whose `runs` are in order. What a unit has no room for falls on
+/// the other units, and is lost once all are at their floor. Spare cents fall on the first units that still have room.
 pub fn subtract_evenly(runs: &mut Vec<UnitRun>, mut amount: Cents) {
-    let mut cheapest_first: SmallVec<[UnitRun; 4]> = SmallVec::from_slice(runs);
-    cheapest_first.sort_unstable_by_key(|run| run.cents_each);
+    let mut least_room_first: SmallVec<[UnitRun; 4]> = SmallVec::from_slice(runs);
+    least_room_first.sort_unstable_by_key(UnitRun::room_each);
     let mut paying_units = count_units(runs);
     let mut off_each = 0;
-    // Raise `off_each` until the amount is used up. A run stops paying once `off_each` reaches its price.
-    for run in &cheapest_first {
-        let step = (run.cents_each - off_each).min(amount / paying_units);
+    // Raise `off_each` until the amount is used up. A run stops paying once `off_each` reaches its room.
+    for run in &least_room_first {
+        let step = (run.room_each() - off_each).min(amount / paying_units);
         off_each += step;
         amount -= step * paying_units;
-        if off_each < run.cents_each {
+        if off_each < run.room_each() {
             break;
         }
         paying_units -= run.count;
     }
     for run in runs.iter_mut() {
-        run.cents_each -= off_each.min(run.cents_each);
+        run.cents_each -= off_each.min(run.room_each());
     }
     if amount > 0 {
-        let first_paying = pick(runs, amount, |run, count| if run.cents_each > 0 { count } else { 0 });
+        let first_paying = pick(runs, amount, |run, count| if run.room_each() > 0 { count } else { 0 });
         runs.extend(first_paying.into_iter().map(|run| UnitRun { cents_each: run.cents_each - 1, ..run }));
         sort_in_cart_order(runs);
     }
 }
 
-/// Marks `runs` as used by a deal, takes `amount` off them, and adds them to `into`. The amount is shared over their
-/// lines in proportion, and evenly within each line.
-pub fn use_in_deal(mut runs: Vec<UnitRun>, amount: Cents, into: &mut Vec<UnitRun>) {
-    for run in &mut runs {
-        run.is_in_deal = true;
-    }
+/// Takes `amount` off `runs`, and adds them to `into`. The amount is shared over their lines in proportion, and evenly
+/// within each line. What floors cut from a line's share is lost.
+pub fn subtract_in_proportion(mut runs: Vec<UnitRun>, amount: Cents, into: &mut Vec<UnitRun>) {
     if amount == 0 {
         into.append(&mut runs);
     } else if amount == total_cents(&runs) {
-        into.extend(runs.into_iter().map(|run| UnitRun { cents_each: 0, ..run }));
+        into.extend(
+            runs.into_iter().map(|run| UnitRun { cents_each: run.cents_each - run.room_each(), ..run }),
+        );
     } else {
         sort_in_cart_order(&mut runs);
         let weights: Vec<Cents> = by_line(&runs).map(|(_, line_runs)| total_cents(line_runs)).collect();
@@ -153,6 +174,14 @@ pub fn use_in_deal(mut runs: Vec<UnitRun>, amount: Cents, into: &mut Vec<UnitRun
             into.append(&mut line_runs);
         }
     }
+}
+
+/// As `subtract_in_proportion`, and marks the units as used by a deal.
+pub fn use_in_deal(mut runs: Vec<UnitRun>, amount: Cents, into: &mut Vec<UnitRun>) {
+    for run in &mut runs {
+        run.is_in_deal = true;
+    }
+    subtract_in_proportion(runs, amount, into);
 }
 
 #[cfg(test)]
@@ -169,19 +198,20 @@ mod tests {
         #![proptest_config(crate::seeded(512))]
 
         #[test]
-        fn subtracting_evenly_is_taking_a_cent_from_each_paying_unit_in_turn(
+        fn subtracting_evenly_is_taking_a_cent_from_each_unit_above_its_floor_in_turn(
             counts_and_prices in prop::collection::vec((1..4_i64, 0..8_i64), 1..6),
             percent in 0..=100_i64,
+            floor_cents in 0..4_i64,
         ) {
             let mut line = UnitRun::whole_line(0, i64::MAX, 0);
-            let run = |(count, cents_each)| UnitRun { cents_each, ..line.take_first(count) };
+            let run = |(count, cents_each)| UnitRun { cents_each, floor_cents, ..line.take_first(count) };
             let mut runs = Vec::from_iter(counts_and_prices.into_iter().map(run));
             let amount = total_cents(&runs) * percent / 100;
 
             let mut expected = unit_prices(&runs);
             let mut owed = amount;
-            while owed > 0 {
-                for price in expected.iter_mut().filter(|price| **price > 0).take(owed as usize) {
+            while owed > 0 && expected.iter().any(|&price| price > floor_cents) {
+                for price in expected.iter_mut().filter(|price| **price > floor_cents).take(owed as usize) {
                     *price -= 1;
                     owed -= 1;
                 }

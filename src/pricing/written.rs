@@ -12,8 +12,9 @@ use super::issue::WrittenIssue;
 use super::keys::{Keys, keys};
 use super::kinds::{Effect, KindKeys, check_key_of_any_kind, keys_of_all_kinds};
 use super::limits::WrittenLimit;
+use super::rule::{Minimums, WrittenRequirement};
 use super::schedule::WrittenSchedule;
-use super::target::WrittenTarget;
+use super::target::{WrittenAttributes, WrittenTarget};
 use crate::document::{Currency, Id, Ranged, When};
 use crate::error::{Error, Result};
 
@@ -23,6 +24,10 @@ keys! {
         target: WrittenTarget<'a>,
         min_subtotal_cents: Ranged<0>,
         min_quantity: Ranged<0>,
+        minimums: Minimums,
+        when: WrittenAttributes<'a>,
+        unless: WrittenAttributes<'a>,
+        requires: Vec<WrittenRequirement<'a>>,
         starts_at: When,
         ends_at: When,
         schedule: WrittenSchedule,
@@ -67,6 +72,17 @@ pub struct WrittenDefinition<'a> {
 }
 
 impl WrittenDefinition<'_> {
+    /// The first key that was written and that no rule in a pool can have. Ask before `take_effect`.
+    pub fn key_unfit_for_pool(&self) -> Option<&'static str> {
+        let keys = [
+            ("group", self.common.group.is_some()),
+            ("stop", self.common.stop == Some(true)),
+            ("pick", self.kind.has("pick")),
+            ("max_discount_cents", self.kind.has("max_discount_cents")),
+        ];
+        keys.into_iter().find(|&(_, is_written)| is_written).map(|(key, _)| key)
+    }
+
     /// Makes the rule's effect from its kind's keys, and refuses the keys of other kinds.
     pub fn take_effect(&mut self) -> Result<Effect> {
         let effect = self.kind.parse();

@@ -6,6 +6,23 @@ use crate::pricing::code::Code;
 use crate::pricing::miss::Stop;
 use crate::pricing::rule::Rule;
 
+/// A code that opens a rule with `per_code` or `keep_balance`.
+pub struct UsableCode {
+    /// `None` where no code is known, as for a draft with `requires_code` alone.
+    pub code: Option<Code>,
+    /// With `keep_balance`, what is left of the code. It takes the place of the rule's `amount_cents`.
+    pub balance: Option<Cents>,
+}
+
+/// An application that a rule with `per_code` or `keep_balance` would have.
+pub struct CodeUse<'a> {
+    pub code: Option<&'a Code>,
+    pub amount: Cents,
+    /// The rule's earlier applications in this cart, and what they give.
+    pub earlier_uses: i64,
+    pub earlier_cents: Cents,
+}
+
 /// An answer may cost a query, so the engine asks each question only when the answer matters.
 pub trait Context {
     /// Checks the rule's currency, dates and hours, and that the cart has a code if the rule requires a code.
@@ -22,6 +39,19 @@ pub trait Context {
 
     /// Checks that the rule's limits allow a use of `amount`, and returns the code that the use would go under.
     fn has_room(&mut self, rule: &Rule, amount: Cents) -> Result<Option<Code>, Stop>;
+
+    /// For a rule with `per_code` or `keep_balance`: the cart's codes that open the rule and have something left.
+    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<UsableCode>, Stop> {
+        Ok(vec![UsableCode { code: self.has_room(rule, 1)?, balance: None }])
+    }
+
+    /// Takes the place of `amount_allowed` and `has_room` for a rule with `per_code` or `keep_balance`. Returns how
+    /// much of its amount the use may give.
+    fn allow_code_use(&mut self, rule: &Rule, code_use: &CodeUse) -> Result<Cents, Stop> {
+        let amount = self.amount_allowed(rule, code_use.amount)?;
+        self.has_room(rule, code_use.earlier_cents + amount)?;
+        Ok(amount)
+    }
 
     /// The cap on the cart's line discounts, in basis points of its subtotal.
     fn max_discount_basis_points(&self) -> Option<i64> {

@@ -1,5 +1,6 @@
 //! Runs rules over a cart, in order, each on what the earlier rules left. README.md explains how.
 
+mod by_code;
 mod candidate;
 mod conditions;
 mod context;
@@ -14,6 +15,6 @@ mod properties;
 mod tests;
 
 pub use candidate::Candidate;
-pub use context::Context;
-pub use outcome::{Applied, Pricing};
+pub use context::{CodeUse, Context, UsableCode};
+pub use outcome::{Applied, AppliedRule, Pricing};
 pub use run::price;

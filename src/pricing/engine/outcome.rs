@@ -1,6 +1,8 @@
 //! What pricing a cart comes to.
 
 use crate::money::Cents;
+use crate::pricing::basket::Basket;
+use crate::pricing::cart::Cart;
 use crate::pricing::code::Code;
 use crate::pricing::miss::Miss;
 use crate::pricing::rule::Rule;
@@ -16,11 +18,33 @@ pub struct Pricing<'r> {
     pub missed: Vec<(&'r Rule, Miss)>,
 }
 
-impl Pricing<'_> {
+impl<'r> Pricing<'r> {
     /// The whole discount, on lines and on shipping.
     pub fn discount(&self) -> Cents {
         self.applied.iter().map(|applied| applied.amount).sum()
     }
+
+    /// Each rule that applied to `cart`, once, although a rule with `per_code` has several applications.
+    pub fn applied_rules(&self, cart: &Cart) -> impl Iterator<Item = AppliedRule<'r>> {
+        let mut basket = Basket::new(cart);
+        self.applied.chunk_by(|a, b| std::ptr::eq(a.rule, b.rule)).filter_map(move |applications| {
+            let rule = applications.first()?.rule;
+            let detail = rule.definition.kind().detail_when_applied(&basket, &rule.definition.target);
+            basket.subtract_from_lines(applications.iter().flat_map(|applied| applied.shares.iter()));
+            Some(AppliedRule {
+                rule,
+                amount: applications.iter().map(|applied| applied.amount).sum(),
+                detail,
+            })
+        })
+    }
+}
+
+/// What `explain_cart` says of a rule that applied.
+pub struct AppliedRule<'r> {
+    pub rule: &'r Rule,
+    pub amount: Cents,
+    pub detail: Option<String>,
 }
 
 /// An application: what one rule gave the cart.

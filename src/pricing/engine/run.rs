@@ -1,16 +1,16 @@
 //! Tries each candidate rule in turn, and applies those that qualify.
 
+use super::by_code::ProposalByCode;
 use super::candidate::Candidate;
 use super::conditions::qualifying_lines;
 use super::context::Context;
 use super::groups::Groups;
 use super::outcome::{Applied, Pricing};
 use crate::error::{Error, Result, quoted};
-use crate::money::Cents;
-use crate::pricing::basket::{Basket, Discount, UnitTracking};
+use crate::money::{Cents, WHOLE_BASIS_POINTS, pro_rata};
+use crate::pricing::basket::{Basket, Discount, LineIndexes, UnitTracking};
 use crate::pricing::cart::Cart;
 use crate::pricing::code::Code;
-use crate::pricing::kinds::Effect;
 use crate::pricing::miss::{Miss, Stop};
 use crate::pricing::rule::Rule;
 
@@ -36,15 +36,18 @@ pub fn price<'r>(
         if group.is_some_and(|group| !groups.take_turn(group)) {
             continue;
         }
-        let Some(mut proposal) = pricer.consider(candidate)? else { continue };
+        let Some(mut offer) = pricer.consider(candidate)? else { continue };
         if let Some(group) = group {
-            proposal = pricer.best_in_group(group, proposal, &mut groups)?;
+            offer = pricer.best_in_group(group, offer, &mut groups)?;
         }
         let tracking = match last_to_pick_units {
             Some(last) if position < last => UnitTracking::Needed,
             _ => UnitTracking::Skipped,
         };
-        pricer.apply(proposal, tracking)?;
+        match offer {
+            Offer::Single(proposal) => pricer.apply(proposal, tracking)?,
+            Offer::ByCode(proposal) => pricer.apply_by_code(*proposal, tracking)?,
+        }
     }
 
     let Pricer { basket, applied, missed, .. } = pricer;
@@ -53,55 +56,97 @@ pub fn price<'r>(
 }
 
 fn picks_units(rule: &Rule) -> bool {
-    let Effect::Discount(kind) = &rule.definition.effect;
-    kind.picks_units()
+    rule.definition.pool.is_some() || rule.definition.kind().picks_units()
 }
 
 /// What a rule would give if it applied to the basket as the basket stands.
-struct Proposal<'r> {
-    rule: &'r Rule,
-    code: Option<Code>,
-    discount: Discount,
+pub(super) struct Proposal<'r> {
+    pub rule: &'r Rule,
+    pub code: Option<Code>,
+    pub discount: Discount,
+}
+
+/// A proposal of either form, so that a group can compare them.
+enum Offer<'r> {
+    Single(Proposal<'r>),
+    ByCode(Box<ProposalByCode<'r>>),
+}
+
+impl<'r> Offer<'r> {
+    fn rule(&self) -> &'r Rule {
+        match self {
+            Self::Single(proposal) => proposal.rule,
+            Self::ByCode(proposal) => proposal.rule,
+        }
+    }
+
+    fn amount(&self) -> Cents {
+        match self {
+            Self::Single(proposal) => proposal.discount.amount,
+            Self::ByCode(proposal) => proposal.amount,
+        }
+    }
 }
 
 /// The state of one call of `price`.
-struct Pricer<'c, 'r, C> {
-    basket: Basket<'c>,
-    context: &'c mut C,
-    applied: Vec<Applied<'r>>,
-    missed: Vec<(&'r Rule, Miss)>,
+pub(super) struct Pricer<'c, 'r, C> {
+    pub basket: Basket<'c>,
+    pub context: &'c mut C,
+    pub applied: Vec<Applied<'r>>,
+    pub missed: Vec<(&'r Rule, Miss)>,
 }
 
 impl<'r, C: Context> Pricer<'_, 'r, C> {
-    /// Returns the candidate's proposal, or records its miss and returns `None`.
-    fn consider(&mut self, candidate: &Candidate<'r>) -> Result<Option<Proposal<'r>>> {
+    /// Returns what the candidate would give, or records its miss and returns `None`.
+    fn consider(&mut self, candidate: &Candidate<'r>) -> Result<Option<Offer<'r>>> {
         self.context.check_interrupts();
-        let stop = match self.propose(candidate) {
-            Ok(proposal) => return Ok(Some(proposal)),
-            // Nobody should be told to buy more for a rule that would not give them even one cent.
-            Err(Stop::Miss(miss)) if miss.is_near() && self.context.explains(candidate.rule) => {
-                self.check_member_and_limits(candidate.rule, 1).err().unwrap_or(Stop::Miss(miss))
-            }
-            Err(stop) => stop,
-        };
-        match stop {
-            Stop::Miss(miss) => self.missed.push((candidate.rule, miss)),
-            Stop::Error(error) => return Err(error),
+        match self.propose(candidate) {
+            Ok(offer) => Ok(Some(offer)),
+            Err(stop) => self.record_miss(candidate.rule, stop).map(|()| None),
         }
-        Ok(None)
     }
 
-    /// The order of these checks decides which miss is reported for a rule that fails several.
-    fn propose(&mut self, candidate: &Candidate<'r>) -> Result<Proposal<'r>, Stop> {
-        let rule = candidate.rule;
-        self.context.is_open(rule)?;
+    /// Records why `rule` gave nothing, or passes on the error that `stop` is.
+    pub fn record_miss(&mut self, rule: &'r Rule, stop: Stop) -> Result<()> {
+        let stop = match stop {
+            // Nobody should be told to buy more for a rule that would not give them even one cent.
+            Stop::Miss(miss) if miss.is_near() && self.context.explains(rule) => {
+                self.check_member_and_limits(rule, 1).err().unwrap_or(Stop::Miss(miss))
+            }
+            stop => stop,
+        };
+        match stop {
+            Stop::Miss(miss) => self.missed.push((rule, miss)),
+            Stop::Error(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Makes the checks that come before the rule's kind, and returns the lines that the rule targets.
+    pub fn qualify(&mut self, candidate: &Candidate<'r>) -> Result<LineIndexes, Stop> {
+        self.context.is_open(candidate.rule)?;
         if let Some(last) = self.applied.last().filter(|last| last.rule.definition.stop) {
             return Err(Miss::Stopped { by: last.rule.name.clone() }.into());
         }
-        let lines = qualifying_lines(&self.basket, candidate)?;
-        let Effect::Discount(kind) = &rule.definition.effect;
-        let mut discount = kind.discount(&self.basket, &lines)?;
-        let allowed = self.context.amount_allowed(rule, discount.amount)?;
+        Ok(qualifying_lines(&self.basket, candidate)?)
+    }
+
+    /// The order of these checks decides which miss is reported for a rule that fails several.
+    fn propose(&mut self, candidate: &Candidate<'r>) -> Result<Offer<'r>, Stop> {
+        let rule = candidate.rule;
+        let lines = self.qualify(candidate)?;
+        if rule.definition.gives_by_code()
+            && let Some(amount_cents) = rule.definition.fixed_amount()
+        {
+            return Ok(Offer::ByCode(Box::new(self.propose_by_code(rule, amount_cents, lines)?)));
+        }
+        let mut discount = rule.definition.kind().discount(&self.basket, &lines)?;
+        let within_cap =
+            if discount.is_on_shipping() { discount.amount } else { discount.amount.min(self.cap_left()) };
+        if within_cap == 0 && discount.amount > 0 {
+            return Err(Miss::Cap.into());
+        }
+        let allowed = self.context.amount_allowed(rule, within_cap)?;
         if allowed < discount.amount {
             discount = self.basket.cut(discount, allowed);
         }
@@ -109,40 +154,47 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
             return Err(Miss::NothingToDiscount.into());
         }
         let code = self.check_member_and_limits(rule, discount.amount)?;
-        Ok(Proposal { rule, code, discount })
+        Ok(Offer::Single(Proposal { rule, code, discount }))
+    }
+
+    /// How much more `max_discount_percent` lets come off the lines.
+    pub fn cap_left(&self) -> Cents {
+        self.context.max_discount_basis_points().map_or(Cents::MAX, |basis_points| {
+            pro_rata(self.basket.subtotal(), basis_points, WHOLE_BASIS_POINTS) - self.basket.off_all_lines()
+        })
     }
 
     /// Returns the code that a use of the rule would go under.
-    fn check_member_and_limits(&mut self, rule: &Rule, amount: Cents) -> Result<Option<Code>, Stop> {
+    pub fn check_member_and_limits(&mut self, rule: &Rule, amount: Cents) -> Result<Option<Code>, Stop> {
         self.context.admits_member(rule)?;
         self.context.has_room(rule, amount)
     }
 
-    /// Tries the rest of `group` against its `first` proposal. The largest proposal wins, and the earliest of equals.
+    /// Tries the rest of `group` against its `first` offer. The largest offer wins, and the earliest of equals.
     fn best_in_group(
         &mut self,
         group: &str,
-        first: Proposal<'r>,
+        first: Offer<'r>,
         groups: &mut Groups<'_, 'r>,
-    ) -> Result<Proposal<'r>> {
+    ) -> Result<Offer<'r>> {
         let mut best = first;
         let mut losers = Vec::new();
         for rival in groups.take_rivals(group) {
-            let Some(proposal) = self.consider(rival)? else { continue };
-            if proposal.discount.amount > best.discount.amount {
-                losers.push(best.rule);
-                best = proposal;
+            let Some(offer) = self.consider(rival)? else { continue };
+            if offer.amount() > best.amount() {
+                losers.push(best.rule());
+                best = offer;
             } else {
-                losers.push(proposal.rule);
+                losers.push(offer.rule());
             }
         }
         for loser in losers {
-            self.missed.push((loser, Miss::Lost { winner: best.rule.name.clone(), group: group.into() }));
+            self.missed.push((loser, Miss::Lost { winner: best.rule().name.clone(), group: group.into() }));
         }
         Ok(best)
     }
 
-    fn apply(&mut self, proposal: Proposal<'r>, tracking: UnitTracking) -> Result<()> {
+    pub fn apply(&mut self, proposal: Proposal<'r>, tracking: UnitTracking) -> Result<()> {
         let Proposal { rule, code, discount } = proposal;
         let (rules, lines) = (self.applied.len() + 1, self.basket.line_count());
         if rules * lines > MAX_SHARES {

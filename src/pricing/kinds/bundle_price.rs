@@ -7,6 +7,7 @@ use crate::money::Cents;
 use crate::pricing::basket::{Basket, Discount};
 use crate::pricing::keys::{Quantity, keys, take_maximum, take_required};
 use crate::pricing::miss::Miss;
+use crate::pricing::pool::PoolTerms;
 use crate::pricing::units::{UnitRun, count_units, sort_dearest_last, total_cents, use_in_deal};
 
 keys! {
@@ -50,6 +51,7 @@ impl GivesDiscount for BundlePrice {
 
         sort_dearest_last(&mut available);
         let mut bundles_left = self.max_bundles;
+        let mut total_saving = 0;
         while bundles_left > 0
             && let Some(dearest) = available.last()
         {
@@ -63,14 +65,23 @@ impl GivesDiscount for BundlePrice {
                 break;
             }
             use_in_deal(bundled, saving, &mut settled);
+            total_saving += saving;
             bundles_left -= bundles;
         }
         settled.append(&mut available);
-        Ok(basket.down_to(settled))
+        basket.down_to(settled).unless_floored(total_saving)
     }
 
     fn picks_units(&self) -> bool {
         true
+    }
+
+    fn pool_terms(&self) -> Option<PoolTerms<'_>> {
+        Some(PoolTerms::BundlePrice {
+            quantity: self.quantity,
+            price_cents: self.price_cents,
+            max_sets: self.max_bundles,
+        })
     }
 }
 

@@ -8,6 +8,7 @@ use crate::pricing::basket::{Basket, Discount};
 use crate::pricing::cart::sort_unique;
 use crate::pricing::keys::{Percent, Quantity, keys, take_maximum, take_required};
 use crate::pricing::miss::Miss;
+use crate::pricing::pool::PoolTerms;
 use crate::pricing::target::{Target, WrittenTarget};
 use crate::pricing::units::{
     UnitRun, pick, sort_cheapest_first, sort_dearest_first, total_cents, use_in_deal,
@@ -20,6 +21,7 @@ keys! {
         percent: Percent,
         get_target: WrittenTarget<'a>,
         max_applications: Ranged<1>,
+        spread: bool,
     }
 }
 
@@ -33,6 +35,8 @@ pub struct BuyXGetY {
     /// The lines whose units can be free. `None` means the lines of the rule's own target.
     get_target: Option<Box<Target>>,
     max_sets: i64,
+    /// Whether the saving is shared over the paid units too.
+    spread: bool,
 }
 
 impl RuleKind for BuyXGetY {
@@ -44,6 +48,7 @@ impl RuleKind for BuyXGetY {
         Ok(Self {
             basis_points: keys.percent.take().map_or(WHOLE_BASIS_POINTS, |percent| percent.basis_points),
             max_sets: take_maximum(&mut keys.max_applications),
+            spread: keys.spread.take().unwrap_or(false),
             get_target: match keys.get_target.take() {
                 Some(target) => Some(Box::new(Target::new(target, "get_target")?)),
                 None => None,
@@ -72,13 +77,29 @@ impl GivesDiscount for BuyXGetY {
         let paid = sides.pick_paid(&mut runs, sets * self.buy);
 
         let amount = percent_of(total_cents(&free), self.basis_points);
-        use_in_deal(free, amount, &mut runs);
-        use_in_deal(paid, 0, &mut runs);
-        Ok(basket.down_to(runs))
+        if self.spread {
+            use_in_deal([free, paid].concat(), amount, &mut runs);
+        } else {
+            use_in_deal(free, amount, &mut runs);
+            use_in_deal(paid, 0, &mut runs);
+        }
+        basket.down_to(runs).unless_floored(amount)
     }
 
     fn picks_units(&self) -> bool {
         true
+    }
+
+    fn pool_terms(&self) -> Option<PoolTerms<'_>> {
+        let Self { buy, get, basis_points, max_sets, spread, .. } = *self;
+        Some(PoolTerms::BuyXGetY {
+            buy,
+            get,
+            basis_points,
+            get_target: self.get_target.as_deref(),
+            spread,
+            max_sets,
+        })
     }
 }
 

@@ -8,9 +8,9 @@ use serde::{Deserialize, Deserializer};
 use super::traits::{GivesDiscount, RuleKind};
 use crate::error::Result;
 use crate::pricing::basket::{Basket, Discount};
-use crate::pricing::cart::Cart;
 use crate::pricing::keys::Keys;
 use crate::pricing::miss::Miss;
+use crate::pricing::pool::PoolTerms;
 use crate::pricing::target::Target;
 
 /// What a rule gives.
@@ -40,8 +40,12 @@ macro_rules! rule_kinds {
                 match self { $(Self::$kind(kind) => kind.needs_matching_line(target),)* }
             }
 
-            pub fn detail_when_applied(&self, cart: &Cart, target: &Target) -> Option<String> {
-                match self { $(Self::$kind(kind) => kind.detail_when_applied(cart, target),)* }
+            pub fn detail_when_applied(&self, basket: &Basket, target: &Target) -> Option<String> {
+                match self { $(Self::$kind(kind) => kind.detail_when_applied(basket, target),)* }
+            }
+
+            pub fn pool_terms(&self) -> Option<PoolTerms<'_>> {
+                match self { $(Self::$kind(kind) => kind.pool_terms(),)* }
             }
         }
 
@@ -117,5 +121,7 @@ rule_kinds! {
         "bundle_price" => bundle_price::BundlePrice,
         "tiered" => tiered::Tiered,
         "free_shipping" => free_shipping::FreeShipping,
+        "unit_price" => unit_price::UnitPrice,
+        "gift" => gift::Gift,
     ]
 }

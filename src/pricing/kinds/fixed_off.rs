@@ -4,7 +4,7 @@ use super::traits::{GivesDiscount, RuleKind};
 use crate::document::Ranged;
 use crate::error::Result;
 use crate::money::Cents;
-use crate::pricing::basket::{Basket, Discount};
+use crate::pricing::basket::{Basket, CutByFloors, Discount};
 use crate::pricing::keys::{keys, take_required};
 use crate::pricing::miss::Miss;
 
@@ -31,7 +31,7 @@ impl RuleKind for FixedOff {
 
 impl GivesDiscount for FixedOff {
     fn discount(&self, basket: &Basket, lines: &[usize]) -> Result<Discount, Miss> {
-        Ok(basket.off_lines(lines, |_| self.amount_cents))
+        basket.off_lines(lines, CutByFloors::SharedAgain, |_| self.amount_cents)
     }
 
     fn picks_units(&self) -> bool {

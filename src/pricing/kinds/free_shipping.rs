@@ -3,20 +3,22 @@
 use super::traits::{GivesDiscount, RuleKind};
 use crate::document::Ranged;
 use crate::error::Result;
-use crate::money::Cents;
+use crate::money::{Cents, WHOLE_BASIS_POINTS, percent_of};
 use crate::pricing::basket::{Basket, Discount};
-use crate::pricing::keys::{keys, take_maximum};
+use crate::pricing::keys::{Percent, keys, take_maximum};
 use crate::pricing::miss::Miss;
 use crate::pricing::target::Target;
 
 keys! {
     pub struct FreeShippingKeys {
+        percent: Percent,
         max_discount_cents: Ranged<1>,
     }
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct FreeShipping {
+    basis_points: i64,
     max_discount_cents: Cents,
 }
 
@@ -26,13 +28,16 @@ impl RuleKind for FreeShipping {
     const DEFAULT_PRIORITY: i32 = 400;
 
     fn parse(keys: &mut FreeShippingKeys) -> Result<Self> {
-        Ok(Self { max_discount_cents: take_maximum(&mut keys.max_discount_cents) })
+        Ok(Self {
+            basis_points: keys.percent.take().map_or(WHOLE_BASIS_POINTS, |percent| percent.basis_points),
+            max_discount_cents: take_maximum(&mut keys.max_discount_cents),
+        })
     }
 }
 
 impl GivesDiscount for FreeShipping {
     fn discount(&self, basket: &Basket, _lines: &[usize]) -> Result<Discount, Miss> {
-        Ok(basket.off_shipping(|left| left.min(self.max_discount_cents)))
+        Ok(basket.off_shipping(|left| percent_of(left, self.basis_points).min(self.max_discount_cents)))
     }
 
     fn picks_units(&self) -> bool {

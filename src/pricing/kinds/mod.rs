@@ -7,10 +7,13 @@ mod buy_x_get_y;
 mod effect;
 mod fixed_off;
 mod free_shipping;
+mod gift;
 mod percent_off;
+mod picking;
 mod set_price;
 mod tiered;
 mod traits;
 mod unit_off;
+mod unit_price;
 
-pub use effect::{Effect, KindKeys, check_key_of_any_kind, keys_of_all_kinds};
+pub use effect::{DiscountKind, Effect, KindKeys, check_key_of_any_kind, keys_of_all_kinds};

@@ -1,24 +1,30 @@
-//! `percent_off`: a percentage of what is left on the targeted lines.
+//! `percent_off`: a percentage of what is left on the targeted lines, or on some of their units.
 
+use super::picking::{Pick, Picking};
 use super::traits::{GivesDiscount, RuleKind};
 use crate::document::Ranged;
 use crate::error::Result;
 use crate::money::{Cents, percent_of};
-use crate::pricing::basket::{Basket, Discount};
+use crate::pricing::basket::{Basket, CutByFloors, Discount};
 use crate::pricing::keys::{Percent, keys, take_maximum, take_required};
 use crate::pricing::miss::Miss;
+use crate::pricing::pool::PoolTerms;
+use crate::pricing::units::{subtract_in_proportion, total_cents};
 
 keys! {
     pub struct PercentOffKeys {
         percent: Percent,
         max_discount_cents: Ranged<1>,
+        max_units: Ranged<1>,
+        pick: Pick,
     }
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct PercentOff {
-    pub basis_points: i64,
-    pub max_discount_cents: Cents,
+    basis_points: i64,
+    max_discount_cents: Cents,
+    picking: Picking,
 }
 
 impl RuleKind for PercentOff {
@@ -29,6 +35,7 @@ impl RuleKind for PercentOff {
     fn parse(keys: &mut PercentOffKeys) -> Result<Self> {
         Ok(Self {
             max_discount_cents: take_maximum(&mut keys.max_discount_cents),
+            picking: Picking::take(&mut keys.max_units, &mut keys.pick)?,
             basis_points: take_required(&mut keys.percent, "percent")?.basis_points,
         })
     }
@@ -36,11 +43,23 @@ impl RuleKind for PercentOff {
 
 impl GivesDiscount for PercentOff {
     fn discount(&self, basket: &Basket, lines: &[usize]) -> Result<Discount, Miss> {
-        Ok(basket.off_lines(lines, |left| percent_of(left, self.basis_points).min(self.max_discount_cents)))
+        let amount_of = |left| percent_of(left, self.basis_points).min(self.max_discount_cents);
+        if !self.picks_units() {
+            return basket.off_lines(lines, CutByFloors::Lost, amount_of);
+        }
+        let mut runs = basket.units_of(lines);
+        let picked = self.picking.pick_from(&mut runs, 0);
+        let amount = amount_of(total_cents(&picked));
+        subtract_in_proportion(picked, amount, &mut runs);
+        basket.down_to(runs).unless_floored(amount)
     }
 
     fn picks_units(&self) -> bool {
-        false
+        self.picking != Picking::ALL
+    }
+
+    fn pool_terms(&self) -> Option<PoolTerms<'_>> {
+        Some(PoolTerms::PercentOff { basis_points: self.basis_points, max_units: self.picking.max_units })
     }
 }
 

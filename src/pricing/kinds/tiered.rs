@@ -1,17 +1,15 @@
-//! `tiered`: a percentage or an amount, chosen by what the targeted lines cost before discounts.
+//! `tiered`: a percentage or an amount, chosen by what the targeted lines cost.
 
 use serde::Deserialize;
 
-use super::fixed_off::FixedOff;
-use super::percent_off::PercentOff;
 use super::traits::{GivesDiscount, RuleKind};
 use crate::document::Ranged;
 use crate::error::{Error, Result};
-use crate::money::Cents;
-use crate::pricing::basket::{Basket, Discount};
-use crate::pricing::cart::{Cart, Line};
-use crate::pricing::keys::{NO_MAXIMUM, Percent, keys, take_required};
+use crate::money::{Cents, percent_of};
+use crate::pricing::basket::{Basket, CutByFloors, Discount};
+use crate::pricing::keys::{Percent, keys, take_required};
 use crate::pricing::miss::Miss;
+use crate::pricing::rule::Minimums;
 use crate::pricing::target::Target;
 
 keys! {
@@ -32,6 +30,8 @@ pub struct WrittenTier {
 pub struct Tiered {
     /// There is at least one tier, and their minimums ascend strictly.
     tiers: Box<[Tier]>,
+    /// The rule's `minimums`, which is a key of every kind, and so is set after `parse`.
+    pub minimums: Minimums,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -42,8 +42,8 @@ struct Tier {
 
 #[derive(Debug, PartialEq, Eq)]
 enum TierDiscount {
-    Percent(PercentOff),
-    Amount(FixedOff),
+    BasisPoints(i64),
+    Amount(Cents),
 }
 
 impl RuleKind for Tiered {
@@ -67,17 +67,15 @@ impl RuleKind for Tiered {
             }
             tiers.push(tier);
         }
-        Ok(Self { tiers: tiers.into() })
+        Ok(Self { tiers: tiers.into(), minimums: Minimums::default() })
     }
 }
 
 impl Tier {
     fn new(written: WrittenTier) -> Result<Self> {
         let discount = match (written.percent, written.amount_cents) {
-            (Some(Percent { basis_points }), None) => {
-                TierDiscount::Percent(PercentOff { basis_points, max_discount_cents: NO_MAXIMUM })
-            }
-            (None, Some(Ranged(amount_cents))) => TierDiscount::Amount(FixedOff { amount_cents }),
+            (Some(Percent { basis_points }), None) => TierDiscount::BasisPoints(basis_points),
+            (None, Some(Ranged(amount_cents))) => TierDiscount::Amount(amount_cents),
             _ => return Err(Error::invalid("must have either percent or amount_cents")),
         };
         Ok(Self { min_cents: written.min_cents.0, discount })
@@ -86,10 +84,14 @@ impl Tier {
 
 impl GivesDiscount for Tiered {
     fn discount(&self, basket: &Basket, lines: &[usize]) -> Result<Discount, Miss> {
-        let subtotal = basket.lines(lines).map(Line::subtotal_cents).sum();
+        let subtotal = basket.cents_toward(self.minimums, lines);
         match self.highest_reached(subtotal).map(|tier| &tier.discount) {
-            Some(TierDiscount::Percent(percent_off)) => percent_off.discount(basket, lines),
-            Some(TierDiscount::Amount(fixed_off)) => fixed_off.discount(basket, lines),
+            Some(&TierDiscount::BasisPoints(basis_points)) => {
+                basket.off_lines(lines, CutByFloors::Lost, |left| percent_of(left, basis_points))
+            }
+            Some(&TierDiscount::Amount(cents)) => {
+                basket.off_lines(lines, CutByFloors::SharedAgain, |_| cents)
+            }
             None => Err(Miss::MinTier { short: self.short_of_next_tier(subtotal).unwrap_or(0) }),
         }
     }
@@ -98,8 +100,8 @@ impl GivesDiscount for Tiered {
         false
     }
 
-    fn detail_when_applied(&self, cart: &Cart, target: &Target) -> Option<String> {
-        let subtotal = cart.lines.iter().filter(|line| target.matches(line)).map(Line::subtotal_cents).sum();
+    fn detail_when_applied(&self, basket: &Basket, target: &Target) -> Option<String> {
+        let subtotal = basket.cents_toward(self.minimums, &basket.matching(target));
         self.short_of_next_tier(subtotal).map(|short| format!("{short} short of the next tier"))
     }
 }
@@ -124,8 +126,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::document::encode;
-    use crate::pricing::testing::{cart_of, parse, priced, refusal, shares_of};
+    use crate::pricing::testing::{cart_of, priced, refusal, shares_of};
 
     fn ladder() -> Value {
         let tiers = json!([{"min_cents": 5000, "amount_cents": 300}, {"min_cents": 9000, "percent": 10}]);
@@ -148,10 +149,7 @@ mod tests {
 
     #[test]
     fn tells_how_far_the_next_tier_is() {
-        let detail = |price| {
-            let cart = encode(&cart_of(&[(1, price)])).unwrap();
-            parse(ladder()).unwrap().detail_when_applied(&Cart::parse(cart.as_json()).unwrap())
-        };
+        let detail = |price| priced(&cart_of(&[(1, price)]), &json!({"only": ladder()})).details.remove(0);
         assert_eq!(detail(6000).as_deref(), Some("3000 short of the next tier"));
         assert_eq!(detail(9000), None);
     }

@@ -2,9 +2,9 @@
 
 use crate::error::Result;
 use crate::pricing::basket::{Basket, Discount};
-use crate::pricing::cart::Cart;
 use crate::pricing::keys::Keys;
 use crate::pricing::miss::Miss;
+use crate::pricing::pool::PoolTerms;
 use crate::pricing::target::Target;
 
 /// How a kind is read from a definition, whatever its effect.
@@ -35,8 +35,13 @@ pub trait GivesDiscount: RuleKind {
         true
     }
 
-    /// The `detail` that `explain_cart` shows for a rule that applied.
-    fn detail_when_applied(&self, _cart: &Cart, _target: &Target) -> Option<String> {
+    /// The `detail` that `explain_cart` shows for a rule that applied. `basket` is as the rule found it.
+    fn detail_when_applied(&self, _basket: &Basket, _target: &Target) -> Option<String> {
+        None
+    }
+
+    /// What one application takes and saves, if the kind can be in a pool.
+    fn pool_terms(&self) -> Option<PoolTerms<'_>> {
         None
     }
 }

@@ -1,25 +1,27 @@
-//! `unit_off`: an amount off each targeted unit, dearest first.
+//! `unit_off`: an amount off each targeted unit.
 
+use super::picking::{Pick, Picking};
 use super::traits::{GivesDiscount, RuleKind};
 use crate::document::Ranged;
 use crate::error::Result;
 use crate::money::Cents;
 use crate::pricing::basket::{Basket, Discount};
-use crate::pricing::keys::{keys, take_maximum, take_required};
+use crate::pricing::keys::{keys, take_required};
 use crate::pricing::miss::Miss;
-use crate::pricing::units::{pick, sort_dearest_first};
+use crate::pricing::pool::PoolTerms;
 
 keys! {
     pub struct UnitOffKeys {
         amount_cents: Ranged<1>,
         max_units: Ranged<1>,
+        pick: Pick,
     }
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct UnitOff {
     amount_cents: Cents,
-    max_units: i64,
+    picking: Picking,
 }
 
 impl RuleKind for UnitOff {
@@ -29,7 +31,7 @@ impl RuleKind for UnitOff {
 
     fn parse(keys: &mut UnitOffKeys) -> Result<Self> {
         Ok(Self {
-            max_units: take_maximum(&mut keys.max_units),
+            picking: Picking::take(&mut keys.max_units, &mut keys.pick)?,
             amount_cents: take_required(&mut keys.amount_cents, "amount_cents")?.0,
         })
     }
@@ -37,18 +39,15 @@ impl RuleKind for UnitOff {
 
 impl GivesDiscount for UnitOff {
     fn discount(&self, basket: &Basket, lines: &[usize]) -> Result<Discount, Miss> {
-        let mut runs = basket.units_of(lines);
-        sort_dearest_first(&mut runs);
-        let mut discounted = pick(&mut runs, self.max_units, |_, count| count);
-        for run in &mut discounted {
-            run.cents_each -= self.amount_cents.min(run.cents_each);
-        }
-        runs.append(&mut discounted);
-        Ok(basket.down_to(runs))
+        self.picking.off_each_unit(basket, lines, self.amount_cents, 0)
     }
 
     fn picks_units(&self) -> bool {
         true
+    }
+
+    fn pool_terms(&self) -> Option<PoolTerms<'_>> {
+        Some(PoolTerms::UnitOff { amount_cents: self.amount_cents, max_units: self.picking.max_units })
     }
 }
 

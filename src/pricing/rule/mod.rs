@@ -1,12 +1,19 @@
 //! A price rule, as the engine uses it.
 
+mod conditions;
+
 use std::rc::Rc;
 
+pub use conditions::{CartConditions, Minimums, Requirement, WrittenRequirement};
+
+use super::basket::Basket;
 use super::cart::Cart;
 use super::code::Code;
 use super::issue::Issue;
-use super::kinds::Effect;
+use super::kinds::{DiscountKind, Effect};
 use super::limits::ScopedLimit;
+use super::miss::Miss;
+use super::pool::{PoolTerms, TargetedSlot};
 use super::schedule::Schedule;
 use super::target::{Names, Target};
 use crate::document::{Currency, When};
@@ -75,6 +82,8 @@ pub struct Definition {
     pub target: Target,
     pub min_subtotal_cents: Cents,
     pub min_quantity: i64,
+    pub minimums: Minimums,
+    pub cart_conditions: Option<Box<CartConditions>>,
     pub priority: i32,
     pub stop: bool,
     pub group: Option<Box<str>>,
@@ -105,6 +114,59 @@ pub struct Definition {
 }
 
 impl Definition {
+    pub fn kind(&self) -> &DiscountKind {
+        let Effect::Discount(kind) = &self.effect;
+        kind
+    }
+
+    /// The key `requires`.
+    pub fn requirements(&self) -> &[Requirement] {
+        self.cart_conditions.as_ref().map_or(&[], |conditions| &conditions.requires)
+    }
+
+    /// The rule's `target`, and then its `get_target` and the targets of its slots and of `requires`. The rule applies
+    /// only to a cart that has a line for each of them, unless that is a default target.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        let (get_target, slots): (_, &[TargetedSlot]) = match (self.kind(), self.kind().pool_terms()) {
+            (DiscountKind::Gift(gift), _) => (Some(&*gift.get_target), &[]),
+            (_, Some(PoolTerms::BuyXGetY { get_target, .. })) => (get_target, &[]),
+            (_, Some(PoolTerms::SetPrice { slots, .. })) => (None, slots),
+            _ => (None, &[]),
+        };
+        let required = self.requirements().iter().map(|requirement| &requirement.target);
+        [&self.target]
+            .into_iter()
+            .chain(get_target)
+            .chain(slots.iter().map(|slot| &slot.target))
+            .chain(required)
+    }
+
+    /// Whether the rule gives a unit its discount whatever else the cart holds.
+    pub fn prices_single_units(&self) -> bool {
+        use DiscountKind::{PercentOff, UnitOff, UnitPrice};
+        matches!(self.kind(), PercentOff(_) | UnitOff(_) | UnitPrice(_))
+            && (self.min_subtotal_cents, self.min_quantity) == (0, 0)
+            && self.requirements().is_empty()
+    }
+
+    /// Checks `when` and `unless`.
+    pub fn check_attributes(&self, cart: &Cart) -> Result<(), Miss> {
+        self.cart_conditions.as_ref().map_or(Ok(()), |conditions| conditions.check_attributes(cart))
+    }
+
+    /// The `amount_cents` of a `fixed_off`.
+    pub fn fixed_amount(&self) -> Option<Cents> {
+        match self.kind() {
+            DiscountKind::FixedOff(kind) => Some(kind.amount_cents),
+            _ => None,
+        }
+    }
+
+    /// Whether each of the rule's codes gives an amount of its own.
+    pub fn gives_by_code(&self) -> bool {
+        self.per_code || self.keep_balance
+    }
+
     /// Whether the rule has a condition on the member, which no guest can meet.
     pub fn needs_member(&self) -> bool {
         self.first_order
@@ -115,8 +177,7 @@ impl Definition {
 
     /// The `detail` that `explain_cart` shows when the rule has applied to `cart`.
     pub fn detail_when_applied(&self, cart: &Cart) -> Option<String> {
-        let Effect::Discount(kind) = &self.effect;
-        kind.detail_when_applied(cart, &self.target)
+        self.kind().detail_when_applied(&Basket::new(cart), &self.target)
     }
 }
 
