@@ -1,0 +1,1 @@
+//! Prices what is kept of an order again, under the order's own rules and codes.
