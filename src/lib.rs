@@ -3,12 +3,14 @@
 //! `checkout` uses the areas `points`, `pricing` and `eligibility`. They use `counters`, `program` and `pg`,
 //! never each other.
 
+mod audit;
 mod checkout;
 mod counters;
 mod document;
 mod eligibility;
 mod error;
 mod money;
+mod operating;
 mod pg;
 mod points;
 mod pricing;
@@ -44,7 +46,10 @@ extension_sql_file!("../sql/reservation_functions.sql", requires = ["reservation
 extension_sql_file!("../sql/pool_functions.sql", requires = ["reservation_functions"]);
 extension_sql_file!("../sql/item_functions.sql", requires = ["pool_functions"]);
 extension_sql_file!("../sql/issuing_functions.sql", requires = ["item_functions"]);
-extension_sql_file!("../sql/statistics.sql", requires = ["issuing_functions"]);
+extension_sql_file!("../sql/operating_tables.sql", requires = ["issuing_functions"]);
+extension_sql_file!("../sql/operating_views.sql", requires = ["operating_tables"]);
+extension_sql_file!("../sql/operating_functions.sql", requires = ["operating_views"]);
+extension_sql_file!("../sql/statistics.sql", requires = ["operating_functions"]);
 extension_sql_file!("../sql/seal.sql", finalize);
 
 #[pgrx::pg_guard]

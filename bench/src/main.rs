@@ -9,6 +9,7 @@ mod items;
 mod limits;
 mod measure;
 mod memory;
+mod operating;
 mod orders;
 mod points;
 mod pools;
@@ -39,6 +40,7 @@ const SUITES: &[Suite] = &[
     ("issuing", issuing::run),
     ("status", status::run),
     ("eligibility", eligibility::run),
+    ("operating", operating::run),
     ("views", views::run),
     ("memory", memory::run),
     // A suite is a module with a `run`, and a line here.

@@ -1,0 +1,1 @@
+//! What a DBA does across all the areas.
