@@ -88,6 +88,13 @@ entry_kinds! {
     OrderReturn = "order_return", always(Flow::Redeemed);
     /// A refund takes back points that its order earned.
     OrderRevoke = "order_revoke", always(Flow::Revoked);
+    /// A member pays for an issued code.
+    Reward = "reward", always(Flow::Redeemed);
+    /// An issued code is returned, and its points go back.
+    RewardReturn = "reward_return", always(Flow::Redeemed);
+    /// Another member's order has used this member's referral code.
+    Referral = "referral", always(Flow::Issued);
+    ReferralRevoke = "referral_revoke", always(Flow::Revoked);
     /// The account itself posts this kind when points lapse.
     Expire = "expire", always(Flow::Lapsed);
     /// The account itself posts this kind when points pay the member's debt.

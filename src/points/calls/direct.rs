@@ -78,7 +78,14 @@ pub fn reverse(account: &mut Account, original_key: &str, key: &str, points: i64
     if let Some(entry) = find_repeat(account, &request)? {
         return Ok(Receipt::replayed(&entry));
     }
-    let mut target = find_original(account, "original_key", original_key)?;
+    let mut target = find_original(account, "original_key", original_key).or_else(|missing| {
+        // The ledger shows a key for a reward and a referral too, though it is not the member's own.
+        account
+            .store()
+            .children(original_key, &[EntryKind::Reward, EntryKind::Referral])?
+            .pop()
+            .ok_or(missing)
+    })?;
     if target.request.kind == EntryKind::Hold {
         match account.store().children(original_key, &[EntryKind::Capture])?.pop() {
             Some(capture) => target = capture,
@@ -86,7 +93,10 @@ pub fn reverse(account: &mut Account, original_key: &str, key: &str, points: i64
         }
     } else if !matches!(target.request.kind, EntryKind::Earn | EntryKind::Redeem) {
         return Err(wrong_kind("original_key", original_key, &target, "an earning, a redemption or a hold")
-            .hint("Undo a purchase with loyalty.refund_purchase, and others with loyalty.adjust_points."));
+            .hint(
+                "Undo a purchase with loyalty.refund_purchase, a reward with loyalty.return_code, and others \
+                 with loyalty.adjust_points.",
+            ));
     }
     let reversed = points_undone(&account.store().children(original_key, &[EntryKind::Reverse])?);
     if points > target.request.points - reversed {

@@ -5,7 +5,7 @@ use crate::points::account::Account;
 use crate::points::entry::{EntryRequest, LedgerEntry};
 
 // The reasons that several calls give for a refusal.
-pub(super) const INSUFFICIENT: &str = "insufficient";
+pub const INSUFFICIENT: &str = "insufficient";
 pub(super) const OVER_REFUND: &str = "over_refund";
 
 /// The SQL type `loyalty.receipt`.
@@ -20,7 +20,7 @@ pub struct Receipt {
 
 impl Receipt {
     /// Posts what the call has moved, and answers with the new entry.
-    pub(super) fn post(account: &mut Account, request: EntryRequest) -> Result<Self> {
+    pub(in crate::points) fn post(account: &mut Account, request: EntryRequest) -> Result<Self> {
         Ok(Self::accepted(&account.post(request)?))
     }
 
@@ -28,7 +28,7 @@ impl Receipt {
         Self { replayed: true, ..Self::accepted(first) }
     }
 
-    pub(super) fn refused(account: &Account, reason: &'static str) -> Self {
+    pub(in crate::points) fn refused(account: &Account, reason: &'static str) -> Self {
         Self { accepted: false, reason: Some(reason), points: 0, balance: account.balance(), replayed: false }
     }
 

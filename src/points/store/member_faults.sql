@@ -136,13 +136,17 @@ UNION ALL
 SELECT 'reversal', member, format('%s points more were undone of %L than it moved', -sum(points), original)
 FROM (
     SELECT member, coalesce(key, parent) AS original, kind, CASE kind WHEN 'buy' THEN bought ELSE asked END AS points
-    FROM entries WHERE kind IN ('buy', 'earn', 'redeem', 'capture', 'order_earn', 'order_redeem')
+    FROM entries WHERE kind IN ('buy', 'earn', 'redeem', 'capture', 'order_earn', 'order_redeem', 'reward', 'referral')
     UNION ALL
     SELECT member, parent, kind,
            CASE WHEN kind IN ('purchase_refund', 'chargeback') THEN -asked / 1000 * 1000 ELSE -asked END
-    FROM entries WHERE kind IN ('purchase_refund', 'chargeback', 'reverse', 'order_revoke', 'order_return')
+    FROM entries
+    WHERE kind IN ('purchase_refund', 'chargeback', 'reverse', 'order_revoke', 'order_return', 'reward_return',
+                   'referral_revoke')
 ) both_sides
 GROUP BY member, original,
          CASE WHEN kind IN ('order_earn', 'order_revoke') THEN 1
-              WHEN kind IN ('order_redeem', 'order_return') THEN 2 END
+              WHEN kind IN ('order_redeem', 'order_return') THEN 2
+              WHEN kind IN ('reward', 'reward_return') THEN 3
+              WHEN kind IN ('referral', 'referral_revoke') THEN 4 END
 HAVING sum(points) < 0

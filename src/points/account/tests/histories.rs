@@ -228,11 +228,13 @@ fn assert_moves_what_was_asked(entry: &LedgerEntry) {
     use EntryKind::*;
     let asked = entry.request.points;
     let allowed = match entry.request.kind {
-        Earn | Import | Adjust | OrderEarn | OrderReturn | TransferIn => asked..=asked,
-        Redeem | Capture | OrderRedeem | TransferOut => -asked..=-asked,
+        Earn | Import | Adjust | OrderEarn | OrderReturn | TransferIn | RewardReturn | Referral => {
+            asked..=asked
+        }
+        Redeem | Capture | OrderRedeem | TransferOut | Reward => -asked..=-asked,
         Hold | Release | Repay => 0..=0,
         Reverse if entry.points > 0 => asked..=asked,
-        Reverse | OrderRevoke => -asked..=0,
+        Reverse | OrderRevoke | ReferralRevoke => -asked..=0,
         Buy => entry.purchase.bought_change..=entry.purchase.bought_change * 11 / 10,
         PurchaseRefund | Chargeback => -asked - entry.purchase.refunded_bonus..=0,
         Expire => i64::MIN..=-1,
