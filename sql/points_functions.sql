@@ -15,6 +15,14 @@ CREATE TYPE loyalty.liability_line AS (
     revoked bigint, debt bigint);
 COMMENT ON TYPE loyalty.liability_line IS 'One source''s line of the liability report.';
 
+CREATE TYPE loyalty.buying_terms AS (
+    offer text, price_per_1000 bigint, tiers jsonb, ends_at timestamptz, min_points bigint, max_points bigint);
+COMMENT ON TYPE loyalty.buying_terms IS 'The terms on which a member can buy points now.';
+
+CREATE TYPE loyalty.status_standing AS (
+    status text, until timestamptz, points bigint, next_status text, points_to_next bigint);
+COMMENT ON TYPE loyalty.status_standing IS 'A member''s status, when it ends, and how far the next one is.';
+
 CREATE FUNCTION loyalty.process_buy_points(input jsonb)
 RETURNS jsonb LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'loyalty_process_buy_points';
 COMMENT ON FUNCTION loyalty.process_buy_points IS
@@ -31,6 +39,17 @@ RETURNS loyalty.purchase LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_buy_
 COMMENT ON FUNCTION loyalty.buy_points IS
     'Sells points in whole thousands, with their bonus, within the annual limit.';
 GRANT EXECUTE ON FUNCTION loyalty.buy_points TO loyalty_app, loyalty_admin;
+
+CREATE FUNCTION loyalty.purchase_points(
+    member text, points bigint, key text, options jsonb DEFAULT '{}', program text DEFAULT 'default')
+RETURNS loyalty.purchase LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_purchase_points';
+COMMENT ON FUNCTION loyalty.purchase_points IS 'Sells points as buy_points does, at an expected price or as a gift.';
+GRANT EXECUTE ON FUNCTION loyalty.purchase_points TO loyalty_app, loyalty_admin;
+
+CREATE FUNCTION loyalty.buy_terms(member text, program text DEFAULT 'default')
+RETURNS loyalty.buying_terms LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_buy_terms';
+COMMENT ON FUNCTION loyalty.buy_terms IS 'The offer, the price, the bonus tiers and the limits that a member gets now.';
+GRANT EXECUTE ON FUNCTION loyalty.buy_terms TO loyalty_app, loyalty_report, loyalty_admin;
 
 CREATE FUNCTION loyalty.refund_purchase(
     member text, original_key text, key text, points bigint, force boolean DEFAULT false,
@@ -110,6 +129,18 @@ RETURNS loyalty.balances LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_memb
 COMMENT ON FUNCTION loyalty.member_summary IS
     'One member''s row of loyalty.balances. All zeros for a stranger.';
 GRANT EXECUTE ON FUNCTION loyalty.member_summary TO loyalty_app, loyalty_report, loyalty_admin;
+
+CREATE FUNCTION loyalty.member_status(member text, at timestamptz DEFAULT NULL, program text DEFAULT 'default')
+RETURNS loyalty.status_standing LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_member_status';
+COMMENT ON FUNCTION loyalty.member_status IS
+    'A member''s status now or at an instant, when it ends if nothing more is earned, and how far the next one is.';
+GRANT EXECUTE ON FUNCTION loyalty.member_status TO loyalty_app, loyalty_report, loyalty_admin;
+
+CREATE FUNCTION loyalty.grant_status(member text, status text, until timestamptz, program text DEFAULT 'default')
+RETURNS void LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_grant_status';
+COMMENT ON FUNCTION loyalty.grant_status IS
+    'Gives a member a status until an instant, in place of any earlier grant. A NULL status removes the grant.';
+GRANT EXECUTE ON FUNCTION loyalty.grant_status TO loyalty_admin;
 
 CREATE FUNCTION loyalty.expire_points(max_members int DEFAULT 10000, program text DEFAULT 'default')
 RETURNS bigint LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_expire_points';

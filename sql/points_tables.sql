@@ -26,6 +26,10 @@ CREATE TABLE loyalty._members (
     program text COLLATE "C" NOT NULL,
     member text COLLATE "C" NOT NULL,
     reservations bigint,                                      -- how many were made or extended, or NULL for none
+    -- A status that an admin has granted. All three are NULL for none, and granted_until is 'infinity' for ever.
+    granted_status text COLLATE "C",
+    granted_until timestamptz,
+    granted_at timestamptz,
     PRIMARY KEY (program, member)
 ) WITH (fillfactor = 80);
 CREATE INDEX _members_by_member ON loyalty._members (member);
@@ -40,7 +44,7 @@ CREATE TABLE loyalty._entries (
     key text COLLATE "C",           -- the caller's key, unique within the member
     other_key text COLLATE "C",     -- a key that belongs to a hold, a sender or an order's refund
     parent text COLLATE "C",        -- the order's id, or the key of the entry that is ended or undone
-    counterparty text COLLATE "C",
+    counterparty text COLLATE "C",  -- the other member of a transfer, or the buyer of a gift
     note text,
     arguments text,                 -- the arguments that have no column of their own
     asked bigint,                   -- the number of points that the caller named
@@ -63,6 +67,9 @@ CREATE TABLE loyalty._entries (
     bought_ytd bigint,              -- the year's total that the call answered with
     year int,
     settings_version int,
+    offer text COLLATE "C",
+    -- An order's earning and its undoing.
+    rule_points bigint,             -- the change in the order's points from rules, which do not count toward status
     PRIMARY KEY (program, member, sequence)
 );
 CREATE UNIQUE INDEX _entries_by_key ON loyalty._entries (member, program, key);
@@ -130,3 +137,14 @@ CREATE TABLE loyalty._status_points (
     PRIMARY KEY (program, member, earned_at, sequence)
 );
 SELECT pg_catalog.pg_extension_config_dump('loyalty._status_points', '');
+
+-- How many purchases count toward a buyer's per_member_limit of an offer. A gift is in its recipient's ledger, so the
+-- buyer's own entries cannot tell.
+CREATE TABLE loyalty._offer_uses (
+    program text COLLATE "C" NOT NULL,
+    member text COLLATE "C" NOT NULL,
+    offer text COLLATE "C" NOT NULL,
+    uses bigint NOT NULL,
+    PRIMARY KEY (program, member, offer)
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._offer_uses', '');

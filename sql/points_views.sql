@@ -33,7 +33,8 @@ WINDOW in_turn AS (PARTITION BY w.program, w.member
 -- Each member's points as of now, or as of the member's clock if that clock is ahead.
 CREATE VIEW loyalty._holdings AS
 SELECT m.program, m.member, h.available, h.pending, h.held, greatest(-m.balance, 0) - h.repaid AS debt,
-       h.next_expiry_at, h.next_expiry_points, m.sequence, m.year, m.bought_in_year
+       h.next_expiry_at, h.next_expiry_points, m.sequence, m.year, m.bought_in_year,
+       m.granted_status, m.granted_until
 FROM loyalty._members m
 CROSS JOIN LATERAL (SELECT greatest((SELECT loyalty._now()), m.clock)) t (now)
 CROSS JOIN LATERAL (
@@ -58,8 +59,8 @@ CROSS JOIN LATERAL (
     ) by_lapse
 ) h;
 
--- The view `balances`, for every program. src/points/policy.rs and settings.rs work out the same year and status in
--- Rust. The test pgrx-tests/tests/points/forecast.rs holds the two together.
+-- The view `balances`, for every program. src/points/policy.rs works out the same year in Rust, and src/points/status
+-- the same status. In pgrx-tests/tests, points/forecast.rs and selling/status_histories.rs hold them together.
 CREATE VIEW loyalty._balances AS
 SELECT h.program, h.member, h.available, h.pending, h.held, h.debt,
        CASE WHEN h.year < t.year THEN 0
@@ -70,10 +71,32 @@ SELECT h.program, h.member, h.available, h.pending, h.held, h.debt,
        (SELECT status.name
         FROM jsonb_to_recordset(p.settings -> 'status') status (name text, min_points text),
              LATERAL (SELECT regexp_replace(status.min_points, '[^0-9.]', '', 'g')::numeric) needed (points)
-        WHERE needed.points <= (
-            SELECT coalesce(sum(s.points), 0) FROM loyalty._status_points s
-            WHERE (s.program, s.member) = (h.program, h.member)
-              AND s.earned_at > (l.now - interval '12 months') AT TIME ZONE z.zone)
+        WHERE status.name = h.granted_status AND h.granted_until > (SELECT loyalty._now())
+           OR needed.points <= greatest(
+            -- The present points. Those of a calendar year are among the kept ones.
+            (SELECT coalesce(sum(s.points), 0) FROM loyalty._status_points s
+             WHERE (s.program, s.member) = (h.program, h.member) AND NOT terms.is_by_year
+               AND s.earned_at > (l.now - interval '12 months') AT TIME ZONE z.zone),
+            -- The most points that an order had in its period, among the orders whose status is still kept. They are
+            -- the running total at the order, less the running total at the start of the period.
+            CASE WHEN terms.is_by_year OR terms.kept_for > interval '0' THEN (
+                SELECT sum(total) FROM (
+                    SELECT o.earned_at, o.points, o.local,
+                           edge.sign * sum(edge.points) OVER (ORDER BY edge.instant) AS total
+                    FROM (SELECT s.earned_at, sum(s.points), s.earned_at AT TIME ZONE z.zone
+                          FROM loyalty._status_points s
+                          WHERE (s.program, s.member) = (h.program, h.member)
+                            AND s.earned_at > (l.now - terms.kept_for - interval '13 months') AT TIME ZONE z.zone
+                          GROUP BY s.earned_at) o (earned_at, points, local),
+                         LATERAL (VALUES (1, o.earned_at, o.points), (-1, CASE WHEN terms.is_by_year
+                             THEN date_trunc('year', o.local) AT TIME ZONE z.zone - interval '1 microsecond'
+                             ELSE (o.local - interval '12 months') AT TIME ZONE z.zone END, 0)
+                         ) edge (sign, instant, points)
+                ) edges
+                WHERE points > 0 AND (SELECT loyalty._now()) < (
+                    CASE WHEN terms.is_by_year THEN date_trunc('year', local) + interval '1 year' ELSE local END
+                    + terms.kept_for) AT TIME ZONE z.zone
+                GROUP BY earned_at ORDER BY 1 DESC LIMIT 1) END)
         ORDER BY needed.points DESC LIMIT 1) AS status,
        h.next_expiry_at, h.next_expiry_points
 FROM loyalty._holdings h
@@ -82,6 +105,11 @@ LEFT JOIN loyalty._programs p USING (program)
 CROSS JOIN LATERAL (SELECT ':' || coalesce(p.time_zone, 'UTC')) z (zone)
 CROSS JOIN LATERAL (SELECT (SELECT loyalty._now()) AT TIME ZONE z.zone) l (now)
 CROSS JOIN LATERAL (SELECT date_part('year', l.now)::int) t (year)
+CROSS JOIN LATERAL (
+    SELECT coalesce(p.settings #>> '{status_terms,period}' ILIKE '%calendar%', false),
+           make_interval(months => coalesce(
+               regexp_replace(p.settings #>> '{status_terms,keep_months}', '[^0-9.]', '', 'g')::numeric::int, 0))
+) terms (is_by_year, kept_for)
 WHERE h.sequence > 0;
 
 CREATE VIEW loyalty.balances AS
@@ -90,6 +118,12 @@ SELECT b.member, b.available, b.pending, b.held, b.debt, b.bought_ytd, b.status,
 FROM loyalty._balances b
 WHERE loyalty._is_visible(b.program);
 COMMENT ON VIEW loyalty.balances IS 'The points of each member who has a ledger entry, as they stand now.';
+
+CREATE VIEW loyalty.status_grants AS
+SELECT m.member, m.granted_status AS status, nullif(m.granted_until, 'infinity') AS until, m.granted_at, m.program
+FROM loyalty._members m
+WHERE loyalty._is_visible(m.program) AND m.granted_status IS NOT NULL;
+COMMENT ON VIEW loyalty.status_grants IS 'The status that each member was last granted, whether or not it has ended.';
 
 -- The view `ledger`, for every program.
 CREATE VIEW loyalty._ledger AS
@@ -142,7 +176,7 @@ COMMENT ON VIEW loyalty.lots IS 'Every credit by source and expiry, with what is
 CREATE VIEW loyalty.purchases AS
 SELECT e.member, e.key, e.bought AS base, coalesce(e.bonus, 0) AS bonus,
        coalesce(e.price_cents, 0) AS price_cents, r.base AS refunded_base, e.created_at AS bought_at,
-       r.bonus AS refunded_bonus, r.cents AS refunded_cents, e.program
+       r.bonus AS refunded_bonus, r.cents AS refunded_cents, e.program, e.offer, e.counterparty AS buyer
 FROM loyalty._entries e
 CROSS JOIN LATERAL (
     SELECT coalesce(sum(r.asked / 1000 * 1000), 0)::bigint, coalesce(sum(r.refunded_bonus), 0)::bigint,
@@ -170,5 +204,5 @@ CROSS JOIN LATERAL (SELECT e.available_at <= greatest((SELECT loyalty._now()), m
 WHERE loyalty._is_visible(e.program) AND e.kind = 'hold';
 COMMENT ON VIEW loyalty.holds IS 'Every hold of points: held, captured, released or expired.';
 
-GRANT SELECT ON loyalty.balances, loyalty.ledger, loyalty.lots, loyalty.purchases, loyalty.holds
+GRANT SELECT ON loyalty.balances, loyalty.ledger, loyalty.lots, loyalty.purchases, loyalty.holds, loyalty.status_grants
     TO loyalty_report, loyalty_admin;

@@ -7,7 +7,7 @@ use super::calls::receipt::Receipt;
 use super::calls::{direct, holds, import};
 use super::ledger::Ledger;
 use super::policy::PointsPolicy;
-use super::report_rows::{LiabilityLine, MemberSummary, StatementLine};
+use super::report_rows::{LiabilityLine, MemberStatus, MemberSummary, StatementLine};
 use super::store::{self, StoredMember};
 use crate::document::{Id, Json, JsonBuf, Ranged, decode, encode};
 use crate::error::{Error, Result};
@@ -15,12 +15,14 @@ use crate::pg::{Db, Rows, check_interrupts, export, record};
 use crate::program::Program;
 use crate::time::{Interval, Timestamp};
 
-export!(process_buy_points, quote_points, buy_points, refund_purchase);
+export!(process_buy_points, refund_purchase);
 export!(earn_points, redeem_points, transfer_points, reverse_points, adjust_points, import_member);
 export!(hold_points, capture_hold, release_hold, expire_points);
+export!(member_status, grant_status);
 export!(balance, member_summary, statement, liability);
 
 record!(Purchase { accepted, reason, base, bonus, price_cents, bought_ytd, balance, replayed });
+record!(MemberStatus { status, until, points, next_status, points_to_next });
 record!(Receipt { accepted, reason, points, balance, replayed });
 
 const MAX_NOTE_BYTES: usize = 10_000;
@@ -28,18 +30,6 @@ const MAX_NOTE_BYTES: usize = 10_000;
 /// Prices a list of purchases, and reads and stores nothing.
 fn process_buy_points(_: &Db, input: Json) -> Result<JsonBuf> {
     encode(&decode::<PurchaseBatch>(input, "input")?.process(check_interrupts)?)
-}
-
-/// What `buy_points` would answer.
-fn quote_points(db: &Db, member: Id, points: Ranged<0>, program: Id) -> Result<Purchase> {
-    let program = Program::open(db, program)?;
-    let (ledger, member) = (Ledger::of(&program)?, StoredMember::load(&program, &member)?);
-    purchases::buy(&mut ledger.account(&member)?, ledger.policy(), points.0, None)
-}
-
-/// Sells whole thousands, or answers `too small` or `limit`.
-fn buy_points(db: &Db, member: Id, points: Ranged<0>, key: Id, program: Id) -> Result<Purchase> {
-    change(db, program, member, |account, policy| purchases::buy(account, policy, points.0, Some(&key)))
 }
 
 /// Takes back whole thousands of a purchase, with the bonus that the rest no longer qualifies for.
@@ -175,6 +165,27 @@ fn balance(db: &Db, member: Id, program: Id) -> Result<i64> {
 /// The member's row of `balances`, which the application cannot read itself.
 fn member_summary(db: &Db, member: Id, program: Id) -> Result<MemberSummary> {
     Ledger::of(&Program::open(db, program)?)?.summary(&member)
+}
+
+/// The member's status, when it ends, and how far the next one is.
+fn member_status(db: &Db, member: Id, at: Option<Timestamp>, program: Id) -> Result<MemberStatus> {
+    if let Some(instant) = at {
+        instant.to_utc().map_err(|error| error.at("at is out of range:"))?;
+    }
+    let program = Program::open(db, program)?;
+    Ledger::of(&program)?.member_status(&StoredMember::load(&program, &member)?, at)
+}
+
+/// Gives the member a status until an instant or for ever, in place of any earlier grant.
+fn grant_status(
+    db: &Db,
+    member: Id,
+    status: Option<Id>,
+    until: Option<Timestamp>,
+    program: Id,
+) -> Result<()> {
+    let until = until.unwrap_or(Timestamp::MAX);
+    Ledger::of(&Program::open(db, program)?)?.grant_status(&member, status.as_deref(), until)
 }
 
 /// The member's entries in `[since, until)`, between an opening and a closing line.

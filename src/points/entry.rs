@@ -16,7 +16,7 @@ pub struct EntryRequest {
     pub other_key: Option<String>,
     /// The order's id, or the key of the entry that this request ends or undoes.
     pub parent: Option<String>,
-    /// The other member of a transfer.
+    /// The other member of a transfer, or the buyer of a gift.
     pub counterparty: Option<String>,
     pub note: Option<String>,
     /// The call's remaining arguments, as a text that does not depend on any setting.
@@ -79,6 +79,8 @@ pub struct LedgerEntry {
     /// The end of a pending period, or a hold's deadline.
     pub available_at: Option<Timestamp>,
     pub purchase: PurchaseDetails,
+    /// The change in the part of an order's earned points that rules gave, which does not count toward status.
+    pub rule_points: i64,
 }
 
 impl LedgerEntry {
@@ -89,7 +91,7 @@ impl LedgerEntry {
 }
 
 /// What a purchase, its refund or an import of the year's purchases adds to an entry. Other entries have zeros.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PurchaseDetails {
     /// The year toward whose limit the purchase counts.
     pub year: i32,
@@ -101,6 +103,16 @@ pub struct PurchaseDetails {
     pub bought_ytd: i64,
     /// The version of the settings whose bonus tiers a refund of the purchase uses.
     pub settings_version: i32,
+    /// The offer in those settings on which a purchase was made.
+    pub offer: Option<String>,
+}
+
+/// A change in how many purchases count toward a buyer's limit of an offer.
+#[derive(Debug)]
+pub struct OfferUse {
+    pub buyer: String,
+    pub offer: String,
+    pub change: i64,
 }
 
 /// Points that count toward status or, when negative, stop counting.
@@ -117,4 +129,5 @@ pub struct UnsavedEntry {
     /// What the entry put into each lot or, when negative, took out. An entry with an `expires_at` has no moves.
     pub moves: Vec<LotPoints>,
     pub status_points: Vec<StatusPoints>,
+    pub offer_use: Option<OfferUse>,
 }

@@ -8,11 +8,10 @@ use std::rc::Rc;
 
 use super::account::{Account, AccountStore};
 use super::policy::PointsPolicy;
-use super::settings::{PointsSettings, Status};
+use super::settings::PointsSettings;
 use super::store::{self, StoredMember};
 use crate::error::{Error, Result};
 use crate::program::Program;
-use crate::time::Timestamp;
 
 /// The number of unwritten events at which applying them again in every call costs too much. A member with this many
 /// lapses has their balance summed from the live lots instead. A member with this many ended waits is written by
@@ -60,8 +59,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Does what `change` does, for a sender and a recipient. Both are locked before either is written, in the
-    /// order of their names so that two opposite transfers cannot deadlock.
+    /// Does what `change` does, for a sender and a recipient. Both are locked before either is written.
     pub fn change_both<T>(
         &self,
         sender_name: &str,
@@ -78,8 +76,7 @@ impl<'a> Ledger<'a> {
             if !sender_account.has_posted() {
                 return Ok(outcome);
             }
-            store::lock_member(self.program, sender_name.min(recipient_name))?;
-            store::lock_member(self.program, sender_name.max(recipient_name))?;
+            store::lock_both_members(self.program, sender_name, recipient_name)?;
             let (locked_sender, locked_recipient) = (load(sender_name)?, load(recipient_name)?);
             if locked_sender.is_unchanged_since(&sender) && locked_recipient.is_unchanged_since(&recipient) {
                 save_locked(&locked_sender, &sender_account)?;
@@ -117,14 +114,6 @@ impl<'a> Ledger<'a> {
             }
         }
         Ok(self.account(member)?.balance())
-    }
-
-    pub fn status(&self, member: &StoredMember) -> Result<Option<&Status>> {
-        if self.settings.status.is_empty() {
-            return Ok(None);
-        }
-        let since = self.policy().status_since(self.program.now())?;
-        Ok(self.settings.status.reached_by(member.status_points(since, Timestamp::MAX)?))
     }
 }
 

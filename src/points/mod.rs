@@ -1,8 +1,9 @@
 //! Buying points, and each member's ledger.
 //!
-//! A call enters at `api` or, from an order, at `orders` or `reservations`. `ledger` loads the member's `account`,
-//! one of `calls` changes the account in memory, and `store` writes the difference. `account` and `calls` know
-//! nothing of the database. `account/README.md` explains lots, waits, debt and the member's clock.
+//! A call enters at `api` or, from `checkout`, at `orders`, `reservations`, `rewards` or `selling`. `ledger` loads the
+//! member's `account`, one of `calls` changes the account in memory, and `store` writes the difference. `account` and
+//! `calls` know nothing of the database.
+//! `account/README.md` explains lots, waits, debt and the member's clock.
 
 mod account;
 mod api;
@@ -19,7 +20,9 @@ mod report_rows;
 mod reports;
 pub mod reservations;
 pub mod rewards;
+pub mod selling;
 pub mod settings;
+mod status;
 mod store;
 
 pub use store::faults::{Fault, find_faults};

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::calls;
-pub use super::calls::orders::OrderChange;
+pub use super::calls::orders::{EarnedPoints, OrderChange};
 use super::ledger::Ledger;
 pub use super::rates::{EarningRate, Redemption};
 use super::reservations::ReservedPoints;
@@ -66,8 +66,15 @@ pub fn read_member(
 }
 
 /// Takes the points that a new order redeems, and credits the points that the order earns.
-pub fn settle(program: &Program, member: &str, order_id: &str, redeemed: i64, earned: i64) -> Result<()> {
-    if redeemed == 0 && earned == 0 {
+pub fn settle(
+    program: &Program,
+    member: &str,
+    order_id: &str,
+    redeemed: i64,
+    earned: impl Into<EarnedPoints>,
+) -> Result<()> {
+    let earned = earned.into();
+    if redeemed == 0 && earned.is_zero() {
         return Ok(());
     }
     Ledger::of(program)?
@@ -75,8 +82,12 @@ pub fn settle(program: &Program, member: &str, order_id: &str, redeemed: i64, ea
 }
 
 /// Moves the points of a refund or an amendment. `program` has the settings under which added earnings lapse.
-pub fn revise(program: &Program, member: &str, change: &OrderChange) -> Result<()> {
-    if change.redeemed == 0 && change.earned == 0 {
+pub fn revise(
+    program: &Program,
+    member: &str,
+    change: &OrderChange<impl Copy + Into<EarnedPoints>>,
+) -> Result<()> {
+    if change.redeemed == 0 && change.earned.into().is_zero() {
         return Ok(());
     }
     Ledger::of(program)?.change(member, |account, policy| calls::orders::revise(account, policy, change))
@@ -102,10 +113,9 @@ pub fn standing_then(
     })
 }
 
-/// The status that the member's earnings before `instant` gave them then.
+/// The status that the member had just before `instant`.
 pub fn status_before(program: &Program, member: &str, instant: Timestamp) -> Result<Option<String>> {
     let ledger = Ledger::of(program)?;
-    let since = ledger.policy().status_since(instant)?;
-    let points = StoredMember::load(program, member)?.status_points(since, instant)?;
-    Ok(ledger.settings.status.reached_by(points).map(|status| status.name.clone()))
+    let status = ledger.status_before(&StoredMember::load(program, member)?, instant)?;
+    Ok(status.map(|status| status.name.clone()))
 }

@@ -1,13 +1,10 @@
-//! A program's settings together with its calendar: when points lapse, mature and stop counting.
+//! A program's settings together with its calendar: when points lapse and mature.
 
-use chrono::{Datelike, Months};
+use chrono::Datelike;
 
 use super::settings::PointsSettings;
 use crate::error::Result;
 use crate::time::{Calendar, Timestamp, add_months, out_of_range};
-
-/// How long an earning counts toward status.
-const STATUS_PERIOD: Months = Months::new(12);
 
 /// The points settings that a call works under, with their version and the program's calendar.
 #[derive(Clone, Copy)]
@@ -34,12 +31,5 @@ impl PointsPolicy<'_> {
     pub fn end_of_pending(&self, now: Timestamp) -> Result<Option<Timestamp>> {
         let days = self.settings.earn.as_ref().map(|earn| earn.pending_days.0).filter(|&days| days > 0);
         days.map(|days| self.calendar.add_months_and_days(now, 0, days)).transpose()
-    }
-
-    /// The instant after which earnings count toward status. The view `loyalty._balances` works out the same
-    /// instant in SQL, and the test `pgrx-tests/tests/points/forecast.rs` holds the two together.
-    pub fn status_since(&self, now: Timestamp) -> Result<Timestamp> {
-        let local = self.calendar.local(now)?.checked_sub_months(STATUS_PERIOD);
-        self.calendar.instant(local.ok_or_else(out_of_range)?)
     }
 }

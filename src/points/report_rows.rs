@@ -1,4 +1,4 @@
-//! The rows of a member's summary and statement, and of the liability report.
+//! The rows of a member's summary, status and statement, and of the liability report.
 
 use crate::money::Cents;
 use crate::time::Timestamp;
@@ -16,6 +16,15 @@ pub struct MemberSummary {
     pub next_expiry_at: Option<Timestamp>,
     pub next_expiry_points: i64,
     pub program: String,
+}
+
+/// The SQL type `loyalty.status_standing`.
+pub struct MemberStatus {
+    pub status: Option<String>,
+    pub until: Option<Timestamp>,
+    pub points: i64,
+    pub next_status: Option<String>,
+    pub points_to_next: Option<i64>,
 }
 
 /// The SQL type `loyalty.statement_line`.

@@ -10,12 +10,17 @@ use crate::time::Timestamp;
 
 impl Ledger<'_> {
     pub fn summary(&self, member: &str) -> Result<MemberSummary> {
-        Ok(store::reports::summary(self.program, member)?.unwrap_or_else(|| MemberSummary {
+        let mut summary = store::reports::summary(self.program, member)?.unwrap_or_else(|| MemberSummary {
             member: member.to_owned(),
-            status: self.settings.status.reached_by(0).map(|status| status.name.clone()),
             program: self.program.name().to_owned(),
             ..MemberSummary::default()
-        }))
+        });
+        // A member can have a status before their first entry, and so before they have a row in the view.
+        if !self.settings.status.is_empty() {
+            let status = self.status(&StoredMember::load(self.program, member)?)?;
+            summary.status = status.map(|status| status.name.clone());
+        }
+        Ok(summary)
     }
 
     /// Emits the lines of a statement. Lapses that are due but unwritten follow the stored entries, where they

@@ -1,7 +1,7 @@
 //! What a reservation needs of points. The caller has locked the member.
 
 use super::account::Account;
-use super::calls;
+use super::calls::{self, orders::EarnedPoints};
 use super::ledger::Ledger;
 use super::lot::WaitId;
 use super::store::StoredMember;
@@ -48,8 +48,9 @@ pub fn settle(
     order_id: &str,
     reserved: ReservedPoints,
     redeemed: i64,
-    earned: i64,
+    earned: impl Into<EarnedPoints>,
 ) -> Result<()> {
+    let earned = earned.into();
     Ledger::of(program)?.change(member, |account, policy| {
         calls::reservations::settle(account, policy, order_id, reserved.wait(), redeemed, earned)
     })

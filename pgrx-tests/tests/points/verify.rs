@@ -20,10 +20,10 @@ const DAMAGE: [(&str, &str, &str); 19] = [
     ("source", "the bonus points", "UPDATE _entries SET bought = NULL, bonus = bought WHERE key = 'redeem'"),
     (
         "lot",
-        "off from the journal by 0 bought, 1 bonus",
+        "off from the ledger by 0 bought, 1 bonus",
         "UPDATE _members SET head_bonus = head_bonus + 1 WHERE member = 'm'",
     ),
-    ("lot", "off from the journal", "UPDATE _lots SET expires_at = '2040-01-01' WHERE member = 'm'"),
+    ("lot", "off from the ledger", "UPDATE _lots SET expires_at = '2040-01-01' WHERE member = 'm'"),
     ("lot", "is negative", "UPDATE _lots SET other = -1 WHERE member = 'm'"),
     ("lot", "would never be spent", "UPDATE _members SET head_lot = 99 WHERE member = 'm'"),
     ("hold", "stored 40, expected 41", "UPDATE _entries SET asked = 41 WHERE key = 'hold'"),

@@ -1,25 +1,15 @@
-//! The SQL functions that write settings and price rules. They are here because several areas each check a part.
+//! The SQL functions that write price rules. They are here because several areas each check a part.
 
-use crate::document::{Id, Json, View, unknown_key};
+use crate::document::{Id, Json};
 use crate::eligibility;
 use crate::error::{Error, Result, quoted};
 use crate::pg::{Db, export};
 use crate::points::settings::PointsSettings;
 use crate::pricing::rule::Definition;
 use crate::pricing::versions::Author;
-use crate::program::{Program, ProgramSettings, Section};
+use crate::program::Program;
 
-export!(configure_program, create_price_rule, update_price_rule, define_price_rule);
-
-fn configure_program(db: &Db, settings: Json, program: Id) -> Result<i32> {
-    let known = [&ProgramSettings::KEYS[..], &PointsSettings::KEYS[..]].concat();
-    if let View::Object(mut entries) = settings.view()
-        && let Some((key, _)) = entries.find(|(key, _)| !known.contains(key))
-    {
-        return Err(unknown_key("settings", key, &known));
-    }
-    Program::configure(db, &program, settings, |document| PointsSettings::read(document).map(drop))
-}
+export!(create_price_rule, update_price_rule, define_price_rule);
 
 fn create_price_rule(db: &Db, name: Id, definition: Json, program: Id) -> Result<i64> {
     Author { program: &Program::open_for_change(db, program)?, name: &name, check }.create(definition)

@@ -11,4 +11,5 @@ mod reports;
 mod require;
 mod reservations;
 mod results;
+mod settings;
 mod unrecorded;

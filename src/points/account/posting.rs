@@ -79,7 +79,13 @@ impl Account<'_> {
             expires_at: draft.expires_at,
             available_at: draft.available_at,
             purchase: draft.purchase,
+            rule_points: draft.rule_points,
         };
-        UnsavedEntry { entry, moves: draft.moves, status_points: draft.status_points }
+        UnsavedEntry {
+            entry,
+            moves: draft.moves,
+            status_points: draft.status_points,
+            offer_use: draft.offer_use,
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::loaded::LoadedLots;
 use super::stored::{AccountStore, MemberRow};
 use crate::error::Result;
 use crate::money;
-use crate::points::entry::{PurchaseDetails, StatusPoints, UnsavedEntry};
+use crate::points::entry::{OfferUse, PurchaseDetails, StatusPoints, UnsavedEntry};
 use crate::points::lot::{LotPoints, PointsBySource};
 use crate::time::Timestamp;
 
@@ -45,7 +45,9 @@ pub(super) struct EntryDraft {
     pub expires_at: Option<Timestamp>,
     pub available_at: Option<Timestamp>,
     pub purchase: PurchaseDetails,
+    pub rule_points: i64,
     pub status_points: Vec<StatusPoints>,
+    pub offer_use: Option<OfferUse>,
 }
 
 impl<'a> Account<'a> {
@@ -142,6 +144,20 @@ impl<'a> Account<'a> {
         }
         self.draft.purchase = purchase;
         Ok(())
+    }
+
+    /// Makes the next entry count toward a buyer's limit of an offer, or give a use back.
+    pub fn record_offer_use(&mut self, offer_use: OfferUse) {
+        self.draft.offer_use = Some(offer_use);
+    }
+
+    /// Notes that the next entry changes an order's earned points by `total`, and by `rule_points` the part of them
+    /// that rules gave. The rest counts toward status.
+    pub fn record_order_earning(&mut self, placed_at: Timestamp, total: i64, rule_points: i64) {
+        self.draft.rule_points = rule_points;
+        if total != rule_points {
+            self.record_status_points(placed_at, total - rule_points);
+        }
     }
 
     /// Makes the next entry count toward status.

@@ -1,8 +1,11 @@
 //! The entries of an order, its refunds and its amendments. They have no key of their own: `checkout` makes sure that
 //! each happens once.
 
+use std::mem;
+
 use super::receipt::INSUFFICIENT;
 use crate::error::{Error, Result};
+use crate::money;
 use crate::points::account::{Account, inconsistent};
 use crate::points::entry::{EntryRequest, LedgerEntry};
 use crate::points::kind::EntryKind;
@@ -16,37 +19,64 @@ pub fn insufficient(needed: i64, balance: i64) -> Error {
         .hint("Lower the cart's redeem_points.")
 }
 
+/// What an order earns, or a change in that, in its two parts. A plain number is all `for_status`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct EarnedPoints {
+    /// Earned at the program's rate, with the status's bonus.
+    pub for_status: i64,
+    /// Given by rules. These points are pending and lapse with the others, but do not count toward status.
+    pub from_rules: i64,
+}
+
+impl EarnedPoints {
+    pub fn is_zero(self) -> bool {
+        self == Self::default()
+    }
+
+    fn total(self) -> Result<i64> {
+        money::add(self.for_status, self.from_rules, "the points earned")
+    }
+}
+
+impl From<i64> for EarnedPoints {
+    fn from(for_status: i64) -> Self {
+        Self { for_status, from_rules: 0 }
+    }
+}
+
 /// Takes the points that a new order redeems, and then credits the points that the order earns.
 pub fn settle(
     account: &mut Account,
     policy: PointsPolicy,
     order_id: &str,
     redeemed: i64,
-    earned: i64,
+    earned: EarnedPoints,
 ) -> Result<()> {
     if redeemed > 0 {
         redeem(account, EntryRequest::new(EntryKind::OrderRedeem, redeemed).with_parent(order_id))?;
     }
-    if earned > 0 {
+    let total = earned.total()?;
+    if total > 0 {
         let now = account.now();
-        account.credit(PointsBySource::earned(earned), policy.expiry(now)?, policy.end_of_pending(now)?)?;
-        account.record_status_points(now, earned);
-        account.post(EntryRequest::new(EntryKind::OrderEarn, earned).with_parent(order_id))?;
+        account.credit(PointsBySource::earned(total), policy.expiry(now)?, policy.end_of_pending(now)?)?;
+        account.record_order_earning(now, total, earned.from_rules);
+        account.post(EntryRequest::new(EntryKind::OrderEarn, total).with_parent(order_id))?;
     }
     Ok(())
 }
 
 /// What a refund or an amendment does to an order's points. A negative number undoes what the order did.
-pub struct OrderChange<'a> {
+pub struct OrderChange<'a, E = i64> {
     pub order_id: &'a str,
     pub key: &'a str,
     /// The order's earnings count toward status from this instant, whenever they are added.
     pub placed_at: Timestamp,
     pub redeemed: i64,
-    pub earned: i64,
+    /// A number or `EarnedPoints`, whose two parts may differ in sign.
+    pub earned: E,
 }
 
-impl OrderChange<'_> {
+impl<E> OrderChange<'_, E> {
     fn request(&self, kind: EntryKind, points: i64) -> EntryRequest {
         EntryRequest::new(kind, points).with_parent(self.order_id).with_other_key(self.key)
     }
@@ -54,8 +84,12 @@ impl OrderChange<'_> {
 
 /// Moves the redeemed points and then the earned points. In the other order, one refund could both cause a debt
 /// and pay it. `policy` is the one under which the order was priced.
-pub fn revise(account: &mut Account, policy: PointsPolicy, change: &OrderChange) -> Result<()> {
-    let &OrderChange { order_id, placed_at, redeemed, earned, .. } = change;
+pub fn revise(
+    account: &mut Account,
+    policy: PointsPolicy,
+    change: &OrderChange<impl Copy + Into<EarnedPoints>>,
+) -> Result<()> {
+    let &OrderChange { order_id, redeemed, .. } = change;
     if redeemed > 0 {
         redeem(account, change.request(EntryKind::OrderRedeem, redeemed))?;
     }
@@ -64,21 +98,35 @@ pub fn revise(account: &mut Account, policy: PointsPolicy, change: &OrderChange)
         account.undo_debit(&part.entry, part.undone_before, part.points)?;
         account.post(change.request(EntryKind::OrderReturn, part.points))?;
     }
-    if earned > 0 {
+    revise_earning(account, policy, change)
+}
+
+/// Only the sum of the two parts moves, so that trading one part for the other takes no points from the member.
+fn revise_earning(
+    account: &mut Account,
+    policy: PointsPolicy,
+    change: &OrderChange<impl Copy + Into<EarnedPoints>>,
+) -> Result<()> {
+    let (order_id, placed_at, earned): (_, _, EarnedPoints) =
+        (change.order_id, change.placed_at, change.earned.into());
+    let (total, mut rule_points) = (earned.total()?, earned.from_rules);
+    if total > 0 {
+        let earlier = account.store().children(order_id, &[EntryKind::OrderEarn])?;
         let (expires_at, available_at) =
-            match account.store().children(order_id, &[EntryKind::OrderEarn])?.pop() {
-                Some(LedgerEntry { expires_at: Some(expires_at), available_at, .. }) => {
-                    (expires_at, available_at)
-                }
-                _ => (policy.expiry(placed_at)?, policy.end_of_pending(placed_at)?),
+            match earlier.iter().rev().find_map(|entry| Some((entry.expires_at?, entry.available_at))) {
+                Some(dates) => dates,
+                None => (policy.expiry(placed_at)?, policy.end_of_pending(placed_at)?),
             };
-        account.credit(PointsBySource::earned(earned), expires_at, available_at)?;
-        account.record_status_points(placed_at, earned);
-        account.post(change.request(EntryKind::OrderEarn, earned))?;
+        account.credit(PointsBySource::earned(total), expires_at, available_at)?;
     }
-    for part in parts_to_undo(account, order_id, [EntryKind::OrderEarn, EntryKind::OrderRevoke], -earned)? {
+    // A trade of equal parts makes an entry of 0 points, to which the change in status points belongs.
+    if total >= 0 && !earned.is_zero() {
+        account.record_order_earning(placed_at, total, rule_points);
+        account.post(change.request(EntryKind::OrderEarn, total))?;
+    }
+    for part in parts_to_undo(account, order_id, [EntryKind::OrderEarn, EntryKind::OrderRevoke], -total)? {
         account.undo_credit(&part.entry, PointsBySource::earned(part.points))?;
-        account.record_status_points(placed_at, -part.points);
+        account.record_order_earning(placed_at, -part.points, mem::take(&mut rule_points));
         account.post(change.request(EntryKind::OrderRevoke, part.points))?;
     }
     Ok(())

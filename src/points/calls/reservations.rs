@@ -1,6 +1,6 @@
 //! Setting an order's points aside, and spending them when the order is confirmed.
 
-use super::orders::{self, insufficient};
+use super::orders::{self, EarnedPoints, insufficient};
 use crate::error::Result;
 use crate::points::account::Account;
 use crate::points::entry::EntryRequest;
@@ -21,7 +21,7 @@ pub fn settle(
     order_id: &str,
     reserved: WaitId,
     redeemed: i64,
-    earned: i64,
+    earned: EarnedPoints,
 ) -> Result<()> {
     if redeemed > 0 {
         require_points(account, Some(reserved), redeemed)?;

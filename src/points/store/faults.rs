@@ -31,7 +31,8 @@ pub fn find_faults(program: &Program, mut each: impl FnMut(Fault) -> Result<()>)
                FROM loyalty._entries WHERE program = $1 AND kind IN ('transfer_out', 'transfer_in')) both_sides
          GROUP BY sender, key HAVING sum(points) <> 0"
     );
-    program.db.stream(uneven_transfers, (program.name(),), each)
+    program.db.stream(uneven_transfers, (program.name(),), &mut each)?;
+    program.db.stream(sql!(include_str!("offer_faults.sql")), (program.name(),), each)
 }
 
 /// The member who starts the next batch, or `None` if the batch that starts with `first` is the last.

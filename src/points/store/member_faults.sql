@@ -5,7 +5,7 @@ WITH members AS MATERIALIZED (
     SELECT * FROM loyalty._members WHERE program = $1 AND member >= $2 AND (member < $3 OR $3 IS NULL)
 ), entries AS MATERIALIZED (
     SELECT member, kind, key, parent, asked, sequence, points, bought, bonus, earned, other, expires_at, available_at,
-           allowance, year
+           allowance, year, rule_points
     FROM loyalty._entries WHERE program = $1 AND member >= $2 AND (member < $3 OR $3 IS NULL)
 ), lot_moves AS (
     SELECT * FROM loyalty._lot_moves WHERE program = $1 AND member >= $2 AND (member < $3 OR $3 IS NULL)
@@ -50,22 +50,22 @@ WITH members AS MATERIALIZED (
 )
 SELECT f.check_name, d.member, format('%s by %s', f.fault, f.drift)
 FROM drift d, LATERAL (VALUES
-    ('balance', 'the total of points is off from the journal', d.total),
+    ('balance', 'the total of points is off from the ledger', d.total),
     ('balance', 'the spendable points are off from the lots', d.spendable),
     ('balance', 'the pending and held points are off from the lots', d.reserved),
-    ('sequence', 'the number of entries is off from the journal', d.entries),
+    ('sequence', 'the number of entries is off from the ledger', d.entries),
     ('sequence', 'the sum of the entries'' numbers is off', d.numbers),
-    ('yearly_total', 'the latest year with a purchase is off from the journal', d.year),
-    ('yearly_total', 'the year''s bought points are off from the journal', d.bought_in_year),
-    ('source', 'the bought points are off from the journal', d.bought),
-    ('source', 'the bonus points are off from the journal', d.bonus),
-    ('source', 'the earned points are off from the journal', d.earned),
-    ('source', 'the other points are off from the journal', d.other)) f (check_name, fault, drift)
+    ('yearly_total', 'the latest year with a purchase is off from the ledger', d.year),
+    ('yearly_total', 'the year''s bought points are off from the ledger', d.bought_in_year),
+    ('source', 'the bought points are off from the ledger', d.bought),
+    ('source', 'the bonus points are off from the ledger', d.bonus),
+    ('source', 'the earned points are off from the ledger', d.earned),
+    ('source', 'the other points are off from the ledger', d.other)) f (check_name, fault, drift)
 WHERE f.drift <> 0
 
 UNION ALL
 SELECT 'lot', member,
-       format('the lot of entry %s is off from the journal by %s bought, %s bonus, %s earned and %s other points',
+       format('the lot of entry %s is off from the ledger by %s bought, %s bonus, %s earned and %s other points',
               lot, coalesce(sum(bought), 0), coalesce(sum(bonus), 0), coalesce(sum(earned), 0),
               coalesce(sum(other), 0))
 FROM (
@@ -126,11 +126,25 @@ SELECT 'status_points', member,
 FROM (
     SELECT member, sequence, points AS stored, 0 AS expected, false AS is_import FROM status_points
     UNION ALL
-    SELECT member, sequence, 0, CASE kind WHEN 'order_earn' THEN asked ELSE -asked END, kind = 'import'
+    SELECT member, sequence, 0,
+           coalesce(CASE kind WHEN 'order_earn' THEN asked ELSE -asked END, 0)::numeric - coalesce(rule_points, 0),
+           kind = 'import'
     FROM entries WHERE kind IN ('order_earn', 'order_revoke', 'import')
 ) both_sides
 GROUP BY member, sequence
 HAVING sum(stored) <> sum(expected) AND NOT bool_or(is_import)
+
+UNION ALL
+SELECT 'status_points', member,
+       format('%s points more were taken of order %L than its rules gave', -sum(rule_points), parent)
+FROM entries WHERE rule_points IS NOT NULL
+GROUP BY member, parent
+HAVING sum(rule_points) < 0
+
+UNION ALL
+SELECT 'status_grant', member, 'the granted status lacks its name, its start or its end, or ends before it starts'
+FROM members
+WHERE num_nonnulls(granted_status, granted_until, granted_at) IN (1, 2) OR granted_until <= granted_at
 
 UNION ALL
 SELECT 'reversal', member, format('%s points more were undone of %L than it moved', -sum(points), original)

@@ -33,12 +33,20 @@ thread_local! {
 macro_rules! select_member {
     ($condition:literal) => {
         sql!(concat!(
-            "SELECT ctid, reservations, sequence, balance, reserved, clock, wakes_at, year, bought_in_year,
+            "SELECT ctid, reservations, granted_status, granted_until, granted_at,
+                    sequence, balance, reserved, clock, wakes_at, year, bought_in_year,
                     head_expires_at, head_lot, head_bought, head_bonus, head_earned, head_other
              FROM loyalty._members WHERE program = $1 AND member = $2 ",
             $condition
         ))
     };
+}
+
+/// A status that an admin has given a member. It is in the member's row, so that an order reads it with no query.
+pub struct StatusGrant {
+    pub status: String,
+    pub until: Timestamp,
+    pub granted_at: Timestamp,
 }
 
 /// A member's row as it was read, and the way to read and write the member's other rows.
@@ -49,6 +57,7 @@ pub struct StoredMember<'a> {
     ctid: Option<Tid>,
     /// How many times a reservation has been made or extended for the member, with `None` for 0.
     reservation_count: Option<i64>,
+    pub grant: Option<StatusGrant>,
     pub row: MemberRow,
 }
 
@@ -61,14 +70,15 @@ impl<'a> StoredMember<'a> {
         if found.is_none() {
             found = db.read_one(select_member!(""), (program.name(), name))?;
         }
-        Ok(match found {
-            Some(Joined((ctid, reservation_count), row)) => {
-                Self { program, name, ctid: Some(ctid), reservation_count, row }
-            }
-            None => {
-                Self { program, name, ctid: None, reservation_count: None, row: MemberRow::UNKNOWN_MEMBER }
-            }
-        })
+        let Some(Joined((ctid, reservation_count, status, until, granted_at), row)) = found else {
+            let row = MemberRow::UNKNOWN_MEMBER;
+            return Ok(Self { program, name, ctid: None, reservation_count: None, grant: None, row });
+        };
+        let grant = match (status, until, granted_at) {
+            (Some(status), Some(until), Some(granted_at)) => Some(StatusGrant { status, until, granted_at }),
+            _ => None,
+        };
+        Ok(Self { program, name, ctid: Some(ctid), reservation_count, grant, row })
     }
 
     /// Whether the member's points are as they were when `earlier` was read. A reservation makes no entry, and can
@@ -127,6 +137,12 @@ pub struct MemberLock {
 /// that waited for the lock would go on to read sums from its older snapshot.
 pub fn lock_member(program: &Program, name: &str) -> Result<MemberLock> {
     lock_and_count(program, name, 0)
+}
+
+/// Locks two members in the order of their names, so that two opposite calls cannot deadlock.
+pub fn lock_both_members(program: &Program, one: &str, other: &str) -> Result<()> {
+    lock_member(program, one.min(other))?;
+    lock_member(program, one.max(other)).map(drop)
 }
 
 /// Locks a member, and counts one more reservation for them.

@@ -6,6 +6,10 @@ mod members;
 mod read;
 pub mod reports;
 pub mod settings;
+mod status;
 mod write;
 
-pub use members::{MemberLock, StoredMember, lock_member, lock_member_to_reserve, lock_members_due};
+pub use members::{
+    MemberLock, StatusGrant, StoredMember, lock_both_members, lock_member, lock_member_to_reserve,
+    lock_members_due,
+};

@@ -18,7 +18,7 @@ macro_rules! select_entries {
             "SELECT kind, asked, key, other_key, parent, counterparty, note, arguments,
                     sequence, points, bought, bonus, earned, other, balance, effective_at, created_at,
                     expires_at, available_at, year, allowance, price_cents, refunded_bonus, bought_ytd,
-                    settings_version
+                    settings_version, offer, rule_points
              FROM loyalty._entries WHERE program = $1 AND member = $2 AND ",
             $condition
         ))
@@ -114,13 +114,11 @@ impl AccountStore for StoredMember<'_> {
 }
 
 impl StoredMember<'_> {
-    /// The status points earned between two instants. The sum stops at the largest `bigint`, which reaches any status.
-    pub fn status_points(&self, since: Timestamp, until: Timestamp) -> Result<i64> {
-        let query = sql!(
-            "SELECT least(coalesce(sum(points), 0), $4)::bigint FROM loyalty._status_points
-             WHERE program = $1 AND member = $2 AND earned_at > $3 AND earned_at < $5"
-        );
-        Ok(self.program.db.read_one(query, self.parameters((since, i64::MAX, until)))?.unwrap_or(0))
+    /// How many of the purchases that the member has paid for count toward an offer's `per_member_limit`.
+    pub fn offer_uses(&self, offer: &str) -> Result<i64> {
+        let query =
+            sql!("SELECT uses FROM loyalty._offer_uses WHERE program = $1 AND member = $2 AND offer = $3");
+        Ok(self.program.db.read_one(query, self.parameters((offer,)))?.unwrap_or(0))
     }
 
     /// The balance as the `balances` view works it out, from every live lot.
@@ -159,7 +157,9 @@ impl FromRow for LedgerEntry {
                 refunded_bonus: zero_if_null(columns)?,
                 bought_ytd: zero_if_null(columns)?,
                 settings_version: columns.take::<Option<i32>>()?.unwrap_or(0),
+                offer: columns.take()?,
             },
+            rule_points: zero_if_null(columns)?,
         })
     }
 }

@@ -34,10 +34,11 @@ report_row!(MemberSummary {
 report_row!(StatementLine { effective_at, kind, points, balance, key, order_id, note });
 report_row!(LiabilityLine { source, outstanding, value_cents, issued, redeemed, lapsed, revoked, debt });
 
+/// The member's row of `balances`, with no status yet.
 pub fn summary(program: &Program, member: &str) -> Result<Option<MemberSummary>> {
     let query = sql!(
-        "SELECT member, available, pending, held, debt, bought_ytd, status, next_expiry_at, next_expiry_points,
-                program
+        "SELECT member, available, pending, held, debt, bought_ytd, NULL::text, next_expiry_at,
+                next_expiry_points, program
          FROM loyalty._balances WHERE program = $1 AND member = $2"
     );
     program.db.read_one(query, (program.name(), member))

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::pg::row::{Joined, RowWriter, ToRow};
 use crate::pg::sql;
 use crate::points::account::{Account, RowChange};
-use crate::points::entry::{LedgerEntry, StatusPoints, UnsavedEntry};
+use crate::points::entry::{LedgerEntry, OfferUse, StatusPoints, UnsavedEntry};
 use crate::points::lot::{LotId, LotPoints, WaitId};
 
 impl StoredMember<'_> {
@@ -28,16 +28,16 @@ impl StoredMember<'_> {
         Ok(true)
     }
 
-    fn append(&self, UnsavedEntry { entry, moves, status_points }: &UnsavedEntry) -> Result<()> {
+    fn append(&self, UnsavedEntry { entry, moves, status_points, offer_use }: &UnsavedEntry) -> Result<()> {
         let db = self.program.db;
         let query = sql!(
             "INSERT INTO loyalty._entries (
                  program, member, kind, asked, key, other_key, parent, counterparty, note, arguments,
                  sequence, points, bought, bonus, earned, other, balance, effective_at, created_at,
                  expires_at, available_at, year, allowance, price_cents, refunded_bonus, bought_ytd,
-                 settings_version)
+                 settings_version, offer, rule_points)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
-                     $20, $21, $22, $23, $24, $25, $26, $27)"
+                     $20, $21, $22, $23, $24, $25, $26, $27, $28, $29)"
         );
         db.write(query, self.parameters(EntryRow(entry)))?;
         for &part in moves {
@@ -54,6 +54,13 @@ impl StoredMember<'_> {
                  VALUES ($1, $2, $3, $4, $5)"
             );
             db.write(query, self.parameters((earned_at, entry.sequence, points)))?;
+        }
+        if let Some(OfferUse { buyer, offer, change }) = offer_use {
+            let query = sql!(
+                "INSERT INTO loyalty._offer_uses AS stored (program, member, offer, uses) VALUES ($1, $2, $3, $4)
+                 ON CONFLICT (program, member, offer) DO UPDATE SET uses = stored.uses + $4"
+            );
+            db.write(query, (self.program.name(), buyer, offer, change))?;
         }
         Ok(())
     }
@@ -129,6 +136,8 @@ impl ToRow for EntryRow<'_> {
             null_if_zero(purchase.refunded_bonus),
             null_if_zero(purchase.bought_ytd),
             null_if_zero(purchase.settings_version),
+            &purchase.offer,
+            null_if_zero(entry.rule_points),
         )
             .write(columns)
     }

@@ -82,14 +82,19 @@ fn make_call(store: &MemoryStore, account: &mut Account, step: TimedCall, key: &
     let (points, now) = (step.points, account.now());
     let in_days = |days: i64| Timestamp(now.0 + days * DAY);
     match step.call {
-        Call::Buy => shown(purchases::buy(account, policy, points, Some(key))),
+        Call::Buy => {
+            let request = purchases::PurchaseRequest { points, key: Some(key), ..Default::default() };
+            shown(purchases::buy(account, policy, request, || Ok(None)))
+        }
         Call::Earn { days } => shown(direct::earn(account, policy, points, key, None, Some(in_days(days)))),
         Call::Import { days } => {
             let lots = json!([{"points": points, "expires_at": in_days(days).to_string()}, {"points": 7}]);
             let (lots, options) = (Vec::deserialize(&lots).unwrap(), from_value(json!({})).unwrap());
             shown(import::import(account, policy, key, &lots, &options))
         }
-        Call::Order => shown(orders::settle(account, policy, key, account.balance().clamp(0, 50), points)),
+        Call::Order => {
+            shown(orders::settle(account, policy, key, account.balance().clamp(0, 50), points.into()))
+        }
         Call::Redeem => shown(direct::redeem(account, points, key, None)),
         Call::Hold { days } => {
             shown(holds::hold(account, policy, points, key, Interval { months: 0, days, micros: 0 }))

@@ -136,7 +136,7 @@ impl AccountStore for MemoryStore {
     }
 
     fn bought_in(&self, year: i32) -> Result<i64> {
-        let purchases = self.entries.iter().map(|entry| entry.purchase);
+        let purchases = self.entries.iter().map(|entry| &entry.purchase);
         Ok(purchases.filter(|purchase| purchase.year == year).map(|purchase| purchase.bought_change).sum())
     }
 }
