@@ -38,10 +38,12 @@ fn a_reward_shows_in_the_reports_and_cannot_be_reversed() {
             "SELECT kind, points, balance, key, note FROM loyalty.statement('ann', '-infinity', 'infinity')"
         ),
         [
+            "opening|0|0|NULL|NULL",
             "earn|1000|1000|start|NULL",
             "reward|-400|600|a|reward",
             "reward|-400|200|b|reward",
-            "reward_return|400|600|b|reward"
+            "reward_return|400|600|b|reward",
+            "closing|0|600|NULL|NULL"
         ]
     );
     let liability = "SELECT outstanding, issued, redeemed FROM loyalty.liability('2027-01-01', '2028-01-01')";
