@@ -51,7 +51,8 @@ impl<'r> IssuingRule<'r> {
 
     fn of(rule: &'r Rule) -> Option<Self> {
         let (family, issue) = (rule.stored?.family, rule.definition.issue.as_deref()?);
-        Some(Self { name: &rule.name, family, issue, balance_cents: rule.definition.code_balance() })
+        let balance_cents = rule.definition.fixed_amount().filter(|_| rule.definition.keep_balance);
+        Some(Self { name: &rule.name, family, issue, balance_cents })
     }
 
     /// Stores a new code. Gives `None`, and stores nothing, if `origin` has made a code already.
