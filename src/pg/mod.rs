@@ -69,6 +69,8 @@ pub fn init() {
     backend::database::watch_enums();
     backend::memo::watch_transactions();
     backend::reloads::watch_relations();
+    // The clock's setting comes last: it reserves the prefix, which drops the values of settings not yet defined.
+    call::actor::define_setting();
     call::clock::define_setting();
     user::released_locks::watch_rollbacks();
 }

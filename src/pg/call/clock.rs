@@ -6,23 +6,15 @@ use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_sys};
 
 use super::db::Db;
 use crate::error::{Error, Result, quoted};
+use crate::pg::ffi::settings::is_defined;
 use crate::pg::value::input::{ParsedType, try_parse};
 use crate::time::Timestamp;
 
 const SETTING: &CStr = c"loyalty.now";
 
-/// Defines `loyalty.now`, unless it is defined already. A connection that lives through an update of the extension
-/// loads two versions of the library, and the first has defined the setting.
 pub fn define_setting() {
     static VALUE: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c""));
-    // SAFETY: both look-ups are told to allow for a setting that does not exist.
-    let is_defined = unsafe {
-        !pg_sys::GetConfigOption(SETTING.as_ptr(), true, false).is_null()
-            && pg_sys::GetConfigOptionFlags(SETTING.as_ptr(), true).cast_unsigned()
-                & pg_sys::GUC_CUSTOM_PLACEHOLDER
-                == 0
-    };
-    if is_defined {
+    if is_defined(SETTING) {
         return;
     }
     GucRegistry::define_string_guc(

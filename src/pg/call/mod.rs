@@ -1,5 +1,6 @@
 //! `Db`: one call of a SQL function, with its caller, clock, snapshot and subtransactions.
 
+pub mod actor;
 pub mod clock;
 pub mod db;
 pub mod identity;

@@ -118,6 +118,18 @@ pub fn restore_standard_sql() {
     }
 }
 
+/// Whether a library has defined the setting. A connection that lives through an update of the extension loads two
+/// versions of the library, and the second must not define the first's settings again.
+pub fn is_defined(name: &CStr) -> bool {
+    // SAFETY: both look-ups are told to allow for a setting that does not exist.
+    unsafe {
+        !pg_sys::GetConfigOption(name.as_ptr(), true, false).is_null()
+            && pg_sys::GetConfigOptionFlags(name.as_ptr(), true).cast_unsigned()
+                & pg_sys::GUC_CUSTOM_PLACEHOLDER
+                == 0
+    }
+}
+
 pub fn current_value(name: &CStr) -> CString {
     // SAFETY: the C function returns a C string, which is copied, or null.
     unsafe {
