@@ -4,13 +4,18 @@ use std::cell::Cell;
 
 use super::claim::Claim;
 use super::counter::{MAX_SLOTS, Slot};
+use super::gathering::{self, Offer};
 use super::plan::{Plan, Way};
+use super::remembered;
 use super::store::{self, CounterRow};
 use crate::error::Result;
 use crate::pg::{Ending, SubtransactionError, lane};
 use crate::program::Program;
 
 const SERIALIZATION_FAILURE: &str = "40001";
+/// Advisory locks take shared memory. A transaction that has made so many rows under them, as an import of years of
+/// orders does, goes on by locking whole counters.
+const MAX_SLOT_LOCKS: u32 = 256;
 
 pub enum Attempt {
     /// Every plan worked. These are the rows that each plan wrote.
@@ -36,7 +41,7 @@ pub enum OnStaleRow {
 }
 
 pub fn attempt(program: &Program, plans: &[Plan], on_stale_row: OnStaleRow) -> Result<Attempt> {
-    let writer = Writer { program, under_way: Cell::new(None) };
+    let writer = Writer { program, under_way: Cell::new(None), slot_locks: Cell::new(0) };
     let lane = Cell::new(0);
     let outcome = program.db.try_subtransaction(|| {
         lane.set(lane::choose(MAX_SLOTS));
@@ -50,6 +55,7 @@ pub fn attempt(program: &Program, plans: &[Plan], on_stale_row: OnStaleRow) -> R
     match (outcome, writer.under_way.get()) {
         (Ok(taken @ Attempt::Taken(_)), _) => {
             lane::keep(lane.get());
+            remembered::add_slot_locks(writer.slot_locks.get());
             Ok(taken)
         }
         (Ok(failed), _) => Ok(failed),
@@ -81,6 +87,8 @@ struct Writer<'a> {
     program: &'a Program<'a>,
     /// After an error, this tells which write raised it.
     under_way: Cell<Option<MovableWrite>>,
+    /// How many advisory locks this attempt has taken to make rows.
+    slot_locks: Cell<u32>,
 }
 
 impl Writer<'_> {
@@ -117,10 +125,24 @@ impl Writer<'_> {
                 updated => updated,
             },
             Way::FirstFree(slots) => self.take_first_free(index, claim, slots)?,
+            Way::Gather(offers) => return self.gather(index, claim, offers),
             Way::WaitFor(slot) => store::take_waiting(program, claim, *slot)?,
             Way::LockAll => return lock_and_deal(program, claim),
         };
         Ok(row.map(|row| vec![row]))
+    }
+
+    fn gather(&self, plan: usize, claim: &Claim, offers: &[Offer]) -> Result<Option<Vec<CounterRow>>> {
+        gathering::gather(offers, claim, |offer, part| {
+            let needs_lock = !offer.has_row && claim.counter.key.holder.is_none();
+            if needs_lock && remembered::slot_locks() + self.slot_locks.get() >= MAX_SLOT_LOCKS {
+                return Ok(None);
+            }
+            self.under_way.set(Some(MovableWrite::Quota { plan, slot: offer.state.slot }));
+            let row = gathering::take_offer(self.program, offer, part)?;
+            self.slot_locks.set(self.slot_locks.get() + u32::from(needs_lock && row.is_some()));
+            Ok(row)
+        })
     }
 
     fn take_first_free(&self, plan: usize, claim: &Claim, slots: &[Slot]) -> Result<Option<CounterRow>> {

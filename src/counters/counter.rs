@@ -31,6 +31,17 @@ impl CounterKey {
     pub fn overall(owner: i64) -> Self {
         Self { owner, holder: None, period: None }
     }
+
+    /// Whether the counter is for one holder or one period. No such counter can be dealt ahead of its first claim,
+    /// so its rows are made as claims need them.
+    pub fn is_scoped(&self) -> bool {
+        self.holder.is_some() || self.period.is_some()
+    }
+
+    /// One holder's orders seldom meet, so a holder's counter is a single row.
+    pub(super) fn max_slots(&self) -> Slot {
+        if self.holder.is_some() { 1 } else { MAX_SLOTS }
+    }
 }
 
 /// The most uses and cents that may be taken: a counter's limits, or a slot's quota. `None` is no bound.
@@ -58,8 +69,11 @@ pub struct Counter {
 
 impl Counter {
     pub fn new(key: CounterKey, limits: Bounds, limits_version: i32) -> Self {
-        // More slots than uses would only have empty quotas.
-        let slot_count = limits.uses.map_or(MAX_SLOTS, |uses| uses.clamp(1, MAX_SLOTS.into()) as Slot);
+        let slot_count = match limits.uses {
+            // More slots than uses would only have empty quotas.
+            Some(uses) if !key.is_scoped() => uses.clamp(1, MAX_SLOTS.into()) as Slot,
+            _ => key.max_slots(),
+        };
         Self { key, limits, limits_version, slot_count, is_limited: limits != Bounds::NONE }
     }
 
@@ -77,7 +91,12 @@ impl Counter {
     /// Makes a deal fill all the slots. A counter that may once have had no limit needs this: a caller that has not
     /// heard of the limit writes to any slot, and must find a row there that stops it.
     pub fn over_every_slot(self) -> Self {
-        Self { slot_count: MAX_SLOTS, ..self }
+        Self { slot_count: self.key.max_slots(), ..self }
+    }
+
+    /// For a counter that few orders share, and that has had a limit from its start.
+    pub fn in_one_slot(self) -> Self {
+        Self { slot_count: 1, ..self }
     }
 
     pub fn is_limited(&self) -> bool {

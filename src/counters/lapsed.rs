@@ -2,7 +2,7 @@
 
 use super::claim::{Claim, net};
 use super::counter::CounterKey;
-use super::headroom::{Headroom, Shortage};
+use super::headroom::Headroom;
 use super::reserved::{self, ClaimPosition};
 use crate::error::Result;
 use crate::pg::{Ending, check_interrupts};
@@ -20,8 +20,8 @@ pub struct LapsedSearch {
 }
 
 pub struct LapsedCount {
-    /// The limit that refuses the claim even with the lapsed claims free.
-    pub shortage: Option<Shortage>,
+    /// The room with the counted claims free.
+    pub headroom: Headroom,
     /// The first lapsed claim that was counted.
     pub first: Option<ClaimPosition>,
 }
@@ -56,7 +56,7 @@ impl LapsedSearch {
                 _ => break,
             }
         }
-        Ok(LapsedCount { shortage: headroom.shortage(claim), first })
+        Ok(LapsedCount { headroom, first })
     }
 
     /// Deletes lapsed claims until `claim` fits. It never waits.

@@ -3,11 +3,13 @@
 //!
 //! A caller describes a `Counter`, makes a `Claim` on it, and hands its claims to `Counters` (`taking`). That frees
 //! what `lapsed` reservations hold if it must, and goes on to the counter's `slots`, which makes a `plan` for each
-//! claim and carries the plans out in an `attempt`. The arithmetic is in `claim`, `headroom` and `survey`.
+//! claim and carries the plans out in an `attempt`. The arithmetic is in `claim`, `headroom`, `survey` and
+//! `gathering`.
 
 mod attempt;
 mod claim;
 mod counter;
+mod gathering;
 mod headroom;
 mod lapsed;
 mod plan;
@@ -20,7 +22,7 @@ mod taking;
 #[cfg(test)]
 mod tests;
 
-pub use claim::Claim;
+pub use claim::{Claim, net};
 pub use counter::{Bounds, Counter, CounterKey};
 pub use headroom::Shortage;
 pub use slots::Taking;

@@ -2,6 +2,7 @@
 
 use super::claim::Claim;
 use super::counter::Slot;
+use super::gathering::{self, Offer};
 use super::survey::Survey;
 
 pub enum Way {
@@ -12,6 +13,9 @@ pub enum Way {
     LaneByUpdate,
     /// Takes from the first of these slots that has room and is not locked.
     FirstFree(Vec<Slot>),
+    /// Takes parts of the claim from these slots, and passes over those that are locked. The slots are in ascending
+    /// order, because making a row can wait for a call that is locking all the slots in that order.
+    Gather(Vec<Offer>),
     /// Waits for whoever has locked this slot.
     WaitFor(Slot),
     /// Locks every slot, counts the claim, and deals new quotas.
@@ -42,11 +46,31 @@ impl Plan {
     pub fn choose_way(&mut self, survey: &Survey, home: Slot) {
         let mut slots = survey.slots_with_room(&self.claim, home);
         slots.retain(|slot| !self.stale_slots.contains(slot));
+        if self.claim.counter.key.is_scoped() {
+            self.way = self.scoped_way(survey, home, slots.first().copied());
+            return;
+        }
         self.way = match (slots.first(), self.failures) {
             _ if !survey.is_dealt(&self.claim.counter) => Way::LockAll,
             (Some(_), 0 | 1) => Way::FirstFree(slots),
             (Some(&slot), 2) if !survey.is_lopsided(&self.claim, slots.len()) => Way::WaitFor(slot),
             _ => Way::LockAll,
         };
+    }
+
+    fn scoped_way(&self, survey: &Survey, home: Slot, slot_with_room: Option<Slot>) -> Way {
+        let mut offers = gathering::offers(survey, &self.claim.counter);
+        offers.retain(|offer| !self.stale_slots.contains(&offer.state.slot));
+        if !gathering::suffice(&offers, &self.claim) {
+            return Way::LockAll;
+        }
+        let from_home = Vec::from_iter(offers.iter().filter(|offer| offer.state.slot >= home).copied());
+        match (slot_with_room, self.failures) {
+            (Some(slot), 0..=3) if self.claim.counter.slot_count == 1 => Way::WaitFor(slot),
+            (_, 0 | 1) if gathering::suffice(&from_home, &self.claim) => Way::Gather(from_home),
+            (_, 0..=2) => Way::Gather(offers),
+            (Some(slot), 3) => Way::WaitFor(slot),
+            _ => Way::LockAll,
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use lru::LruCache;
 
 use super::claim::Claim;
-use super::counter::{Counter, CounterKey, Slot};
+use super::counter::{Counter, CounterKey, MAX_SLOTS, Slot};
 use super::reserved::ClaimPosition;
 use super::store::CounterRow;
 use crate::pg::{TransactionMemo, lane};
@@ -31,6 +31,8 @@ impl ProgramCounter {
 thread_local! {
     /// The rows that this transaction has written, and so holds: no other transaction can change them until it ends.
     static HELD_ROWS: TransactionMemo<ProgramCounter, Rc<[CounterRow]>> = TransactionMemo::default();
+    /// How many advisory locks this transaction has taken to make rows.
+    static SLOT_LOCKS: TransactionMemo<(), u32> = TransactionMemo::default();
     /// The slot in which this backend last found room, for each limited counter. It is only a hint.
     static LAST_SLOTS: RefCell<LruCache<ProgramCounter, Slot>> = RefCell::new(LruCache::new(REMEMBERED_COUNTERS));
     /// Where this backend last found a lapsed claim, for each counter. It is only a hint. Starting there keeps a
@@ -58,8 +60,11 @@ pub fn held_row_with_room(program: &Program, claim: &Claim) -> Option<CounterRow
 /// leaves in place what was remembered before.
 pub fn hold(program: &Program, counter: &Counter, mut rows: Vec<CounterRow>) {
     let key = &counter.key;
-    if let [row] = rows.as_slice()
+    // A deal writes every slot, and says nothing of which to try next.
+    let is_gathered = key.is_scoped() && rows.len() < MAX_SLOTS as usize;
+    if let Some(row) = rows.last().filter(|_| rows.len() == 1 || is_gathered)
         && counter.is_limited()
+        && key.holder.is_none()
     {
         LAST_SLOTS.with_borrow_mut(|slots| slots.put(ProgramCounter::new(program, key), row.state.slot));
     }
@@ -73,11 +78,24 @@ pub fn forget_held_rows(program: &Program, key: &CounterKey) {
     HELD_ROWS.with(|held| held.forget(&ProgramCounter::new(program, key)));
 }
 
+pub fn slot_locks() -> u32 {
+    SLOT_LOCKS.with(|locks| locks.get(&())).unwrap_or(0)
+}
+
+pub fn add_slot_locks(count: u32) {
+    if count > 0 {
+        let total = slot_locks() + count;
+        SLOT_LOCKS.with(|locks| locks.set((), total));
+    }
+}
+
 pub fn set_first_lapsed(program: &Program, key: &CounterKey, position: ClaimPosition) {
     FIRST_LAPSED.with_borrow_mut(|positions| positions.put(ProgramCounter::new(program, key), position));
 }
 
 /// Forgets the hint as it gives it, so that a hint which leads nowhere is tried only once.
 pub fn take_first_lapsed(program: &Program, key: &CounterKey) -> Option<ClaimPosition> {
-    FIRST_LAPSED.with_borrow_mut(|positions| positions.pop(&ProgramCounter::new(program, key)))
+    FIRST_LAPSED.with_borrow_mut(|positions| {
+        if positions.is_empty() { None } else { positions.pop(&ProgramCounter::new(program, key)) }
+    })
 }

@@ -1,9 +1,11 @@
 //! The queries on reserved claims: the rows that say which part of a count is held only until a deadline.
 
 use super::claim::{Claim, net};
-use super::counter::{Counter, CounterKey};
+use super::counter::{Bounds, Counter, CounterKey, Slot};
+use super::headroom::Headroom;
 use super::store::{keyed, of_counter, stored_holder};
 use crate::error::Result;
+use crate::money::Cents;
 use crate::pg::row::{FromRow, Joined, RowReader};
 use crate::pg::{check_interrupts, sql};
 use crate::program::Program;
@@ -150,6 +152,40 @@ pub(super) fn read_lapsed(
     ));
     let range = (start.deadline, &start.order_id, program.now(), count, except_order);
     program.db.read(query, keyed(program, key, range))
+}
+
+pub(super) struct QuotaAndLapsed {
+    pub quota: Headroom,
+    /// The quota once the lapsed claim has been given back.
+    pub freed: Headroom,
+    pub position: ClaimPosition,
+}
+
+/// Reads a slot's valid quota and the first lapsed claim from `start` on, in one statement. Gives `None` if either
+/// is missing.
+pub(super) fn quota_with_next_lapsed(
+    program: &Program,
+    counter: &Counter,
+    slot: Slot,
+    start: &ClaimPosition,
+) -> Result<Option<QuotaAndLapsed>> {
+    let query = sql!(concat!(
+        "SELECT uses_left, cents_left, l.uses, l.cents, expires_at, order_id
+         FROM loyalty._counters, (
+             SELECT uses, cents, expires_at, order_id FROM loyalty._reserved_claims WHERE",
+        of_counter!(),
+        "AND (expires_at, order_id) >= ($5, $6) AND expires_at <= $7 ORDER BY expires_at, order_id LIMIT 1) l
+         WHERE",
+        of_counter!(),
+        "AND slot = $8 AND limits_version >= $9 AND NOT is_overdrawn"
+    ));
+    let others = (start.deadline, &start.order_id, program.now(), slot, counter.limits_version);
+    let found: Option<Joined<Bounds, (i64, Cents, Timestamp, String)>> =
+        program.db.read_one(query, keyed(program, &counter.key, others))?;
+    Ok(found.map(|Joined(quota, (uses, cents, deadline, order_id))| {
+        let (quota, position) = (Headroom::from(quota), ClaimPosition { deadline, order_id });
+        QuotaAndLapsed { quota, freed: quota.less(-uses, -cents), position }
+    }))
 }
 
 /// Passes over the claims that are locked, and gives the deleted claims in no order.

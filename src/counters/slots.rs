@@ -159,7 +159,7 @@ impl<'p> Slots<'p> {
             None => store::read_all(self.program, key)?,
             Some(held) => {
                 let other_slots =
-                    (0..MAX_SLOTS).filter(|&slot| held.iter().all(|row| row.state.slot != slot));
+                    (0..key.max_slots()).filter(|&slot| held.iter().all(|row| row.state.slot != slot));
                 let mut rows = store::read_slots(self.program, key, &Vec::from_iter(other_slots))?;
                 rows.extend_from_slice(&held);
                 rows

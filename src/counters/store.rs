@@ -120,6 +120,26 @@ pub fn take_waiting(program: &Program, claim: &Claim, slot: Slot) -> Result<Opti
     program.db.write_one(take_from!(of_counter!(), "AND slot = $5"), claim_parameters(program, claim, slot))
 }
 
+/// Makes the row of a scoped counter's slot, which starts out as `first`, and takes a claim from it. Gives `None` if
+/// the row exists, or if another transaction is making it.
+pub fn take_from_new_row(program: &Program, claim: &Claim, first: &SlotState) -> Result<Option<CounterRow>> {
+    // An INSERT cannot skip a row that is not committed yet, so an advisory lock stands in for SKIP LOCKED.
+    // A holder has no other slot to go to, and waits.
+    let query = sql!(concat!(
+        "INSERT INTO loyalty._counters (program, counter, holder, period, slot, uses, cents, uses_left, cents_left,
+                                        uses_limit, cents_limit, limits_version)
+         SELECT $1, $2, $3, coalesce($4, '-infinity'), $5, $6, $7, $8 - $6, $9 - $7, $10, $11, $12
+         WHERE CASE WHEN $3 <> '' THEN true
+                    ELSE pg_try_advisory_xact_lock(hashint8extended($2, ($4 - date '2000-01-01') * 64 + $5)) END
+         ON CONFLICT DO NOTHING RETURNING",
+        row_columns!()
+    ));
+    let &SlotState { slot, quota, limits, limits_version, .. } = first;
+    let values =
+        (slot, claim.uses, claim.cents, quota.uses, quota.cents, limits.uses, limits.cents, limits_version);
+    program.db.write_one(query, keyed(program, &claim.counter.key, values))
+}
+
 /// Adds each claim to the same slot of its counter, and makes the rows that are missing. A claim fails if its
 /// counter has been given a limit meanwhile. Gives the rows of the claims before the first that failed.
 pub fn take_unlimited(program: &Program, claims: &[&Claim], slot: Slot) -> Result<Vec<CounterRow>> {

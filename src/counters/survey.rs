@@ -50,14 +50,14 @@ pub struct Deal {
     pub is_overdrawn: bool,
 }
 
-struct VersionedLimits {
-    limits: Bounds,
-    version: i32,
+pub struct VersionedLimits {
+    pub limits: Bounds,
+    pub version: i32,
 }
 
 impl Survey {
     /// The caller's limits, unless the slots were dealt from newer limits.
-    fn newest_limits(&self, counter: &Counter) -> VersionedLimits {
+    pub fn newest_limits(&self, counter: &Counter) -> VersionedLimits {
         match self.slots.iter().max_by_key(|state| state.limits_version) {
             Some(state) if state.limits_version > counter.limits_version => {
                 VersionedLimits { limits: state.limits, version: state.limits_version }

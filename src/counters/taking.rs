@@ -48,11 +48,7 @@ impl<'p> Counters<'p> {
     /// The limit that would refuse `claim` in the call's snapshot, if any would. This locks nothing.
     pub fn shortage(&mut self, claim: &Claim) -> Result<Option<Shortage>> {
         let counter = &claim.counter;
-        let fits = match self.slots.known_survey(&counter.key) {
-            Some(survey) => survey.shortage(claim).is_none(),
-            None => !counter.is_limited() || self.fits_likely_slot(claim)?,
-        };
-        if fits {
+        if self.surely_fits(claim)? {
             return Ok(None);
         }
         let survey = self.slots.current_survey(&counter.key)?;
@@ -63,11 +59,11 @@ impl<'p> Counters<'p> {
         let search = LapsedSearch { headroom, start: ClaimPosition::first() };
         // A claim that is larger than a whole limit must not read every lapsed claim to find that out.
         match Headroom::from(limits).shortage(claim) {
-            None => self.shortage_despite_reserved(claim, search),
+            None => Ok(self.count_reserved_as_free(claim, search)?.shortage(claim)),
             Some(Shortage::Uses) => Ok(Some(Shortage::Uses)),
             Some(Shortage::Cents) => {
                 let uses_only = LapsedSearch { headroom: Headroom { cents: None, ..headroom }, ..search };
-                Ok(self.shortage_despite_reserved(claim, uses_only)?.or(Some(Shortage::Cents)))
+                Ok(self.count_reserved_as_free(claim, uses_only)?.shortage(claim).or(Some(Shortage::Cents)))
             }
         }
     }
@@ -100,16 +96,19 @@ impl<'p> Counters<'p> {
 
     /// How many of `wanted` more cents the counter has room for, in the call's snapshot. This locks nothing.
     pub fn cents_that_fit(&mut self, counter: &Counter, wanted: Cents) -> Result<Cents> {
-        // Lapsed claims are read only as far as a claim needs them, so the room is found by halving.
-        let (mut fits, mut may_fit, mut cents) = (0, wanted, wanted);
-        while fits < may_fit {
-            match self.shortage(&Claim { counter: counter.clone(), uses: 0, cents })? {
-                None => fits = cents,
-                Some(_) => may_fit = cents - 1,
-            }
-            cents = may_fit - (may_fit - fits) / 2;
+        let claim = Claim { counter: counter.clone(), uses: 0, cents: wanted };
+        if wanted <= 0 || self.surely_fits(&claim)? {
+            return Ok(wanted);
         }
-        Ok(fits)
+        let headroom = self.slots.current_survey(&counter.key)?.headroom(counter);
+        let search = LapsedSearch { headroom, start: ClaimPosition::first() };
+        let left = self.count_reserved_as_free(&claim, search)?.cents;
+        let cents = left.map_or(wanted, |left| left.clamp(0, wanted.into()) as Cents);
+        // Asking again notes the lapsed claims that the smaller amount relies on.
+        if cents < wanted && left > headroom.cents {
+            self.shortage(&Claim { cents, ..claim })?;
+        }
+        Ok(cents)
     }
 
     /// Counts all of `claims`, even where that takes a count past its limit.
@@ -136,33 +135,74 @@ impl<'p> Counters<'p> {
         Slots::new(program).deal_ahead(counter)
     }
 
+    /// Whether `claim` is known to fit without a new survey.
+    fn surely_fits(&mut self, claim: &Claim) -> Result<bool> {
+        match self.slots.known_survey(&claim.counter.key) {
+            Some(survey) => Ok(survey.shortage(claim).is_none()),
+            None => Ok(!claim.counter.is_limited() || self.fits_likely_slot(claim)?),
+        }
+    }
+
     /// Whether one slot has room for `claim`: by itself or, where this backend met lapsed claims last time, with
     /// the next of those.
     fn fits_likely_slot(&mut self, claim: &Claim) -> Result<bool> {
+        let counter = &claim.counter;
+        // A holder's counter is one row, so a survey costs no more and also tells if the row is missing.
+        if counter.key.holder.is_some() {
+            return Ok(false);
+        }
+        let first_lapsed = remembered::take_first_lapsed(self.program, &counter.key);
+        if let Some(start) = &first_lapsed
+            && self.fits_with_next_lapsed(claim, start)?
+        {
+            return Ok(true);
+        }
         let Some(slot) = self.slots.likely_slot(claim)? else { return Ok(false) };
         if slot.has_room(claim) {
             return Ok(true);
         }
-        match remembered::take_first_lapsed(self.program, &claim.counter.key) {
-            Some(start) if slot.has_valid_quota(&claim.counter) => {
+        match first_lapsed {
+            Some(start) if slot.has_valid_quota(counter) => {
                 let search = LapsedSearch { headroom: slot.quota.into(), start };
-                Ok(self.shortage_despite_reserved(claim, search)?.is_none())
+                Ok(self.count_reserved_as_free(claim, search)?.shortage(claim).is_none())
             }
             _ => Ok(false),
         }
     }
 
-    /// The limit that refuses `claim` even when the replaced reservation's claim and the lapsed claims are free.
-    fn shortage_despite_reserved(&mut self, claim: &Claim, search: LapsedSearch) -> Result<Option<Shortage>> {
+    /// The usual case on a counter that lapsed reservations fill, in one statement: a single lapsed claim is enough.
+    fn fits_with_next_lapsed(&mut self, claim: &Claim, start: &ClaimPosition) -> Result<bool> {
+        let (program, counter) = (self.program, &claim.counter);
+        if self.replaced.is_some() || remembered::held_rows(program, &counter.key).is_some() {
+            return Ok(false);
+        }
+        let slot = remembered::likely_slot(program, counter);
+        let Some(found) = reserved::quota_with_next_lapsed(program, counter, slot, start)? else {
+            return Ok(false);
+        };
+        let fits = found.freed.shortage(claim).is_none();
+        if fits && found.quota.shortage(claim).is_some() {
+            self.rely_on_lapsed(&counter.key, LapsedSearch { headroom: found.quota, start: found.position });
+        }
+        Ok(fits)
+    }
+
+    /// The headroom when the replaced reservation's claim is free, and as many lapsed claims as `claim` needs.
+    fn count_reserved_as_free(&mut self, claim: &Claim, search: LapsedSearch) -> Result<Headroom> {
         let (program, key) = (self.program, &claim.counter.key);
         let replaced =
             self.replaced.map_or(Ok(Vec::new()), |order_id| reserved::of_order(program, order_id))?;
         let count = search.freed_of(&replaced, key).count(program, claim, self.replaced)?;
-        if let (None, Some(start)) = (count.shortage, count.first) {
-            remembered::set_first_lapsed(program, key, start.clone());
-            self.needs_lapsed.insert(key.clone(), LapsedSearch { start, ..search });
+        if let (None, Some(start)) = (count.headroom.shortage(claim), count.first) {
+            self.rely_on_lapsed(key, LapsedSearch { start, ..search });
         }
-        Ok(count.shortage)
+        Ok(count.headroom)
+    }
+
+    /// Makes the next `take` give back lapsed claims of this counter, from `search.start` on.
+    fn rely_on_lapsed(&mut self, key: &CounterKey, search: LapsedSearch) {
+        remembered::set_first_lapsed(self.program, key, search.start.clone());
+        self.needs_lapsed.insert(key.clone(), search);
     }
 
     /// Deletes the replaced reservation's claims and the lapsed claims that are needed, and nets them against

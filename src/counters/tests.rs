@@ -6,6 +6,7 @@ use proptest::sample::Index;
 
 use super::claim::{Claim, net};
 use super::counter::{Bounds, Counter, CounterKey, FIRST_LIMITS_VERSION, MAX_SLOTS, Slot};
+use super::gathering::{Offer, gather, offers};
 use super::headroom::Shortage;
 use super::plan::{Plan, Way};
 use super::survey::{SlotState, Survey};
@@ -94,6 +95,16 @@ impl Table {
                 self.take_from(lane, claim, |row| row.quota == Bounds::NONE)
             }
             Way::FirstFree(slots) => slots.iter().any(|&slot| self.take_from(slot, claim, has_room)),
+            Way::Gather(offers) => {
+                let take = |offer: &Offer, part: &Claim| {
+                    if !offer.has_row {
+                        self.rows.push(offer.state);
+                        self.rows.sort_by_key(|row| row.slot);
+                    }
+                    Ok(self.take_from(offer.state.slot, part, |row| row.has_room(part)).then_some(()))
+                };
+                gather(offers, claim, take).unwrap().is_some()
+            }
             Way::WaitFor(slot) => self.take_from(*slot, claim, has_room),
             Way::LockAll => {
                 self.deal(claim);
@@ -227,6 +238,31 @@ proptest! {
         for step in steps {
             history.run(step);
             history.assert_exact();
+        }
+    }
+
+    #[test]
+    fn a_scoped_counter_is_exact_and_is_never_dealt_while_its_limits_stay(
+        limits in any_limits().prop_filter("a scoped counter has a limit", |limits| *limits != Bounds::NONE),
+        has_holder: bool,
+        claims in prop::collection::vec((1..400_i64, 0..MAX_SLOTS), 0..40),
+    ) {
+        let key = CounterKey { holder: has_holder.then(|| "ann".into()), period: Some(NaiveDate::MIN), ..KEY };
+        let counter = Counter::new(key, limits, FIRST_LIMITS_VERSION);
+        let (mut table, mut left) = (Table::default(), limits);
+        for (cents, home) in claims {
+            let claim = Claim::one_use(counter.clone(), cents);
+            let fits = left.uses != Some(0) && left.cents.is_none_or(|left| left >= cents);
+            let plan = Plan::from_survey(claim, &table.survey(), home);
+            prop_assert_eq!(matches!(plan.way, Way::LockAll), !fits);
+            if fits {
+                prop_assert!(table.follow(&plan, home));
+                left = Bounds { uses: left.uses.map(|left| left - 1), cents: left.cents.map(|left| left - cents) };
+            }
+            let quotas = Vec::from_iter(offers(&table.survey(), &counter).iter().map(|offer| offer.state.quota));
+            prop_assert_eq!(quotas.iter().map(|quota| quota.uses).sum::<Option<i64>>(), left.uses);
+            prop_assert_eq!(quotas.iter().map(|quota| quota.cents).sum::<Option<i64>>(), left.cents);
+            prop_assert!(table.rows.len() <= 1 || !has_holder);
         }
     }
 
