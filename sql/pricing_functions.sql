@@ -37,7 +37,12 @@ CREATE FUNCTION loyalty.disable_codes(codes text[], program text DEFAULT 'defaul
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_disable_codes';
 COMMENT ON FUNCTION loyalty.disable_codes IS 'Disables codes for good, and returns how many were still active.';
 
+CREATE FUNCTION loyalty.set_code_expiry(codes text[], at timestamptz, program text DEFAULT 'default') RETURNS bigint
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_set_code_expiry';
+COMMENT ON FUNCTION loyalty.set_code_expiry IS
+    'Gives codes an end of their own, or removes it with infinity, and returns how many are changed.';
+
 GRANT EXECUTE ON FUNCTION
     loyalty.create_price_rule, loyalty.update_price_rule, loyalty.define_price_rule, loyalty.deactivate_price_rule,
-    loyalty.add_codes, loyalty.generate_codes, loyalty.disable_codes
+    loyalty.add_codes, loyalty.generate_codes, loyalty.disable_codes, loyalty.set_code_expiry
 TO loyalty_admin;

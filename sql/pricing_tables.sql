@@ -10,7 +10,7 @@ CREATE TABLE loyalty._rules (
     version int,
     id bigint NOT NULL,
     family bigint NOT NULL,             -- the id of version 1
-    limits_version int NOT NULL,        -- the version in which usage_limit or budget_cents last changed
+    limits_version int NOT NULL,        -- the version in which usage_limit, budget_cents or limits last changed
     always_limits_members boolean NOT NULL DEFAULT false, -- it and every earlier version have a per_member_limit
     kind text NOT NULL,
     definition jsonb NOT NULL,
@@ -22,6 +22,8 @@ CREATE TABLE loyalty._rules (
     created_at timestamptz NOT NULL,
     created_by text NOT NULL,
     withdrawn_at timestamptz,           -- when the rule was deactivated, or this scheduled version was moved
+    -- The owner of the counters of each `per` and `period` in the definition's `limits`, drawn from _rule_ids.
+    limit_counters bigint[],
     PRIMARY KEY (program, name, version)
 );
 CREATE INDEX _rules_by_id ON loyalty._rules (id);
@@ -73,7 +75,7 @@ SELECT pg_catalog.pg_extension_config_dump('loyalty._code_batches', '');
 
 -- A counter is the sum of up to 64 rows, its slots, so that orders do not queue for one row. src/counters/README.md
 -- has the protocol. `counter` is the owner's id: a rule's family (all of its versions together), the id of a later
--- version, or a code's counter.
+-- version, one of a rule's limit_counters, or a code's counter.
 CREATE TABLE loyalty._counters (
     program text COLLATE "C",
     counter bigint,
@@ -89,7 +91,7 @@ CREATE TABLE loyalty._counters (
     slot smallint,
     -- The count is past a limit, so what is given back frees nothing yet.
     is_overdrawn boolean NOT NULL DEFAULT false,
-    -- Whose uses are counted: a member, or an identifier's hash. '' is everyone.
+    -- Whose uses are counted: 'member:' and a member's id, or an identifier's hash. '' is everyone.
     holder text COLLATE "C" NOT NULL DEFAULT '',
     -- The first day of the period that is counted. -infinity is all time.
     period date NOT NULL DEFAULT '-infinity',

@@ -16,16 +16,18 @@ SELECT program, counter, sum(uses) AS uses, sum(cents) AS cents
 FROM loyalty._overall_slots
 GROUP BY program, counter;
 
--- The codes that reports may show. An unused code could be spent by whoever read it.
+-- The codes that reports may show. An unused code, or one with a balance left, could be spent by whoever read it.
 -- It does without _overall_slots, whose UNION would slow the planning of every look-up in rule_applications.
 CREATE VIEW loyalty._used_codes AS
 SELECT k.program, k.code
 FROM loyalty._codes k
-WHERE (SELECT sum(c.uses) FROM loyalty._counters c
+WHERE (SELECT CASE WHEN k.balance_cents IS NULL THEN sum(c.uses) ELSE sum(c.cents) END FROM loyalty._counters c
        WHERE (c.program, c.counter, c.holder, c.period) = (k.program, k.counter, '', '-infinity'))
-    > (SELECT coalesce(sum(r.uses), 0) FROM loyalty._reserved_claims r
+    - (SELECT coalesce(sum(CASE WHEN k.balance_cents IS NULL THEN r.uses ELSE r.cents END), 0)
+       FROM loyalty._reserved_claims r
        WHERE (r.program, r.counter, r.holder, r.period) = (k.program, k.counter, '', '-infinity')
-         AND r.expires_at > '-infinity');
+         AND r.expires_at > '-infinity')
+   >= coalesce(k.balance_cents, 1);
 
 -- Version 1 has no counter of its own, which spares most orders a write. Its uses are the rule's, less those of the
 -- later versions.
@@ -68,18 +70,23 @@ COMMENT ON VIEW loyalty.price_rules IS
 
 CREATE VIEW loyalty.codes AS
 SELECT k.program,
-       CASE WHEN pg_catalog.pg_has_role('loyalty_admin', 'USAGE') OR k.uses > 0 THEN k.code END AS code,
+       CASE WHEN pg_catalog.pg_has_role('loyalty_admin', 'USAGE') OR k.uses > 0 AND coalesce(k.cents_left, 0) = 0
+            THEN k.code END AS code,
        r.name AS rule_name, k.member, k.usage_limit, k.uses::bigint AS usage_count,
        k.is_active AND (NOT k.is_inline OR EXISTS (
            SELECT FROM loyalty._rules v
            WHERE v.program = k.program AND v.name = r.name AND v.code = k.code
              AND v.is_active AND loyalty._now() < v.retires_at)) AS is_active,
-       k.created_at
+       k.created_at, k.cents_left, k.expires_at
 FROM (SELECT k.*, (SELECT coalesce(sum(c.uses), 0) FROM loyalty._overall_slots c
-                   WHERE c.program = k.program AND c.counter = k.counter) AS uses
+                   WHERE c.program = k.program AND c.counter = k.counter) AS uses,
+             CASE WHEN k.balance_cents IS NOT NULL THEN
+                 (SELECT greatest(k.balance_cents - coalesce(sum(c.cents), 0), 0)::bigint FROM loyalty._overall_slots c
+                  WHERE c.program = k.program AND c.counter = k.counter) END AS cents_left
       FROM loyalty._codes k) k
 JOIN loyalty._rules r ON r.program = k.program AND r.id = k.family
 WHERE loyalty._is_visible(k.program) AND loyalty._is_visible(r.program);
-COMMENT ON VIEW loyalty.codes IS 'Every code. The text of one that is unused is NULL, except to loyalty_admin.';
+COMMENT ON VIEW loyalty.codes IS
+    'Every code. The text of one that is unused or has cents left is NULL, except to loyalty_admin.';
 
 GRANT SELECT ON loyalty.price_rules, loyalty.codes TO loyalty_report, loyalty_admin;

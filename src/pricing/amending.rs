@@ -8,9 +8,10 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::book::Book;
+use super::cart_codes::{Among, CartCodes, OwnCode};
 use super::code::Code;
-use super::counting::{ClaimedPricing, rule_counter};
-use super::engine::{self, Candidate, Context, Pricing};
+use super::counting::{ApplicationCounters, ClaimedPricing, recorded_limit_counters, rule_counter};
+use super::engine::{self, Candidate, CodeUse, Context, Pricing, UsableCode};
 use super::live::{Live, MemberLookup};
 use super::miss::{Miss, Stop};
 use super::rule::Rule;
@@ -28,12 +29,16 @@ pub struct RulesThen {
     last_rule_id: i64,
     /// The order's own versions, and the old versions of the rules that have changed since.
     versions: Vec<Rule>,
-    own: HashMap<Rc<str>, OwnUse>,
+    own: HashMap<Rc<str>, OwnUses>,
+    own_codes: Vec<OwnCode>,
 }
 
-struct OwnUse {
+/// All that an order has of one rule.
+struct OwnUses {
+    uses: i64,
     amount: Cents,
-    code: Option<String>,
+    /// The counters that the rule's first application took. The order counts toward no limit that came later.
+    recorded: ApplicationCounters,
 }
 
 impl RulesThen {
@@ -45,10 +50,20 @@ impl RulesThen {
         priced_at: Timestamp,
         last_rule_id: i64,
     ) -> Result<Self> {
-        let (mut versions, mut own) = (Vec::new(), HashMap::default());
-        for StandingUse { rule, amount, code, .. } in uses {
-            own.insert(Rc::clone(&rule.name), OwnUse { amount, code });
-            versions.push(rule);
+        let (mut versions, mut own_codes) = (Vec::new(), Vec::<OwnCode>::new());
+        let mut own: HashMap<_, OwnUses> = HashMap::default();
+        for StandingUse { rule, amount, code, counters, .. } in uses {
+            if let Some(code) = code.filter(|code| own_codes.iter().all(|own| own.code != *code)) {
+                let lender =
+                    rule.definition.codes_of.as_deref().map_or_else(|| Rc::clone(&rule.name), Rc::from);
+                own_codes.push(OwnCode { code, cents: amount, lender });
+            }
+            if let Some(earlier) = own.get_mut(&rule.name) {
+                (earlier.uses, earlier.amount) = (earlier.uses + 1, earlier.amount + amount);
+            } else {
+                own.insert(Rc::clone(&rule.name), OwnUses { uses: 1, amount, recorded: counters });
+                versions.push(rule);
+            }
         }
         if book.last_rule_id > last_rule_id {
             let replaced = rules::replaced_since(program, priced_at, last_rule_id)?;
@@ -58,7 +73,12 @@ impl RulesThen {
             check_interrupts();
             rule.adopt_limits_of(&rules::in_force(program, &rule.name)?.to_rule()?);
         }
-        Ok(Self { last_rule_id, versions, own })
+        Ok(Self { last_rule_id, versions, own, own_codes })
+    }
+
+    /// The counters of the rule's `limits` that the order counts toward, if the order has the rule.
+    fn own_limit_counters(&self, rule: &Rule) -> Option<ApplicationCounters> {
+        self.own.get(&rule.name).map(|own| recorded_limit_counters(rule, &own.recorded))
     }
 }
 
@@ -67,14 +87,20 @@ pub struct Amending<'a, M> {
     rules: &'a RulesThen,
     /// The families of the cart's codes whose rule runs today. Only their codes can be new to the order.
     running_families: HashSet<i64>,
+    /// Whether the order's applications are marked as reversed, and so no longer count toward `per_member_limit`.
+    is_reversed: bool,
 }
 
 impl<'a, M: MemberLookup> Amending<'a, M> {
     /// `live` has the settings and the instant of the order's first pricing.
     pub fn new(mut live: Live<'a, M>, rules: &'a RulesThen) -> Result<Self> {
-        let own_codes = Vec::from_iter(rules.own.values().filter_map(|own| own.code.as_deref()));
-        live.codes.accept_again(live.program, live.cart, &own_codes)?;
-        Ok(Self { live, rules, running_families: HashSet::default() })
+        live.codes = CartCodes::look_up_again(live.program, live.cart, live.program.now(), &rules.own_codes)?;
+        Ok(Self { live, rules, running_families: HashSet::default(), is_reversed: false })
+    }
+
+    /// Keeps the new cart from using a code, such as a code that the order itself gave.
+    pub fn refuse_code(&mut self, stored_code: &str, miss: &Miss) {
+        self.live.codes.refuse(stored_code, miss);
     }
 
     /// Runs the rules on the cart. This takes nothing from their limits.
@@ -95,32 +121,63 @@ impl<'a, M: MemberLookup> Amending<'a, M> {
         });
         candidates.extend(versions.iter().map(Candidate::from));
         candidates.sort_by_key(|candidate| (candidate.rule.rank(), candidate.rule.id()));
+        self.live.codes.find_lenders(&candidates, self.live.at);
         engine::price(cart, &candidates, self)
     }
 
-    /// Prices the cart, and takes from the counters the difference from `old_claims`, which the order has.
+    /// Prices the cart, and takes from the counters the difference from `old_claims`, which reversing the order's
+    /// applications gave.
     pub fn price_and_claim(&mut self, book: &'a Book, old_claims: &[Claim]) -> Result<ClaimedPricing<'a>> {
+        self.is_reversed = true;
         loop {
             let pricing = self.price(book)?;
             let given_back = old_claims.iter().cloned().map(Claim::reversed).collect();
-            if let Some(claimed) = self.live.claim_net_of(given_back, pricing)? {
+            let own_limit_counters = |rule: &Rule| self.rules.own_limit_counters(rule);
+            if let Some(claimed) = self.live.claim_net_of(given_back, pricing, own_limit_counters)? {
                 return Ok(claimed);
             }
         }
     }
 
-    /// The code under which the order has `rule`, if the new cart has that code too.
-    fn kept_code(&self, rule: &Rule) -> Option<Code> {
-        let code = self.rules.own.get(&rule.name)?.code.as_deref()?;
-        self.live.codes.contains(code).then(|| Code::stored(code))
+    fn codes_allowed(&self, rule: &Rule) -> Among {
+        let runs_today = rule.stored.is_some_and(|stored| self.running_families.contains(&stored.family));
+        if runs_today { Among::All } else { Among::Own }
+    }
+
+    /// Cuts `amount` to what the order had of its own rule, plus what the rule's budgets have left.
+    fn within_budgets(&mut self, rule: &Rule, own: &OwnUses, amount: Cents) -> Result<Cents> {
+        let Some(stored) = rule.stored.as_ref().filter(|_| amount > own.amount) else { return Ok(amount) };
+        let mut counters = recorded_limit_counters(rule, &own.recorded);
+        counters.push(rule_counter(stored, &rule.definition.limits));
+        let mut more = amount - own.amount;
+        for counter in &counters {
+            more = self.live.counters.cents_that_fit(counter, more)?;
+        }
+        Ok(own.amount + more)
+    }
+
+    /// `allow_code_use` for one of the order's own rules. Only the uses beyond those that it had must fit the limits.
+    fn allow_own_code_use(&mut self, rule: &Rule, own: &OwnUses, code_use: &CodeUse) -> Result<Cents, Stop> {
+        let &CodeUse { code, amount, earlier_uses, earlier_cents } = code_use;
+        let total = self.within_budgets(rule, own, earlier_cents + amount)?;
+        if total <= earlier_cents {
+            return Err(Miss::Budget.into());
+        }
+        if earlier_uses >= own.uses {
+            let more_uses = earlier_uses - own.uses;
+            self.live.check_member_limit(rule, if self.is_reversed { earlier_uses } else { more_uses })?;
+            let limit_counters = recorded_limit_counters(rule, &own.recorded);
+            self.live.check_counters(rule, &limit_counters, more_uses + 1, total - own.amount)?;
+        }
+        self.live.codes.check_room(code, total - earlier_cents, &mut self.live.counters)?;
+        Ok(total - earlier_cents)
     }
 }
 
 impl<M: MemberLookup> Context for Amending<'_, M> {
     fn is_open(&mut self, rule: &Rule) -> Result<(), Stop> {
         self.live.is_open(rule)?;
-        let runs_today = rule.stored.is_some_and(|stored| self.running_families.contains(&stored.family));
-        if rule.definition.requires_code && !runs_today && self.kept_code(rule).is_none() {
+        if rule.definition.requires_code && !self.live.codes.any_opens(rule, self.codes_allowed(rule)) {
             let ends_at =
                 rule.stored.map(|stored| stored.ends_at).filter(|&end| end <= self.live.program.now());
             return Err(ends_at.map_or(Miss::Inactive, Miss::Expired).into());
@@ -133,24 +190,31 @@ impl<M: MemberLookup> Context for Amending<'_, M> {
     }
 
     fn amount_allowed(&mut self, rule: &Rule, amount: Cents) -> Result<Cents> {
-        let (Some(own), Some(stored)) = (self.rules.own.get(&rule.name), &rule.stored) else {
-            return Ok(amount);
-        };
-        if amount <= own.amount {
-            return Ok(amount);
-        }
-        let counter = rule_counter(stored, &rule.definition.limits);
-        Ok(own.amount + self.live.counters.cents_that_fit(&counter, amount - own.amount)?)
+        self.rules.own.get(&rule.name).map_or(Ok(amount), |own| self.within_budgets(rule, own, amount))
     }
 
     fn has_room(&mut self, rule: &Rule, amount: Cents) -> Result<Option<Code>, Stop> {
         if !self.rules.own.contains_key(&rule.name) {
-            return self.live.has_room(rule, amount);
+            self.live.check_limits(rule, 1, amount)?;
         }
-        match self.kept_code(rule) {
-            Some(code) => Ok(Some(code)),
-            None => self.live.code_with_room(rule, amount),
-        }
+        self.live.code_with_room(rule, self.codes_allowed(rule), amount)
+    }
+
+    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<UsableCode>, Stop> {
+        let among = self.codes_allowed(rule);
+        self.live.codes.usable(rule, among, &mut self.live.counters)
+    }
+
+    fn allow_code_use(&mut self, rule: &Rule, code_use: &CodeUse) -> Result<Cents, Stop> {
+        let Some(own) = self.rules.own.get(&rule.name) else {
+            return self.live.allow_code_use(rule, code_use);
+        };
+        self.allow_own_code_use(rule, own, code_use)
+            .inspect_err(|stop| self.live.codes.note_refusal(code_use.code, stop))
+    }
+
+    fn max_discount_basis_points(&self) -> Option<i64> {
+        self.live.max_discount_basis_points()
     }
 
     fn explains(&self, rule: &Rule) -> bool {

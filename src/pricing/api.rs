@@ -10,8 +10,9 @@ use crate::document::{Id, Ranged};
 use crate::error::{Error, Result};
 use crate::pg::{Db, Rows, check_interrupts, export};
 use crate::program::Program;
+use crate::time::Timestamp;
 
-export!(deactivate_price_rule, add_codes, generate_codes, disable_codes, fold_code);
+export!(deactivate_price_rule, add_codes, generate_codes, disable_codes, set_code_expiry, fold_code);
 
 const MAX_CODES_IN_A_LIST: usize = 1_000_000;
 const MAX_GENERATED: i64 = 10_000_000;
@@ -33,9 +34,9 @@ fn add_codes(
 ) -> Result<i64> {
     db.require_writable();
     let program = Program::open(db, program)?;
-    let (codes, family) = (parse_codes(&codes)?, codes::family_of(&program, &rule)?);
+    let (codes, terms) = (parse_codes(&codes)?, codes::terms_for(&program, &rule)?);
     let (usage_limit, member) = (usage_limit.map(|limit| limit.0), member.as_deref());
-    let terms = CodeTerms { family, usage_limit, member, is_inline: false, batch: None };
+    let terms = CodeTerms { usage_limit, member, ..terms };
     Ok(codes::add(&program, codes, &terms)? as i64)
 }
 
@@ -68,6 +69,13 @@ fn generate_codes<'a>(
 fn disable_codes(db: &Db, codes: Vec<&str>, program: Id) -> Result<i64> {
     let program = Program::open_for_change(db, program)?;
     Ok(store::disable(&program, &parse_codes(&codes)?)?.cast_signed())
+}
+
+fn set_code_expiry(db: &Db, codes: Vec<&str>, at: Timestamp, program: Id) -> Result<i64> {
+    let program = Program::open_for_change(db, program)?;
+    let expires_at = (at != Timestamp::MAX).then_some(at);
+    expires_at.map(Timestamp::to_utc).transpose().map_err(|error| error.at("at is out of range:"))?;
+    Ok(store::set_expiry(&program, &parse_codes(&codes)?, expires_at)?.cast_signed())
 }
 
 fn parse_codes(typed: &[&str]) -> Result<Vec<Code>> {

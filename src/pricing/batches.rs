@@ -26,8 +26,7 @@ impl Batch<'_> {
         let family = rules::require_latest(program, rule)?.stored.family;
         let request = BatchRequest { family, count, prefix: prefix.as_str().to_owned(), usage_limit };
         if let Some(id) = store::insert_batch(program, key, &request)? {
-            let family = codes::family_of(program, rule)?;
-            let terms = CodeTerms { family, usage_limit, member: None, is_inline: false, batch: Some(id) };
+            let terms = CodeTerms { usage_limit, batch: Some(id), ..codes::terms_for(program, rule)? };
             return self.generate(program, &terms, emit);
         }
         match store::find_batch(program, key)? {

@@ -4,10 +4,12 @@ use foldhash::HashMap;
 
 use super::cart::sort_unique;
 use super::code::Code;
+use super::rule::Definition;
 use super::store::codes::{self as store, CHUNK, CodeTerms, StoredCode};
 use super::store::rules;
 use crate::counters::Counters;
 use crate::error::{Error, Result, quoted};
+use crate::money::Cents;
 use crate::pg::{Ending, check_interrupts};
 use crate::program::Program;
 
@@ -15,14 +17,35 @@ use crate::program::Program;
 /// person, whose orders do not compete, so each code's first order prepares its counter.
 const MAX_DEALT_AHEAD: usize = 1000;
 
-/// The family of the rule that is to get codes. A rule that applies without a code is refused.
-pub fn family_of(program: &Program, name: &str) -> Result<i64> {
+impl Definition {
+    /// What a code is worth if it is made under this definition, and keeps a balance.
+    pub fn code_balance(&self) -> Option<Cents> {
+        self.fixed_amount().filter(|_| self.keep_balance)
+    }
+}
+
+/// The terms of new codes for a rule, with no limit and for anybody. A rule that has no use for codes is refused.
+pub fn terms_for(program: &Program, name: &str) -> Result<CodeTerms<'static>> {
     let latest = rules::require_latest(program, name)?;
-    if !latest.to_rule()?.definition.requires_code {
+    let definition = latest.definition()?;
+    if !definition.requires_code {
         return Err(Error::invalid(format!("rule {} applies without a code", quoted(name)))
             .hint("Give it \"requires_code\": true first."));
     }
-    Ok(latest.stored.family)
+    if let Some(lender) = &definition.codes_of {
+        return Err(Error::invalid(format!(
+            "rule {} takes the codes of rule {}",
+            quoted(name),
+            quoted(lender)
+        ))
+        .hint("Give the codes to that rule."));
+    }
+    let mut balance_cents = definition.code_balance();
+    if latest.stored.starts_at > program.now() {
+        balance_cents = rules::in_force(program, name)?.definition()?.code_balance().or(balance_cents);
+    }
+    let family = latest.stored.family;
+    Ok(CodeTerms { family, usage_limit: None, member: None, is_inline: false, batch: None, balance_cents })
 }
 
 /// The spelling under which the `code` key of a definition is stored. A spelling of another rule's code is refused.
@@ -33,8 +56,9 @@ pub fn stored_spelling(program: &Program, family: i64, code: &Code) -> Result<Co
 }
 
 /// Stores the `code` key of a definition, in its `stored_spelling`. A code that the rule has already is left unchanged.
-pub fn add_inline(program: &Program, family: i64, code: &Code) -> Result<()> {
-    let terms = CodeTerms { family, usage_limit: None, member: None, is_inline: true, batch: None };
+pub fn add_inline(program: &Program, family: i64, code: &Code, balance_cents: Option<Cents>) -> Result<()> {
+    let terms =
+        CodeTerms { family, usage_limit: None, member: None, is_inline: true, batch: None, balance_cents };
     if store::insert(program, std::slice::from_ref(code), &terms)?.is_empty() {
         require_own(program, code.as_str(), family)?;
     }
@@ -124,7 +148,7 @@ pub fn insert(
     codes_in_call: usize,
 ) -> Result<Vec<StoredCode>> {
     let inserted = store::insert(program, chunk, terms)?;
-    if codes_in_call <= MAX_DEALT_AHEAD && terms.usage_limit > Some(1) {
+    if codes_in_call <= MAX_DEALT_AHEAD && terms.usage_limit > Some(1) && terms.balance_cents.is_none() {
         inserted.iter().try_for_each(|code| Counters::deal_ahead(program, code.counter()))?;
     }
     Ok(inserted)

@@ -2,11 +2,17 @@
 
 use smallvec::SmallVec;
 
+use super::cart::Cart;
 use super::engine::Pricing;
-use super::miss::Miss;
+use super::identifiers;
+use super::limits::{Per, ScopedLimit};
+use super::miss::{Miss, Stop};
 use super::rule::{Limits, Rule, StoredVersion};
 use crate::counters::{Bounds, Claim, Counter, CounterKey, Shortage};
+use crate::error::Result;
 use crate::money::Cents;
+use crate::program::Program;
+use crate::time::{Calendar, Timestamp};
 
 /// The counters that one application adds a use and its amount to.
 pub type ApplicationCounters = SmallVec<[Counter; 2]>;
@@ -37,12 +43,65 @@ pub fn rule_counter(stored: &StoredVersion, limits: &Limits) -> Counter {
     if stored.limits_version > 1 { counter.over_every_slot() } else { counter }
 }
 
-pub fn code_counter(id: i64, usage_limit: Option<i64>, limits_version: i32) -> Counter {
-    Counter::new(CounterKey::overall(id), Bounds { uses: usage_limit, cents: None }, limits_version)
+/// A code with a balance is limited by that alone.
+pub fn code_counter(
+    id: i64,
+    usage_limit: Option<i64>,
+    balance: Option<Cents>,
+    limits_version: i32,
+) -> Counter {
+    let limits = Bounds { uses: usage_limit.filter(|_| balance.is_none()), cents: balance };
+    let counter = Counter::new(CounterKey::overall(id), limits, limits_version);
+    // A later version of the limits may be the first to have a limit at all.
+    if balance.is_some() && limits_version == 1 { counter.in_one_slot() } else { counter }
 }
 
-/// An application counts toward its rule, its version and its code. A first version has no counter of its own,
-/// which spares most orders a write.
+/// The holder of a member's counters. An identifier's hash has no colon, so it is never the same text.
+pub fn member_holder(member: &str) -> String {
+    format!("member:{member}")
+}
+
+/// The counter that `limit` has under `key`, for the version `stored` of its rule.
+pub fn limit_counter(stored: &StoredVersion, limit: &ScopedLimit, key: CounterKey) -> Counter {
+    Counter::new(key, Bounds { uses: limit.uses, cents: limit.cents }, stored.limits_version)
+}
+
+/// Under which key `limit` counts a cart that is priced at `at`. It misses if the cart lacks what the limit counts by.
+pub fn limit_key(
+    program: &Program,
+    limit: &ScopedLimit,
+    cart: &Cart,
+    at: Timestamp,
+) -> Result<CounterKey, Stop> {
+    let holder = match &limit.scope.per {
+        None => None,
+        Some(Per::Member) => Some(member_holder(cart.member.as_deref().ok_or(Miss::MemberRequired)?)),
+        Some(Per::Identifier(name)) => Some(
+            identifiers::hash_of(program, cart, name)?
+                .ok_or_else(|| Miss::IdentifierRequired { name: name.clone() })?,
+        ),
+    };
+    let period = match limit.scope.period {
+        Some(period) => Some(period.first_day(program.zone().local(at)?.date())?),
+        None => None,
+    };
+    Ok(CounterKey { owner: limit.owner, holder: holder.map(Into::into), period })
+}
+
+/// Those of an order's `recorded` counters that belong to one of the rule's `limits`, with the limits that it has.
+pub fn recorded_limit_counters(rule: &Rule, recorded: &[Counter]) -> ApplicationCounters {
+    let current = |counter: &Counter| {
+        Some(limit_counter(rule.stored.as_ref()?, limit_of(rule, &counter.key)?, counter.key.clone()))
+    };
+    recorded.iter().filter_map(current).collect()
+}
+
+fn limit_of<'r>(rule: &'r Rule, key: &CounterKey) -> Option<&'r ScopedLimit> {
+    rule.definition.scoped_limits.iter().find(|limit| limit.owner == key.owner)
+}
+
+/// An application counts toward its rule, its version and its code, besides the rule's `limits`. A first version has no
+/// counter of its own, which spares most orders a write.
 pub fn counters_of(rule: &Rule, code: Option<Counter>) -> ApplicationCounters {
     let mut counters = ApplicationCounters::new();
     if let Some(stored) = &rule.stored {
@@ -55,10 +114,22 @@ pub fn counters_of(rule: &Rule, code: Option<Counter>) -> ApplicationCounters {
     counters
 }
 
-/// Why a rule gives nothing when its own counter is short.
+/// Why a rule gives nothing when its own counter, or its code's, is short.
 pub fn miss_for(shortage: Shortage) -> Miss {
     match shortage {
         Shortage::Uses => Miss::UsageLimit,
         Shortage::Cents => Miss::Budget,
     }
+}
+
+/// As `miss_for`, for a counter that may also be of one of the rule's `limits`.
+pub fn miss_on(program: &Program, rule: &Rule, key: &CounterKey, shortage: Shortage) -> Result<Miss> {
+    let Some(limit) = limit_of(rule, key) else { return Ok(miss_for(shortage)) };
+    let which = match shortage {
+        Shortage::Uses => limit.uses_in_words(),
+        Shortage::Cents => limit.cents_in_words(),
+    };
+    let next_period = limit.scope.period.zip(key.period).map(|(period, first_day)| period.next(first_day));
+    let starts_again_at = next_period.map(|day| program.zone().start_of(day?)).transpose()?;
+    Ok(Miss::Limit { which: which.into(), starts_again_at })
 }

@@ -5,8 +5,9 @@ use serde::Deserialize;
 
 use super::cart::Cart;
 use super::code::Code;
-use super::counting::{ClaimedPricing, counters_of};
+use super::counting::{ClaimedPricing, counters_of, limit_counter, limit_key};
 use super::engine::{Applied, Pricing};
+use super::miss::Stop;
 use super::rule::Rule;
 use super::shares::Shares;
 use super::store::codes::{self, StoredCode};
@@ -17,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::money::{Cents, allocate};
 use crate::pg::check_interrupts;
 use crate::program::Program;
+use crate::time::Timestamp;
 
 const MAX_DISCOUNTS: usize = 1000;
 
@@ -32,7 +34,7 @@ struct WrittenDiscount<'a> {
 }
 
 struct ImportedDiscount {
-    /// The rule's latest version.
+    /// The rule's latest version, with the limits that hold now.
     rule: Rule,
     code: Option<StoredCode>,
     line_cents: Vec<Cents>,
@@ -65,14 +67,18 @@ impl ImportedDiscounts {
         for (index, written) in written.iter().enumerate() {
             check_interrupts();
             let place = format!("discounts[{index}]");
-            if !names.insert(written.rule.as_ref()) {
+            let latest = rules::require_latest(program, &written.rule)
+                .map_err(|error| error.at(format!("{place}:")))?;
+            let mut rule = latest.to_rule()?;
+            if latest.stored.starts_at > program.now() {
+                rule.adopt_limits_of(&rules::in_force(program, &rule.name)?.to_rule()?);
+            }
+            let code = written.code.as_ref().map(|code| code_of(program, &rule, code, &place)).transpose()?;
+            let use_by_code = code.as_ref().filter(|_| rule.definition.per_code).map(|code| code.counter_id);
+            if !names.insert((written.rule.as_ref(), use_by_code)) {
                 return Err(Error::invalid(format!("{place}.rule {} is given twice", written.rule))
                     .hint("Add the amounts up in one element."));
             }
-            let rule = rules::require_latest(program, &written.rule)
-                .map_err(|error| error.at(format!("{place}:")))?;
-            let rule = rule.to_rule()?;
-            let code = written.code.as_ref().map(|code| code_of(program, &rule, code, &place)).transpose()?;
             let line_cents = left.take_from_lines(cart, written, &place)?;
             let shipping_cents = written.shipping_cents.map_or(0, |cents| cents.0);
             take(&mut left.shipping, shipping_cents, || format!("{place}.shipping_cents"))?;
@@ -97,15 +103,32 @@ impl ImportedDiscounts {
         Pricing { line_discounts, shipping_discount, applied, missed: Vec::new() }
     }
 
-    /// Counts a use of each rule and code, whatever their limits have left.
-    /// The claims in `freed` are given back in the same step.
-    pub fn claim(&self, program: &Program, freed: Vec<Claim>) -> Result<ClaimedPricing<'_>> {
-        let pricing = self.pricing();
-        let counters_for = |discount: &ImportedDiscount| {
-            counters_of(&discount.rule, discount.code.as_ref().map(StoredCode::counter))
-        };
-        let counters = self.discounts.iter().map(counters_for).collect();
-        let claimed = ClaimedPricing { pricing, counters };
+    /// Counts a use of each rule and code, whatever their limits have left. The claims in `freed` are given back in
+    /// the same step.
+    pub fn claim(
+        &self,
+        program: &Program,
+        cart: &Cart,
+        placed_at: Timestamp,
+        freed: Vec<Claim>,
+    ) -> Result<ClaimedPricing<'_>> {
+        let (mut counters, mut counted_codes) = (Vec::new(), HashSet::default());
+        for ImportedDiscount { rule, code, .. } in &self.discounts {
+            let code = code.as_ref().filter(|code| counted_codes.insert(code.counter_id));
+            let mut of_discount = counters_of(rule, code.map(StoredCode::counter));
+            for limit in &rule.definition.scoped_limits {
+                match limit_key(program, limit, cart, placed_at) {
+                    Ok(key) => {
+                        of_discount.extend(rule.stored.map(|stored| limit_counter(&stored, limit, key)))
+                    }
+                    // The cart lacks the member or the identifier that this limit counts by.
+                    Err(Stop::Miss(_)) => {}
+                    Err(Stop::Error(error)) => return Err(error),
+                }
+            }
+            counters.push(of_discount);
+        }
+        let claimed = ClaimedPricing { pricing: self.pricing(), counters };
         let claims = claimed.claims().into_iter().chain(freed.into_iter().map(Claim::reversed));
         Counters::new(program).take_past_limits(claims.collect())?;
         Ok(claimed)
@@ -124,8 +147,11 @@ impl ImportedDiscounts {
 
 fn code_of(program: &Program, rule: &Rule, typed: &Code, place: &str) -> Result<StoredCode> {
     let family = rule.stored.map(|stored| stored.family);
+    let lender = rule.definition.codes_of.as_deref().map(|name| rules::latest(program, name)).transpose()?;
+    let lender = lender.flatten().map(|lender| lender.stored.family);
     match codes::find_typed(program, typed)? {
         Some(code) if Some(code.family) == family => Ok(code),
+        Some(code) if Some(code.family) == lender && code.balance_cents.is_none() => Ok(code),
         Some(_) => Err(Error::invalid(format!("{place}.code belongs to another rule"))),
         None => {
             Err(Error::not_found(format!("{place}.code does not exist"))

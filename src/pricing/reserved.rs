@@ -47,13 +47,16 @@ impl ReservedApplication {
         reserved.collect()
     }
 
-    /// Gives each of the application's counters the limits that `current` has under the same key.
+    /// Gives each of the application's counters the limits that `current` has under the same key. A scoped counter
+    /// that is not among them is dropped, since the rule no longer has its limit.
     pub fn update_limits(&mut self, current: &[Counter]) {
-        for counter in &mut self.counters {
-            if let Some(current) = current.iter().find(|current| current.key == counter.key) {
+        self.counters.retain(|counter| match current.iter().find(|current| current.key == counter.key) {
+            Some(current) => {
                 *counter = current.clone();
+                true
             }
-        }
+            None => !counter.key.is_scoped(),
+        });
     }
 
     pub fn refused(&self, miss: Miss) -> RefusedRule {

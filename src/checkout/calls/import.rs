@@ -44,7 +44,7 @@ pub fn import(
     if let Some(member) = member {
         points::orders::lock_member(program, member)?;
     }
-    let claimed = discounts.claim(program, freed)?;
+    let claimed = discounts.claim(program, cart, placed_at, freed)?;
     let program_then = program.with_clock(placed_at);
     let packed = NewApplications::of_claimed(&claimed).pack_or_insert(&program_then, order_id, member)?;
     let terms = PricingTerms { priced_at: placed_at, last_rule_id: 0, settings_version: 0, status: None };

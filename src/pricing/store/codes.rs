@@ -4,12 +4,14 @@ use foldhash::HashMap;
 
 use crate::counters::Counter;
 use crate::error::Result;
+use crate::money::Cents;
 use crate::pg::row::Joined;
 use crate::pg::{keyword, row, sql};
 use crate::pricing::code::{Code, fold};
 use crate::pricing::counting::code_counter;
 use crate::program::Program;
 use crate::program::ids::skip_taken_ids;
+use crate::time::Timestamp;
 
 keyword!(Code);
 
@@ -28,16 +30,34 @@ pub struct StoredCode {
     pub is_inline: bool,
     /// The only member who may use the code.
     pub member: Option<String>,
+    pub expires_at: Option<Timestamp>,
+    /// What the code is worth over all of its orders, if it keeps a balance.
+    pub balance_cents: Option<Cents>,
+    /// The owner of a referral code.
+    pub referrer: Option<String>,
 }
 
-row!(StoredCode { code, counter_id, family, usage_limit, limits_version, is_active, is_inline, member });
+row!(StoredCode {
+    code,
+    counter_id,
+    family,
+    usage_limit,
+    limits_version,
+    is_active,
+    is_inline,
+    member,
+    expires_at,
+    balance_cents,
+    referrer
+});
 
 /// A query with the columns of a `StoredCode` between its two parts.
 macro_rules! stored_codes {
     ($before:literal $(, $after:literal)?) => {
         sql!(concat!(
             $before,
-            " code, counter, family, usage_limit, limits_version, is_active, is_inline, member ",
+            " code, counter, family, usage_limit, limits_version, is_active, is_inline, member,
+              expires_at, balance_cents, referrer ",
             $($after)?
         ))
     };
@@ -45,7 +65,7 @@ macro_rules! stored_codes {
 
 impl StoredCode {
     pub fn counter(&self) -> Counter {
-        code_counter(self.counter_id, self.usage_limit, self.limits_version)
+        code_counter(self.counter_id, self.usage_limit, self.balance_cents, self.limits_version)
     }
 }
 
@@ -57,6 +77,8 @@ pub struct CodeTerms<'a> {
     pub is_inline: bool,
     /// The id of the `generate_codes` call that makes the codes.
     pub batch: Option<i64>,
+    /// Only a new code gets this balance.
+    pub balance_cents: Option<Cents>,
 }
 
 impl CodeTerms<'_> {
@@ -143,14 +165,15 @@ pub fn is_used(program: &Program, code: &str) -> Result<bool> {
 pub fn insert(program: &Program, codes: &[Code], terms: &CodeTerms) -> Result<Vec<StoredCode>> {
     skip_taken_counters(program)?;
     let query = stored_codes!(
-        "INSERT INTO loyalty._codes (program, code, counter, family, usage_limit, member, is_inline, batch, created_at)
-         SELECT $1, typed, nextval('loyalty._code_counters'), $3, $4, $5, $6, $7, $8 FROM unnest($2) typed
+        "INSERT INTO loyalty._codes (
+             program, code, counter, family, usage_limit, member, is_inline, batch, created_at, balance_cents)
+         SELECT $1, typed, nextval('loyalty._code_counters'), $3, $4, $5, $6, $7, $8, $9 FROM unnest($2) typed
          ON CONFLICT DO NOTHING RETURNING"
     );
-    let &CodeTerms { family, usage_limit, member, is_inline, batch } = terms;
+    let &CodeTerms { family, usage_limit, member, is_inline, batch, balance_cents } = terms;
     program.db.write_returning(
         query,
-        (program.name(), codes, family, usage_limit, member, is_inline, batch, program.now()),
+        (program.name(), codes, family, usage_limit, member, is_inline, batch, program.now(), balance_cents),
     )
 }
 
@@ -177,6 +200,32 @@ pub fn disable(program: &Program, codes: &[Code]) -> Result<u64> {
     let query = sql!(
         "UPDATE loyalty._codes SET is_active = false WHERE program = $1 AND code = ANY ($2) AND is_active"
     );
+    program.db.write(query, (program.name(), stored_spellings(program, codes)?))
+}
+
+/// Sets the end of the stored codes that `codes` would find in a cart, and gives how many had another end.
+pub fn set_expiry(program: &Program, codes: &[Code], expires_at: Option<Timestamp>) -> Result<u64> {
+    let query = sql!(
+        "UPDATE loyalty._codes SET expires_at = $3
+         WHERE program = $1 AND code = ANY ($2) AND expires_at IS DISTINCT FROM $3"
+    );
+    program.db.write(query, (program.name(), stored_spellings(program, codes)?, expires_at))
+}
+
+/// Gives each of a rule's codes that has no balance the last of `amounts` that had started when the code was made,
+/// or else the first.
+pub fn give_balances(program: &Program, family: i64, starts: &[Timestamp], amounts: &[Cents]) -> Result<()> {
+    let query = sql!(
+        "UPDATE loyalty._codes
+         SET limits_version = limits_version + 1,
+             balance_cents = $4[(SELECT coalesce(max(n), 1) FROM generate_subscripts($3, 1) n WHERE $3[n] <= created_at)]
+         WHERE program = $1 AND family = $2 AND balance_cents IS NULL"
+    );
+    program.db.write(query, (program.name(), family, starts, amounts)).map(drop)
+}
+
+/// Replaces each code that is stored only under another spelling with that spelling.
+fn stored_spellings(program: &Program, codes: &[Code]) -> Result<Vec<Code>> {
     let mut meant = Vec::with_capacity(codes.len());
     for chunk in codes.chunks(CHUNK) {
         let alike = find_alike(program, chunk)?;
@@ -189,7 +238,7 @@ pub fn disable(program: &Program, codes: &[Code]) -> Result<u64> {
             });
         }
     }
-    program.db.write(query, (program.name(), meant))
+    Ok(meant)
 }
 
 /// What a `generate_codes` call asked for. A repeat under the same key must ask for the same.

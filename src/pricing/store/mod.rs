@@ -3,5 +3,6 @@
 pub mod applications;
 pub mod codes;
 pub mod issued;
+pub mod limit_faults;
 pub mod rules;
 mod taken_counters;

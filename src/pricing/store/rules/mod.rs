@@ -1,5 +1,9 @@
 //! The queries on rules.
 
+mod searches;
+
+pub use searches::{each_active_version, each_borrower, each_followed_by_later_starts, each_version};
+
 use crate::document::{Json, JsonBuf};
 use crate::error::{Error, Result, quoted};
 use crate::pg::row::{FromRow, Joined, RowReader};
@@ -14,7 +18,7 @@ use crate::time::Timestamp;
 macro_rules! rule_columns {
     () => {
         "r.id, r.family, r.version, r.limits_version, r.always_limits_members, r.starts_at, r.ends_at, r.retires_at,
-         r.name, r.definition"
+         r.name, r.definition, r.limit_counters"
     };
 }
 pub(super) use rule_columns;
@@ -24,6 +28,7 @@ pub struct RuleRow {
     pub stored: StoredVersion,
     name: String,
     pub document: JsonBuf,
+    limit_counters: Option<Vec<i64>>,
 }
 
 row!(StoredVersion {
@@ -39,15 +44,25 @@ row!(StoredVersion {
 
 impl FromRow for RuleRow {
     fn read(columns: &mut RowReader) -> Result<Self> {
-        Ok(Self { stored: StoredVersion::read(columns)?, name: columns.take()?, document: columns.take()? })
+        let stored = StoredVersion::read(columns)?;
+        Ok(Self { stored, name: columns.take()?, document: columns.take()?, limit_counters: columns.take()? })
     }
 }
 
 impl RuleRow {
+    /// The definition as it was written, which can be compared with another that is only parsed.
+    pub fn definition(&self) -> Result<Definition> {
+        Definition::parse(self.document.as_json(), "a stored definition")
+            .map_err(|error| error.detail(format!("It is rule {}.", quoted(&self.name))))
+    }
+
     pub fn to_rule(&self) -> Result<Rule> {
-        let definition = Definition::parse(self.document.as_json(), "a stored definition");
-        let definition =
-            definition.map_err(|error| error.detail(format!("It is rule {}.", quoted(&self.name))))?;
+        let (mut definition, owners) =
+            (self.definition()?, self.limit_counters.as_deref().unwrap_or_default());
+        if owners.len() != definition.scoped_limits.len() {
+            return Err(Error::bug(format!("the limits of rule {} lack their counters", quoted(&self.name))));
+        }
+        definition.scoped_limits.iter_mut().zip(owners).for_each(|(limit, &owner)| limit.owner = owner);
         Ok(Rule { stored: Some(self.stored), name: self.name.as_str().into(), definition })
     }
 }
@@ -121,49 +136,24 @@ pub fn latest(program: &Program, name: &str) -> Result<Option<RuleRow>> {
 
 /// The version of a rule that applies now or, if none does, the latest version.
 pub fn in_force(program: &Program, name: &str) -> Result<RuleRow> {
+    in_force_at(program, name, program.now())
+}
+
+/// As `in_force`, for an `instant` that is not past.
+pub fn in_force_at(program: &Program, name: &str, instant: Timestamp) -> Result<RuleRow> {
     let query = sql!(concat!(
         "SELECT ",
         rule_columns!(),
         " FROM loyalty._rules r WHERE r.program = $1 AND r.name = $2
           ORDER BY r.is_active AND r.starts_at <= $3 AND $3 < r.retires_at DESC, r.version DESC LIMIT 1"
     ));
-    let version = program.db.read_one(query, (program.name(), name, program.now()))?;
+    let version = program.db.read_one(query, (program.name(), name, instant))?;
     version.ok_or_else(|| Error::bug("an application's rule is missing"))
 }
 
 pub fn require_latest(program: &Program, name: &str) -> Result<RuleRow> {
     latest(program, name)?
         .ok_or_else(|| Error::not_found(format!("price rule {} does not exist", quoted(name))))
-}
-
-/// The version that was written right after a given version.
-pub struct Successor {
-    pub document: JsonBuf,
-    pub created_at: Timestamp,
-}
-
-row!(Successor { document, created_at });
-
-/// Visits the versions that start at about `start` and that were followed only by changes scheduled for later.
-/// "About" is within 26 hours, which is how far another time zone can move the same written start.
-pub fn each_followed_by_later_starts(
-    program: &Program,
-    name: &str,
-    start: Timestamp,
-    mut each: impl FnMut(RuleRow, Successor) -> Result<()>,
-) -> Result<()> {
-    let query = sql!(concat!(
-        "SELECT ",
-        rule_columns!(),
-        ", r.next_definition, r.next_created_at
-         FROM (SELECT *, min(starts_at) OVER later AS next_start, lag(definition) OVER later AS next_definition,
-                      lag(created_at) OVER later AS next_created_at
-               FROM loyalty._rules WHERE program = $1 AND name = $2
-               WINDOW later AS (ORDER BY version DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) r
-         WHERE r.starts_at < r.next_start
-           AND r.starts_at BETWEEN $3 - interval '26 hours' AND $3 + interval '26 hours'"
-    ));
-    program.db.stream(query, (program.name(), name, start), |Joined(version, next)| each(version, next))
 }
 
 pub fn is_active(program: &Program, name: &str, version: i32) -> Result<bool> {
@@ -204,8 +194,9 @@ pub fn insert(
 ) -> Result<()> {
     let query = sql!(
         "INSERT INTO loyalty._rules (program, name, version, id, family, limits_version, starts_at, ends_at,
-                                     kind, definition, code, created_at, created_by, always_limits_members)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
+                                     kind, definition, code, created_at, created_by, always_limits_members,
+                                     limit_counters)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, nullif($15, '{}'))"
     );
     let &StoredVersion { id, family, version, limits_version, starts_at, ends_at, .. } = stored;
     let (kind, code) = (definition.effect.kind_name(), &definition.code);
@@ -224,6 +215,7 @@ pub fn insert(
         program.now(),
         program.db.caller_name(),
         stored.always_limits_members,
+        Vec::from_iter(definition.scoped_limits.iter().map(|limit| limit.owner)),
     );
     program.write_definitions(query, row)
 }

@@ -1,5 +1,9 @@
 //! Writes a rule's versions. A change adds a row; nothing is deleted or rewritten.
 
+mod code_keys;
+mod limit_counters;
+
+use self::limit_counters::LimitCounters;
 use super::codes;
 use super::counting::rule_counter;
 use super::definition::MAX_RULES;
@@ -57,7 +61,7 @@ impl Author<'_> {
     /// Finds a version that has the definition `wanted`. That is the latest version, or a version that was followed
     /// only by changes scheduled for later. The clock plays no part, so a script of changes can be repeated any time.
     fn find_defined(&self, latest: &RuleRow, wanted: &Definition) -> Result<Option<i64>> {
-        if latest.to_rule()?.definition == *wanted {
+        if latest.definition()? == *wanted {
             return Ok(Some(latest.stored.id));
         }
         if latest.stored.starts_at == Timestamp::MIN {
@@ -66,7 +70,7 @@ impl Author<'_> {
         let (start, _) = wanted.period(&self.program.zone()).map_err(|error| error.at(self.place()))?;
         let mut found = None;
         store::each_followed_by_later_starts(self.program, self.name, start, |version, next| {
-            let definition = version.to_rule()?.definition;
+            let definition = version.definition()?;
             if definition == *wanted {
                 let next_definition = Definition::parse(next.document.as_json(), "a stored definition")?;
                 if !only_moves_dates(&version.stored, definition, &next_definition, next.created_at) {
@@ -91,8 +95,12 @@ impl Author<'_> {
         let definition = Definition::parse(written.as_json(), &place)?;
         let (starts_at, ends_at) = definition.period(&program.zone()).map_err(|error| error.at(&place))?;
         (self.check)(program, &definition).map_err(|error| error.at(&place))?;
+        code_keys::check(program, self.name, &definition, latest.is_some())
+            .map_err(|error| error.at(&place))?;
         let document = merge(base, changes, &place)?;
 
+        // The limits draw their ids first, so that the last id taken is always a version's.
+        let limits = LimitCounters::assign(program, self.name, &definition, latest.is_some(), starts_at)?;
         let id = store::next_id(program)?;
         let mut stored = StoredVersion {
             id,
@@ -107,10 +115,14 @@ impl Author<'_> {
         self.check_rule_count(id, latest)?;
         let mut older_version_applies = false;
         if let Some(latest) = latest {
-            let (before, old) = (latest.stored, latest.to_rule()?.definition);
+            let (before, old) = (latest.stored, latest.definition()?);
             (stored.family, stored.version) = (before.family, before.version + 1);
-            stored.limits_version =
-                if old.limits == definition.limits { before.limits_version } else { stored.version };
+            let keeps_limits =
+                (old.limits, &old.scoped_limits) == (definition.limits, &definition.scoped_limits);
+            stored.limits_version = if keeps_limits { before.limits_version } else { stored.version };
+            if !old.keep_balance {
+                code_keys::give_balances(program, self.name, before.family, &definition)?;
+            }
             stored.always_limits_members &= before.always_limits_members;
             older_version_applies = self.end_older_versions(&before, old, &definition, starts_at)?;
         }
@@ -119,18 +131,22 @@ impl Author<'_> {
             .as_ref()
             .map(|code| codes::stored_spelling(program, stored.family, code))
             .transpose()?;
-        let definition = Definition { code, ..definition };
+        let definition = Definition { code, scoped_limits: limits.with_owners.clone(), ..definition };
         store::insert(program, self.name, &stored, &definition, document.as_json())?;
 
         if let Some(code) = &definition.code {
-            codes::add_inline(program, stored.family, code)?;
+            codes::add_inline(program, stored.family, code, definition.code_balance())?;
         }
         // While an older version still applies, the counter keeps that version's limits. The new limits' quotas are
         // then dealt by the first order under the new version.
+        let mut counters = limits.to_deal(program, &stored, older_version_applies)?;
         let counter = rule_counter(&stored, &definition.limits);
         if !older_version_applies && (counter.is_limited() || stored.limits_version > 1) {
-            Counters::deal_ahead(program, counter)?;
+            counters.push(counter);
         }
+        // Orders lock counters in this order too.
+        counters.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+        counters.into_iter().try_for_each(|counter| Counters::deal_ahead(program, counter))?;
         Ok(id)
     }
 

@@ -1,0 +1,59 @@
+//! What `codes_of` and `keep_balance` mean for other rules and for stored codes, when a version is written.
+
+use crate::error::{Error, Result, quoted};
+use crate::pricing::rule::Definition;
+use crate::pricing::store::{codes, rules};
+use crate::program::Program;
+
+/// Refuses a definition that would chain `codes_of`, or share a code that has a balance.
+pub fn check(program: &Program, name: &str, definition: &Definition, rule_exists: bool) -> Result<()> {
+    if let Some(lender) = &definition.codes_of {
+        check_lender(program, name, lender)?;
+    }
+    let Some(key) = key_that_bars_lending(definition).filter(|_| rule_exists) else { return Ok(()) };
+    rules::each_borrower(program, |row| {
+        let borrower = row.to_rule()?;
+        if borrower.definition.codes_of.as_deref() != Some(name) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "cannot have {key} while rule {} names it in codes_of",
+            quoted(&borrower.name)
+        )))
+    })
+}
+
+fn check_lender(program: &Program, name: &str, lender: &str) -> Result<()> {
+    if lender == name {
+        return Err(Error::invalid("codes_of must name another rule"));
+    }
+    let refusal =
+        |cause: &str| Error::invalid(format!("codes_of names rule {}, which {cause}", quoted(lender)));
+    let check_version = |definition: &Definition| {
+        key_that_bars_lending(definition).map_or(Ok(()), |key| Err(refusal(&format!("has {key}"))))
+    };
+    let latest =
+        rules::require_latest(program, lender).map_err(|error| error.at("codes_of:"))?.definition()?;
+    check_version(&latest)?;
+    if !latest.requires_code {
+        return Err(refusal("applies without a code"));
+    }
+    rules::each_active_version(program, lender, |version| check_version(&version.definition()?))
+}
+
+fn key_that_bars_lending(definition: &Definition) -> Option<&'static str> {
+    definition.codes_of.as_ref().map(|_| "codes_of").or(definition.keep_balance.then_some("keep_balance"))
+}
+
+/// Gives the codes of a rule that is getting `keep_balance` their balances: the `amount_cents` of when each was made.
+/// A code that was made under another kind gets the amount of the new `definition`.
+pub fn give_balances(program: &Program, name: &str, family: i64, definition: &Definition) -> Result<()> {
+    let Some(new_amount) = definition.code_balance() else { return Ok(()) };
+    let (mut starts, mut amounts) = (Vec::new(), Vec::new());
+    rules::each_version(program, name, |version, since| {
+        starts.push(since);
+        amounts.push(version.definition()?.fixed_amount().unwrap_or(new_amount));
+        Ok(())
+    })?;
+    codes::give_balances(program, family, &starts, &amounts)
+}
