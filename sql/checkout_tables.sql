@@ -68,6 +68,7 @@ CREATE TABLE loyalty._orders (
     counters bigint[],
     counter_holders text[] COLLATE "C",
     counter_periods date[],
+    attributes jsonb,                   -- its cart's, for the view; NULL if there are none
     PRIMARY KEY (program, order_id)
 );
 CREATE INDEX _orders_by_id ON loyalty._orders (order_id);

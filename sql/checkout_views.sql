@@ -4,9 +4,7 @@ CREATE VIEW loyalty.orders AS
 SELECT o.program, o.order_id, o.member, CASE WHEN o.is_cancelled THEN 'cancelled' ELSE 'placed' END AS status,
        o.currency, o.subtotal_cents, o.shipping_cents, o.discount_cents, o.points_cents, o.total_cents,
        o.refunded_cents, o.placed_at, o.shipping_discount_cents, o.points_redeemed, o.points_earned,
-       o.revision, o.is_imported,
-       (SELECT coalesce(c.cart -> 'attributes', '{}') FROM loyalty._carts c
-        WHERE (c.program, c.order_id, c.revision) = (o.program, o.order_id, o.revision)) AS attributes
+       o.revision, o.is_imported, coalesce(o.attributes, '{}') AS attributes
 FROM loyalty._orders o
 WHERE loyalty._is_visible(o.program);
 COMMENT ON VIEW loyalty.orders IS 'Every order, as it was placed or last amended, with what has been refunded of it.';

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::movement::breakdown::Breakdown;
 use super::priced_cart::{CodeResult, PricedCart};
-use crate::document::{Currency, Id, JsonBuf};
+use crate::document::{Currency, Id, JsonBuf, encode};
 use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::points::orders::{EarningRate, Redemption};
@@ -42,6 +42,18 @@ pub struct Order {
     pub amounts: OrderAmounts,
     pub earning: StoredEarning,
     pub refunded: Refunded,
+}
+
+/// What a new order's row says of its cart.
+pub struct OrderHeader<'a> {
+    pub order_id: &'a str,
+    pub member: Option<&'a str>,
+    pub attributes: Option<&'a JsonBuf>,
+}
+
+/// The cart's attributes as an order stores them. `None` if there are none.
+pub fn stored_attributes(cart: &Cart) -> Result<Option<JsonBuf>> {
+    (!cart.attributes.is_empty()).then(|| encode(&cart.attributes)).transpose()
 }
 
 /// What held when an order was first priced. An amendment is priced on the same terms.

@@ -118,10 +118,20 @@ impl PricedCart {
         }
     }
 
-    /// Points pay for the lines first, in proportion, and then for the shipping.
+    /// The part of the total that points may pay.
+    pub fn redeemable_cents(&self, cart: &Cart) -> Cents {
+        self.redeemable_by_line(cart).sum::<Cents>() + (self.shipping_cents - self.shipping_discount_cents)
+    }
+
+    fn redeemable_by_line(&self, cart: &Cart) -> impl Iterator<Item = Cents> {
+        let lines = cart.lines.iter().zip(self.money_by_line(cart));
+        lines.map(|(line, cents)| if line.options.redeemable { cents } else { 0 })
+    }
+
+    /// Points pay for the redeemable lines first, in proportion, and then for the shipping.
     pub fn pay_with_points(&mut self, cart: &Cart, redemption: Redemption) {
         if redemption.cents > 0 {
-            let owed = Vec::from_iter(self.money_by_line(cart));
+            let owed = Vec::from_iter(self.redeemable_by_line(cart));
             self.line_points_cents = allocate(redemption.cents.min(owed.iter().sum()), &owed);
             (self.points_redeemed, self.points_cents) = (redemption.points, redemption.cents);
             self.total_cents -= redemption.cents;

@@ -72,6 +72,9 @@ pub struct ReservedBill {
     pub terms: PricingTerms,
     /// An element for each of `priced.applications`.
     pub applications: Vec<ReservedApplication>,
+    /// The cart's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attributes: Option<JsonBuf>,
 }
 
 /// The form in which a bill is stored. There can be more shares than a JSON document holds, so they go in arrays.

@@ -8,7 +8,7 @@ use serde::forward_to_deserialize_any;
 
 use super::format::JsonKind;
 use super::interrupts::check_interrupts_at;
-use super::json::{Elements, Json, KeyValuePairs, View};
+use super::json::{Elements, Json, JsonBuf, KeyValuePairs, View};
 use super::number::NumberFault;
 use super::problem::{PathStep, Problem};
 use super::text::{text, tidy};
@@ -279,5 +279,11 @@ impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
         }
 
         deserializer.deserialize_newtype_struct(RAW, RawVisitor)
+    }
+}
+
+impl<'de> Deserialize<'de> for JsonBuf {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Json::deserialize(deserializer).map(Json::to_buf)
     }
 }

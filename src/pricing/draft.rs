@@ -36,16 +36,6 @@ pub fn price_draft<'r>(cart: &Cart, rules: &'r [Rule], check_interrupts: fn()) -
     price_again(cart, rules, &OrderTerms::default(), &mut |_, amount| amount, check_interrupts)
 }
 
-/// As `price_draft`, but each rule's discount is cut to what `amount_allowed` makes of it.
-pub fn price_draft_with_cuts<'r>(
-    cart: &Cart,
-    rules: &'r [Rule],
-    amount_allowed: &mut dyn FnMut(&Rule, Cents) -> Cents,
-    check_interrupts: fn(),
-) -> Result<Pricing<'r>> {
-    price_again(cart, rules, &OrderTerms::default(), amount_allowed, check_interrupts)
-}
-
 /// As `price_draft`, for what is kept of an order. Each application is cut to what `amount_allowed` makes of it.
 pub fn price_again<'r>(
     cart: &Cart,

@@ -40,7 +40,8 @@ struct WrittenSettings<'a> {
 }
 
 impl ProgramSettings {
-    pub const KEYS: [&str; 5] = ["currency", "time_zone", "roles", "reader", "gateways"];
+    pub const KEYS: [&str; 6] =
+        ["currency", "time_zone", "roles", "reader", "gateways", "max_discount_percent"];
 
     pub(super) fn read(document: Json) -> Result<Self> {
         let written: WrittenSettings = decode(document, "settings")?;

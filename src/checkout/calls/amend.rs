@@ -4,18 +4,18 @@ use super::cart_member::{AmendedOrder, CartMember, LockedFor};
 use super::history::History;
 use super::look_up;
 use super::quote::{self, Bill};
+use super::steps::Change;
 use super::total_check::check_difference;
 use crate::checkout::amendment::{Amendment, NewPosition, check_cart, identifiers_changed};
+use crate::checkout::movement::MovementKind;
 use crate::checkout::movement::breakdown::Breakdown;
-use crate::checkout::movement::{Movement, MovementKind};
 use crate::checkout::order::{Earning, Order, OrderState, PricingTerms, Revision};
 use crate::checkout::store::movements::{self, StoredAmendment};
-use crate::checkout::store::{carts, orders, refunds, revisions};
+use crate::checkout::store::{orders, refunds, revisions};
 use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::points;
-use crate::points::orders::OrderChange;
 use crate::pricing::amending::{Amending, RulesThen};
 use crate::pricing::book::Book;
 use crate::pricing::cache;
@@ -23,7 +23,7 @@ use crate::pricing::cart::Cart;
 use crate::pricing::engine::Pricing;
 use crate::pricing::identifiers;
 use crate::pricing::live::Live;
-use crate::pricing::store::applications::{self, NewApplications};
+use crate::pricing::store::applications;
 use crate::pricing::store::rules;
 use crate::program::Program;
 
@@ -58,14 +58,23 @@ pub fn amend(
 
     let to_amend = OrderToAmend::read(program, &book, order_id, &order, cart)?;
     let mut amending = to_amend.amending(cart, to_amend.member(cart)?.locked(order_id, LockedFor::Order)?)?;
-    let old_claims = applications::reverse(program, order_id, order.revision)?;
-    let claimed = amending.price_and_claim(&book, &old_claims)?;
-    let next = Revision { order_id, number: order.revision + 1 };
-    NewApplications::of_claimed(&claimed).insert(program, order_id, next.number, cart.member.as_deref())?;
+    let change = Change { program, order_id, key, order: &order, sequence: to_amend.history.next_sequence };
+    let claimed = amending.price_and_claim(&book, &change.reverse_applications()?)?;
+    change.record_applications(cart, &claimed)?;
 
-    let outcome = to_amend.work_out(cart, &mut amending, claimed.pricing)?;
-    check_difference(order_id, &outcome.result, expected_difference)?;
-    to_amend.record(next, key, cart, outcome)
+    let Outcome { result, earning, amended } = to_amend.work_out(cart, &mut amending, claimed.pricing)?;
+    check_difference(order_id, &result, expected_difference)?;
+    let OrderToAmend { program_then, history, .. } = &to_amend;
+    if let Some(member) = &cart.member {
+        let earned_before = history.earning.points_after(order.refunded.earning_cents)?;
+        let redeemed = result.priced.points_redeemed - order.points_spent();
+        change.settle(program_then, member, redeemed, result.priced.points_earned - earned_before)?;
+    }
+    history.store_derived(program, order_id, &order)?;
+    change.record_revision(cart, &result.priced, earning.as_ref())?;
+    let movement = amended.position.movement_from(&history.position);
+    change.record_movement(MovementKind::Amended, movement, &amended.refunded, OrderState::Placed)?;
+    Ok(result)
 }
 
 fn repeat(
@@ -170,37 +179,6 @@ impl<'a> OrderToAmend<'a> {
             earning,
             amended,
         })
-    }
-
-    /// Moves the points, and stores the cart, the amounts and the movement.
-    fn record(&self, next: Revision, key: &str, cart: &Cart, outcome: Outcome) -> Result<Amendment> {
-        let &Self { program, order_id, order, ref history, .. } = self;
-        let Outcome { result, earning, amended } = outcome;
-        if let Some(member) = &cart.member {
-            let earned_before = history.earning.points_after(order.refunded.earning_cents)?;
-            let change = OrderChange {
-                order_id,
-                key,
-                placed_at: order.placed_at,
-                redeemed: result.priced.points_redeemed - order.points_spent(),
-                earned: result.priced.points_earned - earned_before,
-            };
-            points::orders::revise(&self.program_then, member, &change)?;
-        }
-
-        history.store_derived(program, order_id, order)?;
-        let movement = Movement {
-            sequence: history.next_sequence,
-            kind: MovementKind::Amended,
-            key: Some(key),
-            occurred_at: program.now(),
-            amounts: amended.position.movement_from(&history.position),
-        };
-        movements::insert(program, next, &movement)?;
-        carts::insert_if_free(program, next, cart)?;
-        revisions::replace(program, next, &result.priced, earning.as_ref())?;
-        orders::update_refunded(program, order_id, &amended.refunded, OrderState::Placed)?;
-        Ok(result)
     }
 }
 

@@ -5,7 +5,7 @@ use super::order_id::{self, IdOwner, LockedReservation};
 use super::repeat::repeat;
 use super::steps::{on_every_claim, settle};
 use super::total_check::check_total;
-use crate::checkout::order::Revision;
+use crate::checkout::order::{OrderHeader, Revision};
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::reservation::{Reservation, ReservationStatus, ReservedBill};
 use crate::checkout::store::{carts, orders, reservations};
@@ -97,7 +97,8 @@ fn record(program: &Program, reservation: &Reservation, bill: ReservedBill) -> R
     let (order_id, member) = (&reservation.order_id, reservation.member.as_deref());
     let packed = NewApplications::of_reserved(&bill.applications, bill.shares())
         .pack_or_insert(program, order_id, member)?;
-    orders::insert(program, order_id, member, &bill.priced, bill.earning.as_ref(), &bill.terms, &packed)?;
+    let header = OrderHeader { order_id, member, attributes: bill.attributes.as_ref() };
+    orders::insert(program, header, &bill.priced, bill.earning.as_ref(), &bill.terms, &packed)?;
     reservations::close(program, order_id, ReservationStatus::Confirmed)?;
     if let Some(member) = member {
         settle(program, order_id, member, reservation.points, &bill.priced)?;

@@ -29,15 +29,12 @@ impl History {
         let priced = look_up::with_applications(program, order_id, order, cart)?;
         let placed = Breakdown::of_priced(cart, &priced);
         let (mut sum, mut last_sequence) = (BreakdownSum::new(placed.emptied()), 0);
-        let mut add = |sequence, amounts: Breakdown| {
-            sum.add(&amounts);
-            last_sequence = sequence;
-        };
         each_derived(program, order_id, order, &placed, |movement| {
-            add(movement.sequence, movement.amounts);
+            sum.add(&movement.amounts);
+            last_sequence = movement.sequence;
             Ok(())
         })?;
-        movements::each_of_order(program, order_id, add)?;
+        let last_sequence = movements::add_to(program, order_id, &mut sum)?.unwrap_or(last_sequence);
         let earning = order.earning(cart, &priced);
         Ok(Self { earning, placed, position: sum.into_own_lines(), next_sequence: last_sequence + 1 })
     }

@@ -1,18 +1,16 @@
 //! Stores an order from another system, with the discounts that it was given there.
 
 use super::order_id::{self, IdOwner};
-use super::{look_up, quote, release};
-use crate::checkout::movement::breakdown::Breakdown;
-use crate::checkout::movement::{Movement, MovementKind};
+use super::quote::{self, Bill};
+use super::{look_up, release, steps};
 use crate::checkout::order::{Order, PricingTerms, Revision};
 use crate::checkout::priced_cart::{Application, CodeResult, PricedCart};
-use crate::checkout::store::{carts, movements, orders};
+use crate::checkout::store::carts;
 use crate::document::{Id, Json};
 use crate::error::{Error, Result};
 use crate::points;
 use crate::pricing::cart::Cart;
 use crate::pricing::imported::ImportedDiscounts;
-use crate::pricing::store::applications::NewApplications;
 use crate::program::Program;
 use crate::time::Timestamp;
 
@@ -26,7 +24,6 @@ pub fn import(
     check_request(program, order_id, cart, placed_at)?;
     let discounts = ImportedDiscounts::read(program, cart, discounts)?;
     let priced = priced_with(program, cart, &discounts)?;
-    let revision = Revision::first(order_id);
     let freed = match order_id::take(program, order_id, cart)? {
         None => Vec::new(),
         Some(IdOwner::Order(order)) => return repeat(program, order_id, &order, cart, placed_at, &priced),
@@ -40,18 +37,15 @@ pub fn import(
         }
     };
 
-    let member = cart.member.as_deref();
-    if let Some(member) = member {
+    if let Some(member) = &cart.member {
         points::orders::lock_member(program, member)?;
     }
     let claimed = discounts.claim(program, cart, placed_at, freed)?;
-    let program_then = program.with_clock(placed_at);
-    let packed = NewApplications::of_claimed(&claimed).pack_or_insert(&program_then, order_id, member)?;
     let terms = PricingTerms { priced_at: placed_at, last_rule_id: 0, settings_version: 0, status: None };
-    orders::insert(&program_then, order_id, member, &priced, None, &terms, &packed)?;
-    orders::mark_imported(program, order_id)?;
-    let position = Breakdown::of_priced(cart, &priced);
-    movements::insert(program, revision, &Movement::first(MovementKind::Imported, program.now(), &position))?;
+    let bill = Bill { priced, earning: None };
+    let priced =
+        steps::record(&program.with_clock(placed_at), order_id, cart, claimed, &terms, |_| Ok(bill))?;
+    steps::record_import(program, order_id, cart, &priced)?;
     Ok(priced)
 }
 
@@ -65,10 +59,7 @@ fn check_request(program: &Program, order_id: &Id, cart: &Cart, placed_at: Times
         return Err(Error::invalid("cart redeem_points cannot be imported, since an import moves no points")
             .hint("Give what the points paid as a discount."));
     }
-    if cart.lines.is_empty() {
-        return Err(Error::refused("empty_cart", format!("order {order_id} has no lines")));
-    }
-    Ok(())
+    steps::require_lines(order_id, cart)
 }
 
 /// A code of the cart for which no discount was given has the reason `imported`.

@@ -4,10 +4,16 @@
 //! reservation's row is the id's lock from then on, and every call that changes what has the id updates that row.
 
 use super::look_up;
+use super::repeat::repeat;
+use super::total_check::check_total;
 use crate::checkout::order::{Order, Revision};
+use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::reservation::{Reservation, ReservationStatus};
 use crate::checkout::store::{carts, orders, reservations};
+use crate::document::Id;
 use crate::error::{Error, Result};
+use crate::money::Cents;
+use crate::pg::check_interrupts;
 use crate::points;
 use crate::pricing::cart::Cart;
 use crate::program::Program;
@@ -37,7 +43,7 @@ impl LockedReservation {
     }
 
     /// If the reservation is live and `cart` repeats its cart, gives the index in its cart of each of `cart`'s lines.
-    pub fn repeated_by(&self, program: &Program, cart: &Cart) -> Result<Option<Vec<usize>>> {
+    fn repeated_by(&self, program: &Program, cart: &Cart) -> Result<Option<Vec<usize>>> {
         if !self.is_live {
             return Ok(None);
         }
@@ -49,6 +55,42 @@ impl LockedReservation {
             self.reservation.currency,
         )
     }
+}
+
+/// What came of taking an id for a cart that is to be placed or reserved.
+pub enum TakenId {
+    /// The call is a repeat, and has this result.
+    Repeat(Box<PricedCart>),
+    /// The cart is to be priced. It takes the place of any reservation that had the id.
+    ForCart { replaced: Option<Box<LockedReservation>> },
+}
+
+/// Takes the id, unless `cart` repeats the order or the live reservation that has it. `repeat_reservation` does what
+/// the call does with such a reservation, and gives `None` if it turns out to have lapsed.
+pub fn take_or_repeat(
+    program: &Program,
+    order_id: &Id,
+    cart: &Cart,
+    expected_total: Option<Cents>,
+    repeat_reservation: impl FnOnce(&Reservation) -> Result<Option<PricedCart>>,
+) -> Result<TakenId> {
+    let locked = match take(program, order_id, cart)? {
+        None => return Ok(TakenId::ForCart { replaced: None }),
+        Some(IdOwner::Order(order)) => {
+            return Ok(TakenId::Repeat(
+                repeat(program, order_id, &order, Some(cart), expected_total)?.into(),
+            ));
+        }
+        Some(IdOwner::Reservation(locked)) => locked,
+    };
+    if let Some(first_indexes) = locked.repeated_by(program, cart)?
+        && let Some(mut priced) = repeat_reservation(&locked.reservation)?
+    {
+        priced.rearrange_lines(&first_indexes, check_interrupts);
+        check_total(order_id, &priced, expected_total, &[])?;
+        return Ok(TakenId::Repeat(priced.into()));
+    }
+    Ok(TakenId::ForCart { replaced: Some(locked) })
 }
 
 /// Takes a new id by storing `cart` under it, and gives `None`. For an id that was used before, it gives the owner.

@@ -15,7 +15,7 @@ use crate::points::orders::MemberStanding;
 use crate::pricing::cache;
 use crate::pricing::cart::Cart;
 use crate::pricing::draft::{code_outcomes, price_draft};
-use crate::pricing::engine::Pricing;
+use crate::pricing::engine::{AppliedRule, Pricing};
 use crate::pricing::live::Live;
 use crate::pricing::miss::Miss;
 use crate::pricing::rule::Rule;
@@ -47,7 +47,8 @@ impl Bill {
         let mut priced = PricedCart::new(cart, currency, pricing, code_outcomes);
         let mut earning = None;
         if let Some(standing) = standing {
-            priced.pay_with_points(cart, standing.redemption(cart.redeem_points.0, priced.total_cents)?);
+            let redemption = standing.redemption(cart.redeem_points.0, priced.redeemable_cents(cart))?;
+            priced.pay_with_points(cart, redemption);
             if standing.earning_rate.points > 0 {
                 let terms = Earning::of_cart(cart, &priced, standing.earning_rate);
                 priced.points_earned = terms.points_after(0)?;
@@ -126,15 +127,14 @@ impl RuleOutcome {
 /// Lists every active rule, in the order in which the rules run.
 pub fn explain(program: &Program, cart: &Cart, at: Option<Timestamp>) -> Result<Vec<RuleOutcome>> {
     let (book, named) = (cache::book(program)?, named_reservation(program, cart)?);
-    let Pricing { applied, missed, .. } = begin_quote(program, cart, at, named.as_ref())?.explain(&book)?;
-    let applied = applied.into_iter().map(|applied| {
-        check_interrupts();
-        let hint = applied.rule.definition.detail_when_applied(cart);
-        (applied.rule, RuleOutcome::new(applied.rule, applied.amount, None, hint))
-    });
-    let missed = missed
+    let mut pricing = begin_quote(program, cart, at, named.as_ref())?.explain(&book)?;
+    let missed = std::mem::take(&mut pricing.missed)
         .into_iter()
         .map(|(rule, miss)| (rule, RuleOutcome::new(rule, 0, Some(miss.reason()), Some(miss.to_string()))));
+    let applied = pricing.applied_rules(cart).map(|AppliedRule { rule, amount, detail }| {
+        check_interrupts();
+        (rule, RuleOutcome::new(rule, amount, None, detail))
+    });
     let mut outcomes = Vec::from_iter(applied.chain(missed));
     outcomes.sort_by_key(|(rule, _)| (rule.rank(), rule.id()));
     Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())

@@ -1,19 +1,19 @@
 //! Refunds or cancels an order, or says what a refund would give.
 
 use super::history::History;
-use super::steps;
-use crate::checkout::movement::{Movement, MovementKind};
+use super::steps::Change;
+use crate::checkout::movement::RefundKind;
 use crate::checkout::order::{Order, OrderState, Revision};
 use crate::checkout::refund::plan::{Refund, RefundPlan};
+use crate::checkout::refund::repricing::OwnRules;
 use crate::checkout::refund::request::{RefundRequest, ResolvedRequest};
 use crate::checkout::refund::units::RefundedOrder;
 use crate::checkout::store::refunds::{self, StoredRefund};
-use crate::checkout::store::{carts, movements, orders};
+use crate::checkout::store::{carts, movements, orders, revisions};
 use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::pg::check_interrupts;
 use crate::points;
-use crate::points::orders::OrderChange;
 use crate::pricing::cart::Cart;
 use crate::pricing::store::applications;
 use crate::program::Program;
@@ -37,7 +37,7 @@ pub fn refund(program: &Program, order_id: &Id, key: &Id, request: &RefundReques
 
     let cart = order.cart()?;
     let request = request.resolve(order_id, &cart)?;
-    let result = if order.state == OrderState::Cancelled && request.quantities.is_none() {
+    let result = if order.state == OrderState::Cancelled && request.kind == RefundKind::Cancel {
         Refund::nothing(cart.lines.len())
     } else {
         carry_out(program, order_id, key, &order, &cart, &request)?
@@ -76,11 +76,19 @@ fn plan(
     }
     let History { earning, placed, position: before, .. } = history;
     let refunded = RefundedOrder { id: order_id, order, cart, earning, placed, before };
-    let own_rules = || {
-        let uses = applications::standing_uses(program, order_id, order.revision)?;
-        Ok(uses.into_iter().map(|standing| standing.rule).collect())
+    RefundPlan::new(&refunded, request, || own_rules(program, order_id, order), check_interrupts)
+}
+
+/// The order's rules, under the cap of the settings with which it was priced. 0.1.0 had no cap.
+fn own_rules(program: &Program, order_id: &str, order: &Order) -> Result<OwnRules> {
+    let cap = match revisions::pricing_terms(program, order_id)? {
+        Some(terms) => {
+            program.with_settings_version(terms.settings_version)?.settings().max_discount_basis_points
+        }
+        None => None,
     };
-    RefundPlan::new(&refunded, request, own_rules, check_interrupts)
+    let uses = applications::standing_uses(program, order_id, order.revision)?;
+    Ok(OwnRules::new(uses.into_iter().map(|own| (own.rule, own.code, own.amount)), cap))
 }
 
 /// Moves the points, gives back the uses if nothing is left of the order, and stores the movement and the order's row.
@@ -93,22 +101,17 @@ fn carry_out(
     request: &ResolvedRequest,
 ) -> Result<Refund> {
     let history = History::read(program, order_id, order, cart)?;
-    let (revision, sequence) = (Revision { order_id, number: order.revision }, history.next_sequence);
-    let RefundPlan { refund, movement: amounts, refunded_after, state_after } =
+    let change = Change { program, order_id, key, order, sequence: history.next_sequence };
+    let RefundPlan { refund, movement, refunded_after, state_after } =
         plan(program, order_id, order, cart, history, request)?;
 
     if let Some(member) = &cart.member {
-        let (redeemed, earned) = (-refund.points_returned, -refund.points_revoked);
-        let change = OrderChange { order_id, key, placed_at: order.placed_at, redeemed, earned };
         points::orders::lock_member(program, member)?;
-        points::orders::revise(program, member, &change)?;
+        change.settle(program, member, -refund.points_returned, -refund.points_revoked)?;
     }
     if state_after == OrderState::Cancelled {
-        steps::give_back_uses(program, revision)?;
+        change.give_back_uses()?;
     }
-    let kind = MovementKind::of_refund(request.quantities.as_deref());
-    let movement = Movement { sequence, kind, key: Some(key), occurred_at: program.now(), amounts };
-    movements::insert(program, revision, &movement)?;
-    orders::update_refunded(program, order_id, &refunded_after, state_after)?;
+    change.record_movement(request.kind.movement_kind(), movement, &refunded_after, state_after)?;
     Ok(refund)
 }

@@ -1,9 +1,8 @@
 //! Reserves an order, or extends its reservation.
 
 use super::cart_member::LockedFor;
-use super::order_id::{self, IdOwner};
+use super::order_id::{self, TakenId};
 use super::quote;
-use super::repeat::repeat;
 use super::steps::{Checkout, on_every_claim};
 use super::total_check::check_total;
 use crate::checkout::priced_cart::PricedCart;
@@ -13,7 +12,6 @@ use crate::counters::reserved;
 use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::money::Cents;
-use crate::pg::check_interrupts;
 use crate::points;
 use crate::points::reservations::ReservedPoints;
 use crate::pricing::cache;
@@ -35,19 +33,10 @@ pub fn reserve(
     let mut deadline = deadline_after(program, program.now(), ttl)?;
     // A write moves the call to a new snapshot, and the rules must be those of the program's token.
     let book = cache::book(program)?;
-    let replaced = match order_id::take(program, order_id, cart)? {
-        None => None,
-        Some(IdOwner::Order(order)) => return repeat(program, order_id, &order, Some(cart), expected_total),
-        Some(IdOwner::Reservation(locked)) => {
-            if let Some(first_indexes) = locked.repeated_by(program, cart)?
-                && let Some(mut priced) = extend(program, &locked.reservation, deadline)?
-            {
-                priced.rearrange_lines(&first_indexes, check_interrupts);
-                check_total(order_id, &priced, expected_total, &[])?;
-                return Ok(priced);
-            }
-            Some(locked.reservation)
-        }
+    let extend = |reservation: &_| extend(program, reservation, deadline);
+    let replaced = match order_id::take_or_repeat(program, order_id, cart, expected_total, extend)? {
+        TakenId::Repeat(priced) => return Ok(*priced),
+        TakenId::ForCart { replaced } => replaced.map(|locked| locked.reservation),
     };
 
     let mut checkout = Checkout::begin(program, order_id, cart, LockedFor::Reservation, replaced.as_ref())?;

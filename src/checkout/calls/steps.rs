@@ -6,19 +6,25 @@
 
 use super::cart_member::{CartMember, LockedFor};
 use super::quote::Bill;
-use crate::checkout::order::{PricingTerms, Revision};
+use crate::checkout::movement::breakdown::Breakdown;
+use crate::checkout::movement::{Movement, MovementKind};
+use crate::checkout::order::{
+    Earning, Order, OrderHeader, OrderState, PricingTerms, Refunded, Revision, stored_attributes,
+};
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::reservation::{Reservation, ReservationStatus, ReservedBill};
-use crate::checkout::store::{carts, orders, reservations};
-use crate::counters::{Counters, reserved};
+use crate::checkout::store::{carts, movements, orders, reservations, revisions};
+use crate::counters::{Claim, Counters, reserved};
 use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::pg::Ending;
 use crate::points;
+use crate::points::orders::OrderChange;
 use crate::points::reservations::ReservedPoints;
 use crate::pricing::book::Book;
 use crate::pricing::cart::Cart;
 use crate::pricing::counting::ClaimedPricing;
+use crate::pricing::engine::Pricing;
 use crate::pricing::live::Live;
 use crate::pricing::reserved::ReservedApplication;
 use crate::pricing::store::applications::{self, NewApplications};
@@ -44,9 +50,7 @@ impl<'a> Checkout<'a> {
         locked_for: LockedFor,
         replaced: Option<&'a Reservation>,
     ) -> Result<Self> {
-        if cart.lines.is_empty() {
-            return Err(Error::refused("empty_cart", format!("order {order_id} has no lines")));
-        }
+        require_lines(order_id, cart)?;
         if let Some(replaced) = replaced {
             carts::replace(program, order_id, cart)?;
             if let Some(member) =
@@ -87,11 +91,8 @@ impl<'a> Checkout<'a> {
 
     /// Stores the applications and the amounts.
     pub fn record(&mut self, claimed: ClaimedPricing, terms: &PricingTerms) -> Result<PricedCart> {
-        let (order_id, member) = (self.order_id, self.cart.member.as_deref());
-        let packed = NewApplications::of_claimed(&claimed).pack_or_insert(self.program, order_id, member)?;
-        let Bill { priced, earning } = Bill::new(&mut self.live, self.cart, claimed.pricing)?;
-        orders::insert(self.program, order_id, member, &priced, earning.as_ref(), terms, &packed)?;
-        Ok(priced)
+        let Self { program, order_id, cart, live, .. } = self;
+        record(program, order_id, cart, claimed, terms, |pricing| Bill::new(live, cart, pricing))
     }
 
     /// Takes the points that the order redeems from the member, and credits those that it earns.
@@ -117,7 +118,8 @@ impl<'a> Checkout<'a> {
         if let Some(member) = member {
             points::reservations::replace(program, member, self.replaced_points(member), points)?;
         }
-        let bill = ReservedBill { priced, earning, terms, applications };
+        let bill =
+            ReservedBill { priced, earning, terms, applications, attributes: stored_attributes(self.cart)? };
         let reservation = Reservation {
             order_id: self.order_id.to_owned(),
             status: ReservationStatus::Reserved,
@@ -139,6 +141,39 @@ impl<'a> Checkout<'a> {
     fn replaced_points(&self, member: &str) -> Option<ReservedPoints> {
         self.replaced.and_then(|replaced| replaced.points_of(member))
     }
+}
+
+pub fn require_lines(order_id: &Id, cart: &Cart) -> Result<()> {
+    if cart.lines.is_empty() {
+        return Err(Error::refused("empty_cart", format!("order {order_id} has no lines")));
+    }
+    Ok(())
+}
+
+/// Stores a new order's applications, and the amounts that `bill` makes of its pricing.
+pub fn record(
+    program: &Program,
+    order_id: &str,
+    cart: &Cart,
+    claimed: ClaimedPricing,
+    terms: &PricingTerms,
+    bill: impl FnOnce(Pricing) -> Result<Bill>,
+) -> Result<PricedCart> {
+    let member = cart.member.as_deref();
+    let packed = NewApplications::of_claimed(&claimed).pack_or_insert(program, order_id, member)?;
+    let Bill { priced, earning } = bill(claimed.pricing)?;
+    let attributes = stored_attributes(cart)?;
+    let header = OrderHeader { order_id, member, attributes: attributes.as_ref() };
+    orders::insert(program, header, &priced, earning.as_ref(), terms, &packed)?;
+    Ok(priced)
+}
+
+/// Marks a recorded order as imported, and stores its first movement, which is dated now and not when it was placed.
+pub fn record_import(program: &Program, order_id: &str, cart: &Cart, priced: &PricedCart) -> Result<()> {
+    orders::mark_imported(program, order_id)?;
+    let movement =
+        Movement::first(MovementKind::Imported, program.now(), &Breakdown::of_priced(cart, priced));
+    movements::insert(program, Revision::first(order_id), &movement)
 }
 
 /// Takes the points that an order redeems, first from those that are `reserved`, and credits those that it earns.
@@ -171,7 +206,65 @@ pub fn on_every_claim(
     })
 }
 
-/// Reverses a revision's applications, and gives back the uses that they claimed.
-pub fn give_back_uses(program: &Program, revision: Revision) -> Result<()> {
-    Counters::new(program).give_back(applications::reverse(program, revision.order_id, revision.number)?)
+/// An amendment or a refund of an order that the caller has locked.
+pub struct Change<'a> {
+    pub program: &'a Program<'a>,
+    pub order_id: &'a str,
+    pub key: &'a str,
+    /// As it was before the change.
+    pub order: &'a Order,
+    /// That of the change's movement.
+    pub sequence: i32,
+}
+
+impl Change<'_> {
+    /// Reverses the order's applications, and gives the claims that would give their uses back.
+    pub fn reverse_applications(&self) -> Result<Vec<Claim>> {
+        applications::reverse(self.program, self.order_id, self.order.revision)
+    }
+
+    pub fn give_back_uses(&self) -> Result<()> {
+        Counters::new(self.program).give_back(self.reverse_applications()?)
+    }
+
+    /// Stores the applications of the order's next revision.
+    pub fn record_applications(&self, cart: &Cart, claimed: &ClaimedPricing) -> Result<()> {
+        let (revision, member) = (self.next_revision().number, cart.member.as_deref());
+        NewApplications::of_claimed(claimed).insert(self.program, self.order_id, revision, member)
+    }
+
+    /// Moves the locked member's points by these differences, under the settings that `program` has.
+    pub fn settle(&self, program: &Program, member: &str, redeemed: i64, earned: i64) -> Result<()> {
+        let &Self { order_id, key, order, .. } = self;
+        let change = OrderChange { order_id, key, placed_at: order.placed_at, redeemed, earned };
+        points::orders::revise(program, member, &change)
+    }
+
+    /// Stores the cart and the amounts of the order's next revision.
+    pub fn record_revision(&self, cart: &Cart, priced: &PricedCart, earning: Option<&Earning>) -> Result<()> {
+        carts::insert_if_free(self.program, self.next_revision(), cart)?;
+        revisions::replace(self.program, self.next_revision(), stored_attributes(cart)?, priced, earning)
+    }
+
+    /// Stores the change's movement, and where it leaves the order.
+    pub fn record_movement(
+        &self,
+        kind: MovementKind,
+        amounts: Breakdown,
+        refunded: &Refunded,
+        state: OrderState,
+    ) -> Result<()> {
+        let &Self { program, order_id, key, order, sequence } = self;
+        let revision = match kind {
+            MovementKind::Amended => self.next_revision(),
+            _ => Revision { order_id, number: order.revision },
+        };
+        let movement = Movement { sequence, kind, key: Some(key), occurred_at: program.now(), amounts };
+        movements::insert(program, revision, &movement)?;
+        orders::update_refunded(program, order_id, refunded, state)
+    }
+
+    fn next_revision(&self) -> Revision<'_> {
+        Revision { order_id: self.order_id, number: self.order.revision + 1 }
+    }
 }

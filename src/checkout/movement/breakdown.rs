@@ -33,6 +33,11 @@ impl LineAmounts {
         self.gross - self.discount - self.allowance - self.points + self.rounding
     }
 
+    /// What money and points pay together.
+    pub fn price(&self) -> Cents {
+        self.money() + self.points
+    }
+
     fn add(&mut self, other: &Self, sign: i64) {
         self.quantity += sign * other.quantity;
         self.gross += sign * other.gross;
@@ -129,7 +134,7 @@ impl Breakdown {
     pub fn movement_from(&self, before: &Self) -> Self {
         let mut sum = BreakdownSum::new(self.clone());
         sum.add_signed(before, -1);
-        let Self { keys, rows, rules } = sum.total;
+        let Self { keys, rows, rules } = sum.into_all_lines();
 
         let mut has_moved = Vec::from_iter(rows.iter().map(|row| *row != LineAmounts::default()));
         for rule in &rules {
@@ -177,33 +182,53 @@ impl BreakdownSum {
         self.add_signed(other, 1);
     }
 
+    /// Adds the rows of `other`, and not its rules. Gives the index in the sum of each of those rows.
+    pub fn add_rows(&mut self, other: &Breakdown) -> Vec<usize> {
+        self.add_signed_rows(other, 1)
+    }
+
+    /// Adds one rule of the breakdown for which `add_rows` gave `row_indexes`.
+    pub fn add_rule(&mut self, row_indexes: &[usize], discounts: &RuleDiscounts) {
+        self.add_signed_rule(row_indexes, discounts, 1);
+    }
+
     /// The sum, with only the first breakdown's lines. The lines of an order's earlier revisions sum to nothing.
     pub fn into_own_lines(mut self) -> Breakdown {
         self.total.keys.truncate(self.own_rows);
         self.total.rows.truncate(self.own_rows);
-        self.total.rules.iter_mut().for_each(|rule| rule.cents.resize(self.own_rows, 0));
+        self.into_all_lines()
+    }
+
+    fn into_all_lines(mut self) -> Breakdown {
+        let row_count = self.total.rows.len();
+        self.total.rules.iter_mut().for_each(|rule| rule.cents.resize(row_count, 0));
         self.total
     }
 
     fn add_signed(&mut self, other: &Breakdown, sign: i64) {
+        let row_indexes = self.add_signed_rows(other, sign);
+        for discounts in &other.rules {
+            self.add_signed_rule(&row_indexes, discounts, sign);
+        }
+    }
+
+    fn add_signed_rows(&mut self, other: &Breakdown, sign: i64) -> Vec<usize> {
         let indexes = Vec::from_iter(other.keys.iter().map(|key| self.row_index(key)));
         for (&index, amounts) in indexes.iter().zip(&other.rows) {
             if let Some(row) = self.total.rows.get_mut(index) {
                 row.add(amounts, sign);
             }
         }
-        for discounts in &other.rules {
-            self.rule_index(&discounts.rule);
-        }
-        let row_count = self.total.rows.len();
-        self.total.rules.iter_mut().for_each(|rule| rule.cents.resize(row_count, 0));
-        for discounts in &other.rules {
-            let rule_index = self.rule_index(&discounts.rule);
-            let Some(rule) = self.total.rules.get_mut(rule_index) else { continue };
-            for (&index, cents) in indexes.iter().zip(&discounts.cents) {
-                if let Some(total) = rule.cents.get_mut(index) {
-                    *total += sign * cents;
-                }
+        indexes
+    }
+
+    fn add_signed_rule(&mut self, row_indexes: &[usize], discounts: &RuleDiscounts, sign: i64) {
+        let (rule_index, row_count) = (self.rule_index(&discounts.rule), self.total.rows.len());
+        let Some(rule) = self.total.rules.get_mut(rule_index) else { return };
+        rule.cents.resize(row_count, 0);
+        for (&index, cents) in row_indexes.iter().zip(&discounts.cents) {
+            if let Some(total) = rule.cents.get_mut(index) {
+                *total += sign * cents;
             }
         }
     }

@@ -23,6 +23,25 @@ pub enum MovementKind {
     Cancelled,
 }
 
+/// Which units a refund asks to return.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub enum RefundKind {
+    /// So many of each line.
+    Return(Vec<i64>),
+    /// All that are left.
+    #[default]
+    Cancel,
+}
+
+impl RefundKind {
+    pub fn movement_kind(&self) -> MovementKind {
+        match self {
+            Self::Return(_) => MovementKind::Refunded,
+            Self::Cancel => MovementKind::Cancelled,
+        }
+    }
+}
+
 impl Movement<'_> {
     /// The movement with which an order begins. `placed` is its position then.
     pub fn first(kind: MovementKind, occurred_at: Timestamp, placed: &Breakdown) -> Self {
@@ -31,11 +50,6 @@ impl Movement<'_> {
 }
 
 impl MovementKind {
-    /// `quantities` are the units that the refund asked to return. A cancellation names none.
-    pub fn of_refund(quantities: Option<&[i64]>) -> Self {
-        if quantities.is_some() { Self::Refunded } else { Self::Cancelled }
-    }
-
     pub fn as_str(&self) -> &'static str {
         match self {
             Self::Placed => "placed",

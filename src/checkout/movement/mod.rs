@@ -5,4 +5,7 @@ mod change;
 pub mod reshaping;
 pub mod unrecorded;
 
-pub use change::{Movement, MovementKind};
+#[cfg(test)]
+mod tests;
+
+pub use change::{Movement, MovementKind, RefundKind};

@@ -32,19 +32,32 @@ impl Breakdown {
     }
 
     /// Has points worth `cents` pay for the position, in place of those that did. As in a new order, they pay for the
-    /// lines first, in proportion, but `for_shipping` of them stay with the shipping as far as it costs that much.
-    pub fn pay_with_points(&mut self, cents: Cents, for_shipping: Cents) {
+    /// redeemable lines first, in proportion, but `for_shipping` of them stay with the shipping as far as it costs that
+    /// much. `is_redeemable` has an element for each line.
+    pub fn pay_with_points(&mut self, cents: Cents, for_shipping: Cents, is_redeemable: &[bool]) {
         for row in &mut self.rows {
             (row.points, row.rounding) = (0, 0);
             // The rules' parts of a part return can add up to a few cents more than the kept units cost.
             row.rounding = (-row.money()).max(0);
         }
         let shipping_price = self.shipping().money();
-        let prices = Vec::from_iter(self.lines().iter().map(LineAmounts::money));
+        let prices = Vec::from_iter(self.redeemable_prices(is_redeemable));
         let for_lines = (cents - for_shipping.min(shipping_price)).clamp(0, prices.iter().sum());
         let mut shares = allocate(for_lines, &prices);
         shares.push((cents - for_lines).min(shipping_price));
         self.rows.iter_mut().zip(shares).for_each(|(row, share)| row.points = share);
+    }
+
+    /// The most that points could pay of the position.
+    pub fn redeemable_cents(&self, is_redeemable: &[bool]) -> Cents {
+        self.redeemable_prices(is_redeemable).sum::<Cents>() + self.shipping().price()
+    }
+
+    fn redeemable_prices(&self, is_redeemable: &[bool]) -> impl Iterator<Item = Cents> {
+        self.lines()
+            .iter()
+            .zip(is_redeemable)
+            .map(|(line, &is_redeemable)| if is_redeemable { line.price() } else { 0 })
     }
 
     /// Takes each of `allowances` off its row's money, down to 0, and gives what was really taken.

@@ -1,15 +1,14 @@
 //! The movements of the refunds that 0.1.0 made, which stored only their units and their money.
 
 use super::breakdown::Breakdown;
-use super::{Movement, MovementKind};
+use super::{Movement, RefundKind};
 use crate::money::Cents;
 use crate::time::Timestamp;
 
 pub struct UnrecordedRefund {
     pub key: String,
     pub refunded_at: Timestamp,
-    /// The units that it returned of each line. `None` for a cancellation.
-    pub quantities: Option<Vec<i64>>,
+    pub kind: RefundKind,
     pub refund_cents: Cents,
 }
 
@@ -21,15 +20,17 @@ pub fn replay<'a>(
     let mut returned = vec![0; placed.lines().len()];
     let mut before = placed.clone();
     refunds.iter().zip(2..).map(move |(refund, sequence)| {
-        returned.iter_mut().zip(refund.quantities.iter().flatten()).for_each(|(sum, units)| *sum += units);
+        if let RefundKind::Return(quantities) = &refund.kind {
+            returned.iter_mut().zip(quantities).for_each(|(sum, units)| *sum += units);
+        }
         let mut after = placed.without_units(&returned);
-        if refund.quantities.is_none() || after.lines().iter().all(|line| line.quantity == 0) {
+        if refund.kind == RefundKind::Cancel || after.lines().iter().all(|line| line.quantity == 0) {
             after = placed.emptied();
         }
         after.settle_at(before.money() - refund.refund_cents);
         let amounts = after.movement_from(&before);
         before = after;
-        let kind = MovementKind::of_refund(refund.quantities.as_deref());
+        let kind = refund.kind.movement_kind();
         Movement { sequence, kind, key: Some(&refund.key), occurred_at: refund.refunded_at, amounts }
     })
 }

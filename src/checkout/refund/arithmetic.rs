@@ -16,6 +16,7 @@ pub struct LineReturn {
     /// What was paid for all of the line's units.
     pub paid: Paid,
     pub earns: bool,
+    pub is_redeemable: bool,
 }
 
 impl LineReturn {
@@ -74,6 +75,12 @@ impl Due {
     pub fn money(&self) -> Cents {
         self.line_money.iter().sum::<Cents>() + self.shipping_money
     }
+
+    /// Gives back `cents` more in points, and as much less money for the lines, down to 0.
+    pub fn shift_to_points(&mut self, cents: Cents, lines: &[LineReturn]) {
+        self.points_cents += cents;
+        self.line_money = share_over_lines((self.line_money.iter().sum::<Cents>() - cents).max(0), lines);
+    }
 }
 
 /// `paid` is for the whole order with its shipping, and `refunded` is what earlier refunds gave back of that.
@@ -117,7 +124,9 @@ pub fn earning_cents_kept(
         // The rest counts as a new order, toward which the points that have not come back are paid.
         Some(line_cents) => {
             let points_kept = lines.iter().map(|line| line.paid.points).sum::<Cents>() - points_refunded;
-            let paid_by_points = allocate(points_kept.clamp(0, line_cents.iter().sum()), line_cents);
+            let redeemable = |(line, &cents): (&LineReturn, _)| if line.is_redeemable { cents } else { 0 };
+            let weights = Vec::from_iter(lines.iter().zip(line_cents).map(redeemable));
+            let paid_by_points = allocate(points_kept.clamp(0, weights.iter().sum()), &weights);
             line_cents.iter().zip(paid_by_points).map(|(price, points)| price - points).collect()
         }
     };
@@ -151,7 +160,7 @@ mod tests {
             shipping in (0..500_i64, 0..100_i64),
             steps in prop::collection::vec((any::<prop::sample::Index>(), prop::option::of(0..9000_i64)), 12),
         ) {
-            let line = |&(quantity, money, points)| LineReturn { quantity, returned_before: 0, returned_after: 0, paid: Paid { money, points }, earns: true };
+            let line = |&(quantity, money, points)| LineReturn { quantity, returned_before: 0, returned_after: 0, paid: Paid { money, points }, earns: true, is_redeemable: true };
             let mut lines: Vec<_> = bought.iter().map(line).collect();
             let paid = Paid {
                 money: shipping.0 + lines.iter().map(|line| line.paid.money).sum::<Cents>(),

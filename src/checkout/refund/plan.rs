@@ -1,12 +1,12 @@
 //! Works out one refund of an order: its result, and what the order looks like afterwards.
 
+use super::repricing::OwnRules;
 use super::request::ResolvedRequest;
 use super::units::{RefundedOrder, ReturnedUnits, UnitReturn};
 use crate::checkout::movement::breakdown::{Breakdown, LineAmounts};
 use crate::checkout::order::{OrderState, Refunded};
 use crate::error::{Error, Result, quoted};
 use crate::money::{Cents, allocate};
-use crate::pricing::rule::Rule;
 
 /// The SQL type `loyalty.refund`.
 pub struct Refund {
@@ -42,11 +42,11 @@ pub struct RefundPlan {
 }
 
 impl RefundPlan {
-    /// `own_rules` gives the versions that the order had, in the order in which they ran.
+    /// `own_rules` is called only if the refund reprices.
     pub fn new(
         refunded: &RefundedOrder,
         request: &ResolvedRequest,
-        own_rules: impl FnOnce() -> Result<Vec<Rule>>,
+        own_rules: impl FnOnce() -> Result<OwnRules>,
         check_interrupts: fn(),
     ) -> Result<Self> {
         let RefundedOrder { order, earning, .. } = refunded;

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::checkout::movement::RefundKind;
 use crate::document::{Id, Json, Ranged, decode};
 use crate::error::{Error, Result};
 use crate::money::Cents;
@@ -35,8 +36,7 @@ pub struct RefundOptions {
 /// order.
 #[derive(Default, PartialEq, Eq)]
 pub struct ResolvedRequest {
-    /// The units to return of each line. `None` cancels the order, and so returns all that are left.
-    pub quantities: Option<Vec<i64>>,
+    pub kind: RefundKind,
     pub is_repriced: bool,
     pub keeps_shipping: bool,
     /// The allowance for each line. `None` if no line asks for one.
@@ -101,7 +101,7 @@ impl<'a> RefundRequest<'a> {
             }
         }
         Ok(ResolvedRequest {
-            quantities: Some(quantities),
+            kind: RefundKind::Return(quantities),
             is_repriced: options.reprice,
             keeps_shipping: options.keep_shipping,
             line_allowances: allowances.iter().any(|&cents| cents > 0).then_some(allowances),

@@ -1,6 +1,10 @@
 //! The queries on movements.
 
-use crate::checkout::movement::breakdown::{Breakdown, LineAmounts, LineKey, RuleDiscounts, RuleKey};
+use std::collections::BTreeMap;
+
+use crate::checkout::movement::breakdown::{
+    Breakdown, BreakdownSum, LineAmounts, LineKey, RuleDiscounts, RuleKey,
+};
 use crate::checkout::movement::{Movement, MovementKind};
 use crate::checkout::order::Revision;
 use crate::error::Result;
@@ -62,7 +66,7 @@ struct MovementRow {
 row!(MovementRow { sequence, line_ids, skus, quantities, gross, discounts, allowances, points, roundings });
 
 impl MovementRow {
-    fn into_breakdown(self, rules: Vec<RuleDiscounts>) -> Breakdown {
+    fn without_rules(self) -> Breakdown {
         let row = |index: usize| {
             let of = |column: &[i64]| column.get(index).copied().unwrap_or(0);
             LineAmounts {
@@ -76,35 +80,35 @@ impl MovementRow {
         };
         let rows = (0..self.line_ids.len()).map(row).collect();
         let keys = self.line_ids.into_iter().zip(self.skus).map(|(line_id, sku)| LineKey { line_id, sku });
-        Breakdown { keys: keys.collect(), rows, rules }
+        Breakdown { keys: keys.collect(), rows, rules: Vec::new() }
     }
 }
 
-/// Visits the stored movements of an order, each with its sequence, from the first on.
-pub fn each_of_order(program: &Program, order_id: &str, mut each: impl FnMut(i32, Breakdown)) -> Result<()> {
+/// Adds an order's stored movements to `sum`, and gives the sequence of the last. It runs at most two queries.
+pub fn add_to(program: &Program, order_id: &str, sum: &mut BreakdownSum) -> Result<Option<i32>> {
     let query = sql!(
         "SELECT sequence, line_ids, skus, quantities, gross_cents, discount_cents, allowance_cents, points_cents,
                 rounding_cents
          FROM loyalty._movements WHERE program = $1 AND order_id = $2 ORDER BY sequence"
     );
+    let mut row_indexes = BTreeMap::new();
     program.db.stream(query, (program.name(), order_id), |row: MovementRow| {
-        let sequence = row.sequence;
-        each(sequence, row.into_breakdown(discounts_of(program, order_id, sequence)?));
+        row_indexes.insert(row.sequence, sum.add_rows(&row.without_rules()));
         Ok(())
-    })
-}
+    })?;
+    let Some(&last_sequence) = row_indexes.keys().next_back() else { return Ok(None) };
 
-fn discounts_of(program: &Program, order_id: &str, sequence: i32) -> Result<Vec<RuleDiscounts>> {
     let query = sql!(
-        "SELECT rule_id, rule_name, code, cents FROM loyalty._discount_movements
-         WHERE program = $1 AND order_id = $2 AND sequence = $3 ORDER BY position"
+        "SELECT sequence, rule_id, rule_name, code, cents FROM loyalty._discount_movements
+         WHERE program = $1 AND order_id = $2 ORDER BY sequence, position"
     );
-    let rows: Vec<(i64, String, _, _)> = program.db.read(query, (program.name(), order_id, sequence))?;
-    let discounts = |(rule_id, name, code, cents): (_, String, _, _)| RuleDiscounts {
-        rule: RuleKey { rule_id, rule_name: name.into(), code },
-        cents,
-    };
-    Ok(rows.into_iter().map(discounts).collect())
+    program.db.stream(query, (program.name(), order_id), |row: (i32, _, String, _, _)| {
+        let (sequence, rule_id, rule_name, code, cents) = row;
+        let discounts = RuleDiscounts { rule: RuleKey { rule_id, rule_name: rule_name.into(), code }, cents };
+        sum.add_rule(row_indexes.get(&sequence).map_or(&[], Vec::as_slice), &discounts);
+        Ok(())
+    })?;
+    Ok(Some(last_sequence))
 }
 
 pub struct StoredAmendment {

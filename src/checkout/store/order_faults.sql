@@ -99,6 +99,7 @@ FROM orders o FULL JOIN carts c USING (order_id, revision), LATERAL (
                 WHEN c.order_id IS NULL THEN 'it has amounts and no cart'
                 WHEN c.cart ->> 'member' IS DISTINCT FROM o.member THEN 'its cart names another member'
                 WHEN c.cart ->> 'currency' <> o.currency THEN 'its cart names another currency'
+                WHEN c.cart -> 'attributes' IS DISTINCT FROM o.attributes THEN 'its cart has other attributes'
                 WHEN coalesce(c.cart -> 'shipping_cents', '0') <> to_jsonb(o.shipping_cents)
                 THEN 'its cart names another price of shipping' END) f (fault)
 WHERE fault IS NOT NULL

@@ -2,12 +2,11 @@
 
 use super::carts;
 use crate::checkout::order::{
-    Earning, Order, OrderAmounts, OrderState, PricingTerms, Refunded, Revision, StoredEarning,
+    Earning, Order, OrderAmounts, OrderHeader, OrderState, PricingTerms, Refunded, Revision, StoredEarning,
 };
 use crate::checkout::priced_cart::PricedCart;
 use crate::document::{Id, JsonBuf, decode, encode};
 use crate::error::{Error, Result};
-use crate::money::Cents;
 use crate::pg::row::{FromRow, Joined, RowReader, ToRow};
 use crate::pg::{row, sql};
 use crate::pricing::store::applications::PackedApplications;
@@ -109,8 +108,7 @@ fn no_such_order(order_id: &Id) -> Error {
 
 pub fn insert(
     program: &Program,
-    order_id: &str,
-    member: Option<&str>,
+    header: OrderHeader,
     priced: &PricedCart,
     earning: Option<&Earning>,
     terms: &PricingTerms,
@@ -118,29 +116,29 @@ pub fn insert(
 ) -> Result<()> {
     let query = sql!(
         "INSERT INTO loyalty._orders (
-             program, order_id, member, placed_at, earn_terms, line_earning_cents, currency, subtotal_cents,
+             program, order_id, member, placed_at, attributes, earn_terms, line_earning_cents, currency, subtotal_cents,
              shipping_cents, discount_cents, shipping_discount_cents, total_cents, points_redeemed, points_cents,
              points_earned, line_discounts, line_points_cents, code_reasons,
              priced_at, last_rule_id, settings_version, member_status,
              rule_ids, rule_versions, rule_names, rule_codes, rule_cents, share_ends, share_lines, share_cents,
              counter_ends, limited_counters, counters, counter_holders, counter_periods)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
-                 nullif($19, $4), $20, $21, $22,
-                 $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35)"
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
+                 nullif($20, $4), $21, $22, $23,
+                 $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36)"
     );
-    let rate = earning.map(|earning| encode(&earning.rate)).transpose()?;
-    let earning_lines: Option<&Vec<Option<Cents>>> = earning.map(|earning| &earning.line_cents);
-    let order = (program.name(), order_id, member, program.now(), rate, earning_lines);
+    let order = (program.name(), header.order_id, header.member, program.now(), header.attributes);
     let terms = (terms.priced_at, terms.last_rule_id, terms.settings_version, &terms.status);
     program
         .db
-        .write(query, Joined(Joined(order, amount_columns(priced)), Joined(terms, applications)))
+        .write(query, Joined(Joined(order, amount_columns(priced, earning)?), Joined(terms, applications)))
         .map(drop)
 }
 
-/// The parameters for the columns of `_orders` from `currency` to `code_reasons`, in the order of `insert`.
-pub(super) fn amount_columns(priced: &PricedCart) -> impl ToRow {
-    (
+/// The parameters for the columns of `_orders` from `earn_terms` to `code_reasons`, in the order of `insert`.
+pub(super) fn amount_columns(priced: &PricedCart, earning: Option<&Earning>) -> Result<impl ToRow> {
+    Ok((
+        earning.map(|earning| encode(&earning.rate)).transpose()?,
+        earning.map(|earning| &earning.line_cents),
         priced.currency,
         priced.subtotal_cents,
         priced.shipping_cents,
@@ -153,7 +151,7 @@ pub(super) fn amount_columns(priced: &PricedCart) -> impl ToRow {
         &priced.line_discounts,
         (priced.points_cents > 0).then_some(&priced.line_points_cents),
         (!priced.codes.is_empty()).then(|| Vec::from_iter(priced.codes.iter().map(|code| &code.reason))),
-    )
+    ))
 }
 
 pub fn mark_imported(program: &Program, order_id: &str) -> Result<()> {

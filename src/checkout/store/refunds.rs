@@ -1,24 +1,40 @@
 //! The queries on refunds.
 
+use crate::checkout::movement::RefundKind;
 use crate::checkout::movement::unrecorded::UnrecordedRefund;
 use crate::checkout::order::OrderState;
 use crate::checkout::refund::plan::Refund;
 use crate::checkout::refund::request::ResolvedRequest;
 use crate::error::Result;
-use crate::pg::row::Joined;
+use crate::pg::row::{FromRow, Joined, RowReader};
 use crate::pg::{row, sql};
 use crate::program::Program;
 
-row!(ResolvedRequest {
-    quantities,
-    is_repriced,
-    keeps_shipping,
-    line_allowances,
-    shared_allowance,
-    shipping_allowance
-});
 row!(Refund { refund_cents, line_refunds, shipping_cents, points_returned, points_revoked, replayed });
-row!(UnrecordedRefund { key, refunded_at, quantities, refund_cents });
+
+/// The column `quantities`, which is NULL for a cancellation.
+impl FromRow for RefundKind {
+    fn read(columns: &mut RowReader) -> Result<Self> {
+        Ok(columns.take::<Option<Vec<i64>>>()?.map_or(Self::Cancel, Self::Return))
+    }
+}
+
+impl FromRow for ResolvedRequest {
+    fn read(columns: &mut RowReader) -> Result<Self> {
+        let Joined(
+            kind,
+            (is_repriced, keeps_shipping, line_allowances, shared_allowance, shipping_allowance),
+        ) = FromRow::read(columns)?;
+        Ok(Self { kind, is_repriced, keeps_shipping, line_allowances, shared_allowance, shipping_allowance })
+    }
+}
+
+impl FromRow for UnrecordedRefund {
+    fn read(columns: &mut RowReader) -> Result<Self> {
+        let Joined(kind, (key, refunded_at, refund_cents)) = FromRow::read(columns)?;
+        Ok(Self { key, refunded_at, kind, refund_cents })
+    }
+}
 
 pub struct StoredRefund {
     /// The revision whose lines the request and the result follow.
@@ -42,7 +58,7 @@ pub fn find(program: &Program, order_id: &str, key: &str) -> Result<Option<Store
 /// comes last.
 pub fn unrecorded(program: &Program, order_id: &str) -> Result<Vec<UnrecordedRefund>> {
     let query = sql!(
-        "SELECT key, refunded_at, quantities, refund_cents FROM loyalty._refunds
+        "SELECT quantities, key, refunded_at, refund_cents FROM loyalty._refunds
          WHERE program = $1 AND order_id = $2 AND NOT has_movement AND NOT is_empty
          ORDER BY quantities IS NULL OR shipping_cents > 0, refunded_at, key"
     );
@@ -68,8 +84,12 @@ pub fn insert(
     let StoredRefund { revision, request, result } = refund;
     let is_empty = state_before == OrderState::Cancelled;
     let place = (program.name(), order_id, revision, key, is_empty, program.now());
+    let quantities = match &request.kind {
+        RefundKind::Return(quantities) => Some(quantities),
+        RefundKind::Cancel => None,
+    };
     let request = (
-        &request.quantities,
+        quantities,
         request.is_repriced,
         request.keeps_shipping,
         &request.line_allowances,

@@ -26,13 +26,14 @@ WHERE fault IS NOT NULL
 UNION ALL
 SELECT DISTINCT 'reservation', order_id, 'it holds a use that its applications and its deadline do not account for'
 FROM claims c
-LEFT JOIN (SELECT order_id, expires_at, counter -> 'owner' AS owner, application -> 'amount' AS cents
+LEFT JOIN (SELECT order_id, expires_at, counter -> 'owner' AS owner, count(*) AS uses,
+                  sum((application -> 'amount')::bigint) AS cents
            FROM reservations, jsonb_array_elements(bill -> 'applications') application,
                 jsonb_array_elements(application -> 'counters') counter
-           WHERE ended_at IS NULL) due
+           WHERE ended_at IS NULL GROUP BY 1, 2, 3, counter -> 'holder', counter -> 'period') due
     USING (order_id, expires_at)
 GROUP BY order_id, c.counter, c.holder, c.period
-HAVING bool_or((due.owner, due.cents) = (to_jsonb(c.counter), to_jsonb(c.cents)) AND c.uses = 1) IS NOT TRUE
+HAVING bool_or((due.owner, due.uses, due.cents) = (to_jsonb(c.counter), c.uses, c.cents)) IS NOT TRUE
 
 -- Points wait until their member's clock has reached the deadline.
 UNION ALL

@@ -153,8 +153,8 @@ pub fn expire(program: &Program, count: i64) -> Result<Vec<String>> {
     program.db.write_returning(query, (program.name(), program.now(), count))
 }
 
-/// How many live reservations the member has, counting no further than `most`. With a `rule_name`, only those that
-/// have that rule count.
+/// How many live reservations the member has, counting no further than `most`. With a `rule_name`, it counts
+/// their uses of that rule.
 pub fn count_live(
     program: &Program,
     member: &str,
@@ -163,13 +163,14 @@ pub fn count_live(
     most: i64,
 ) -> Result<i64> {
     let query = sql!(
-        "SELECT 1 FROM loyalty._reservations
+        "SELECT CASE WHEN $5 IS NULL THEN 1 ELSE cardinality(array_positions(rule_names, $5)) END
+         FROM loyalty._reservations
          WHERE program = $1 AND member = $2 AND status = 'reserved' AND expires_at > $3
            AND order_id IS DISTINCT FROM $4 AND ($5 IS NULL OR $5 = ANY (rule_names))
          LIMIT $6"
     );
     let parameters = (program.name(), member, program.now(), except_order, rule_name, most);
-    Ok(program.db.read::<i32>(query, parameters)?.len() as i64)
+    Ok(program.db.read::<i32>(query, parameters)?.into_iter().map(i64::from).sum::<i64>().min(most))
 }
 
 /// Whether a reservation of the member's has lapsed after `instant`, and has not been ended.

@@ -3,7 +3,7 @@
 use crate::checkout::order::{Earning, OrderAmounts, PricingTerms, Revision};
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::store::orders::amount_columns;
-use crate::document::encode;
+use crate::document::JsonBuf;
 use crate::error::{Error, Result};
 use crate::pg::row::Joined;
 use crate::pg::sql;
@@ -29,6 +29,7 @@ pub fn pricing_terms(program: &Program, order_id: &str) -> Result<Option<Pricing
 pub fn replace(
     program: &Program,
     next: Revision,
+    attributes: Option<JsonBuf>,
     priced: &PricedCart,
     earning: Option<&Earning>,
 ) -> Result<()> {
@@ -44,16 +45,14 @@ pub fn replace(
 
     let query = sql!(
         "UPDATE loyalty._orders
-         SET (revision, earn_terms, line_earning_cents, currency, subtotal_cents, shipping_cents, discount_cents,
-              shipping_discount_cents, total_cents, points_redeemed, points_cents, points_earned, line_discounts,
-              line_points_cents, code_reasons)
-             = ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+         SET (revision, attributes, earn_terms, line_earning_cents, currency, subtotal_cents, shipping_cents,
+              discount_cents, shipping_discount_cents, total_cents, points_redeemed, points_cents, points_earned,
+              line_discounts, line_points_cents, code_reasons)
+             = ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
          WHERE program = $1 AND order_id = $2"
     );
-    let rate = earning.map(|earning| encode(&earning.rate)).transpose()?;
-    let order =
-        (program.name(), next.order_id, next.number, rate, earning.map(|earning| &earning.line_cents));
-    program.db.write(query, Joined(order, amount_columns(priced))).map(drop)
+    let order = (program.name(), next.order_id, next.number, attributes);
+    program.db.write(query, Joined(order, amount_columns(priced, earning)?)).map(drop)
 }
 
 /// The amounts of a revision that an amendment has replaced.

@@ -6,7 +6,6 @@ use std::rc::Rc;
 
 pub use conditions::{CartConditions, Minimums, Requirement, WrittenRequirement};
 
-use super::basket::Basket;
 use super::cart::Cart;
 use super::code::Code;
 use super::issue::Issue;
@@ -173,11 +172,6 @@ impl Definition {
             || self.per_member_limit.is_some()
             || self.eligibility.is_some()
             || !self.statuses.is_empty()
-    }
-
-    /// The `detail` that `explain_cart` shows when the rule has applied to `cart`.
-    pub fn detail_when_applied(&self, cart: &Cart) -> Option<String> {
-        self.kind().detail_when_applied(&Basket::new(cart), &self.target)
     }
 }
 
