@@ -4,7 +4,7 @@ CREATE SEQUENCE loyalty._change_ids;
 SELECT pg_catalog.pg_extension_config_dump('loyalty._change_ids', '');
 
 -- A member's id is only ever in `member`, or under the key "member" of `before` or `after`.
-CREATE TABLE loyalty._changes (
+CREATE TABLE loyalty._admin_changes (
     change_id bigint NOT NULL DEFAULT pg_catalog.nextval('loyalty._change_ids'),
     changed_at timestamptz NOT NULL,
     program text COLLATE "C" NOT NULL,
@@ -17,4 +17,4 @@ CREATE TABLE loyalty._changes (
     after jsonb,
     PRIMARY KEY (program, change_id)
 );
-SELECT pg_catalog.pg_extension_config_dump('loyalty._changes', '');
+SELECT pg_catalog.pg_extension_config_dump('loyalty._admin_changes', '');

@@ -16,7 +16,8 @@ pub struct ChangeRow<'a> {
 
 pub fn insert(program: &Program, change: &ChangeRow) -> Result<()> {
     let query = sql!(
-        "INSERT INTO loyalty._changes (program, changed_at, changed_by, actor, kind, name, member, before, after)
+        "INSERT INTO loyalty._admin_changes
+             (program, changed_at, changed_by, actor, kind, name, member, before, after)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING"
     );
     let (db, ChangeRow { function, name, member, before, after }) = (program.db, change);
@@ -24,7 +25,7 @@ pub fn insert(program: &Program, change: &ChangeRow) -> Result<()> {
         (program.name(), program.now(), db.caller_name(), db.actor()?, function, name, member, before, after);
     while db.write(query, &row)? == 0 {
         // The id was taken, so the sequence is behind the table.
-        let last_taken = db.read_one(sql!("SELECT max(change_id) FROM loyalty._changes"), ())?;
+        let last_taken = db.read_one(sql!("SELECT max(change_id) FROM loyalty._admin_changes"), ())?;
         skip_taken_ids(db, "loyalty._change_ids", last_taken.flatten())?;
     }
     Ok(())
