@@ -100,7 +100,7 @@ impl ImportedDiscounts {
             });
         }
         let shipping_discount = self.discounts.iter().map(|discount| discount.shipping_cents).sum();
-        Pricing { line_discounts, shipping_discount, applied, missed: Vec::new() }
+        Pricing { line_discounts, shipping_discount, applied, missed: Vec::new(), pools: Vec::new() }
     }
 
     /// Counts a use of each rule and code, whatever their limits have left. The claims in `freed` are given back in

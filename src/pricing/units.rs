@@ -13,7 +13,7 @@ pub struct UnitRun {
     /// The index of the line in the cart.
     pub line: usize,
     /// How many of the line's units come before this run.
-    offset: i64,
+    pub offset: i64,
     pub count: i64,
     /// What is left to pay for each unit.
     pub cents_each: Cents,

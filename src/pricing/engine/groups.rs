@@ -1,8 +1,9 @@
-//! Keeps track of which rules of each `group` have yet to be tried.
+//! Keeps track of which rules of each `group`, or of each `pool`, have yet to be tried.
 
 use foldhash::HashMap;
 
 use super::candidate::Candidate;
+use crate::pricing::rule::Definition;
 
 pub struct Groups<'a, 'r> {
     /// Each group's untried candidates, in reverse order, so that the next candidate can be popped.
@@ -10,10 +11,10 @@ pub struct Groups<'a, 'r> {
 }
 
 impl<'a, 'r> Groups<'a, 'r> {
-    pub fn new(candidates: &'a [Candidate<'r>]) -> Self {
+    pub fn new(candidates: &'a [Candidate<'r>], group_of: impl Fn(&Definition) -> Option<&str>) -> Self {
         let mut untried: HashMap<&str, Vec<&Candidate>> = HashMap::default();
         for candidate in candidates.iter().rev() {
-            if let Some(group) = &candidate.rule.definition.group {
+            if let Some(group) = group_of(&candidate.rule.definition) {
                 untried.entry(group).or_default().push(candidate);
             }
         }

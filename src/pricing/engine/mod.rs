@@ -16,5 +16,5 @@ mod tests;
 
 pub use candidate::Candidate;
 pub use context::{CodeUse, Context, UsableCode};
-pub use outcome::{Applied, AppliedRule, Pricing};
+pub use outcome::{Applied, AppliedRule, PoolOutcome, Pricing};
 pub use run::price;

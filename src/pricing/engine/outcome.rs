@@ -16,6 +16,16 @@ pub struct Pricing<'r> {
     pub applied: Vec<Applied<'r>>,
     /// Every other candidate, and why it gave nothing.
     pub missed: Vec<(&'r Rule, Miss)>,
+    /// The pools that had a rule that qualified, in the order in which they ran.
+    pub pools: Vec<PoolOutcome<'r>>,
+}
+
+pub struct PoolOutcome<'r> {
+    pub name: &'r str,
+    /// What the pool's rules gave together.
+    pub amount: Cents,
+    /// Whether it is proved that no other sharing of the units saves more.
+    pub is_best: bool,
 }
 
 impl<'r> Pricing<'r> {

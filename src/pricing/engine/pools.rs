@@ -1,1 +1,166 @@
-//! Runs the rules of a pool together.
+//! Runs the rules of a pool together. `../pool/` finds how they share the units.
+
+use super::candidate::Candidate;
+use super::context::Context;
+use super::groups::Groups;
+use super::outcome::PoolOutcome;
+use super::run::{Pricer, Proposal};
+use crate::error::{Error, Result, quoted};
+use crate::money::Cents;
+use crate::pricing::basket::UnitTracking;
+use crate::pricing::code::Code;
+use crate::pricing::miss::{Miss, Stop};
+use crate::pricing::pool::{Award, Deal, StepBound, miss_if_useless, solve};
+use crate::pricing::rule::Rule;
+
+/// Bounds the solver's memory, which holds every run of units once for each slot that the run fits.
+const MAX_MATCHES: usize = 2_000_000;
+
+/// A rule that qualifies for its pool.
+struct Entrant<'r> {
+    rule: &'r Rule,
+    deal: Deal,
+}
+
+/// What an entrant gives under one sharing.
+struct Grant {
+    amount: Cents,
+    code: Option<Code>,
+}
+
+/// For each entrant, its grant or why it has none.
+type Verdicts = Vec<Result<Grant, Refusal>>;
+
+enum Refusal {
+    /// The sharing gives the rule no units.
+    NoUnits,
+    /// The rule's saving is rounded or cut to nothing.
+    NoCents(Miss),
+    /// The rule's limits have no room for its saving.
+    NoRoom(Miss),
+}
+
+impl<'r, C: Context> Pricer<'_, 'r, C> {
+    /// Runs the whole pool here if `first` qualifies. Otherwise the pool waits for its next rule.
+    pub fn run_pool(
+        &mut self,
+        pool: &'r str,
+        first: &Candidate<'r>,
+        pools: &mut Groups<'_, 'r>,
+    ) -> Result<Option<PoolOutcome<'r>>> {
+        let Some(first) = self.consider_entrant(first)? else { return Ok(None) };
+        let mut matches = first.deal.match_count(&self.basket);
+        let mut entrants = vec![first];
+        for rival in pools.take_rivals(pool) {
+            let Some(entrant) = self.consider_entrant(rival)? else { continue };
+            matches += entrant.deal.match_count(&self.basket);
+            if matches > MAX_MATCHES {
+                return Err(Error::too_large(format!(
+                    "the rules of pool {} match the cart's lines more than {MAX_MATCHES} times",
+                    quoted(pool)
+                )));
+            }
+            entrants.push(entrant);
+        }
+
+        loop {
+            self.context.check_interrupts();
+            let deals = Vec::from_iter(entrants.iter().map(|entrant| &entrant.deal));
+            let sharing = solve(&self.basket, &deals, StepBound::STANDARD);
+            let verdicts = self.judge(&entrants, &sharing.awards)?;
+            let Some((position, miss)) = last_without_room(&verdicts) else {
+                let amount = self.apply_sharing(pool, &entrants, &sharing.awards, verdicts)?;
+                return Ok(Some(PoolOutcome { name: pool, amount, is_best: sharing.is_best }));
+            };
+            self.missed.push((entrants.remove(position).rule, miss));
+        }
+    }
+
+    /// Returns the candidate as an entrant, or records its miss and returns `None`.
+    fn consider_entrant(&mut self, candidate: &Candidate<'r>) -> Result<Option<Entrant<'r>>> {
+        self.context.check_interrupts();
+        match self.enter(candidate) {
+            Ok(entrant) => Ok(Some(entrant)),
+            Err(stop) => self.record_miss(candidate.rule, stop).map(|()| None),
+        }
+    }
+
+    fn enter(&mut self, candidate: &Candidate<'r>) -> Result<Entrant<'r>, Stop> {
+        let rule = candidate.rule;
+        let lines = self.qualify(candidate)?;
+        let terms = rule.definition.kind().pool_terms();
+        let terms = terms.ok_or_else(|| Error::bug("a pool has a rule of a kind that cannot be pooled"))?;
+        let deal = Deal::new(terms, &self.basket, lines)?;
+        self.check_member_and_limits(rule, 1)?;
+        Ok(Entrant { rule, deal })
+    }
+
+    /// Holds each award to the cap and to its rule's limits. This changes nothing, so the pool can be solved again.
+    fn judge(&mut self, entrants: &[Entrant<'r>], awards: &[Award]) -> Result<Verdicts> {
+        let mut cap_left = self.cap_left();
+        let mut verdicts = Vec::with_capacity(entrants.len());
+        for (entrant, award) in entrants.iter().zip(awards) {
+            let verdict = self.judge_award(entrant.rule, award, cap_left)?;
+            cap_left -= verdict.as_ref().map_or(0, |grant| grant.amount);
+            verdicts.push(verdict);
+        }
+        Ok(verdicts)
+    }
+
+    fn judge_award(&mut self, rule: &Rule, award: &Award, cap_left: Cents) -> Result<Result<Grant, Refusal>> {
+        if award.is_empty() {
+            return Ok(Err(Refusal::NoUnits));
+        }
+        let saving = award.amount();
+        if saving > 0 && cap_left == 0 {
+            return Ok(Err(Refusal::NoCents(Miss::Cap)));
+        }
+        let amount = self.context.amount_allowed(rule, saving.min(cap_left))?;
+        if amount == 0 {
+            return Ok(Err(Refusal::NoCents(Miss::NothingToDiscount)));
+        }
+        match self.context.has_room(rule, amount) {
+            Ok(code) => Ok(Ok(Grant { amount, code })),
+            Err(Stop::Miss(miss)) => Ok(Err(Refusal::NoRoom(miss))),
+            Err(Stop::Error(error)) => Err(error),
+        }
+    }
+
+    /// Returns what the pool gave in all.
+    fn apply_sharing(
+        &mut self,
+        pool: &str,
+        entrants: &[Entrant<'r>],
+        awards: &[Award],
+        verdicts: Verdicts,
+    ) -> Result<Cents> {
+        // The misses come first, because they are judged on the basket as the pool found it.
+        let mut granted = Vec::with_capacity(entrants.len());
+        for ((&Entrant { rule, ref deal }, award), verdict) in entrants.iter().zip(awards).zip(verdicts) {
+            self.context.check_interrupts();
+            match verdict {
+                Ok(grant) => granted.push((rule, award, grant)),
+                Err(Refusal::NoCents(miss) | Refusal::NoRoom(miss)) => self.missed.push((rule, miss)),
+                Err(Refusal::NoUnits) => {
+                    let miss = miss_if_useless(&self.basket, deal);
+                    self.missed.push((rule, miss.unwrap_or_else(|| Miss::LostInPool { pool: pool.into() })));
+                }
+            }
+        }
+        let mut total = 0;
+        for (rule, award, Grant { amount, code }) in granted {
+            self.context.check_interrupts();
+            let discount = award.discount(&self.basket, amount);
+            self.apply(Proposal { rule, code, discount }, UnitTracking::Needed)?;
+            total += amount;
+        }
+        Ok(total)
+    }
+}
+
+fn last_without_room(verdicts: &Verdicts) -> Option<(usize, Miss)> {
+    verdicts.iter().enumerate().rev().find_map(|(position, verdict)| match verdict {
+        Err(Refusal::NoRoom(miss)) => Some((position, miss.clone())),
+        _ => None,
+    })
+}

@@ -27,11 +27,19 @@ pub fn price<'r>(
     context: &mut impl Context,
 ) -> Result<Pricing<'r>> {
     let last_to_pick_units = candidates.iter().rposition(|candidate| picks_units(candidate.rule));
-    let mut groups = Groups::new(candidates);
+    let mut groups = Groups::new(candidates, |definition| definition.group.as_deref());
+    let mut waiting_pools = Groups::new(candidates, |definition| definition.pool.as_deref());
+    let mut pools = Vec::new();
     let mut pricer =
         Pricer { basket: Basket::new(cart), context, applied: Vec::with_capacity(8), missed: Vec::new() };
 
     for (position, candidate) in candidates.iter().enumerate() {
+        if let Some(pool) = candidate.rule.definition.pool.as_deref() {
+            if waiting_pools.take_turn(pool) {
+                pools.extend(pricer.run_pool(pool, candidate, &mut waiting_pools)?);
+            }
+            continue;
+        }
         let group = candidate.rule.definition.group.as_deref();
         if group.is_some_and(|group| !groups.take_turn(group)) {
             continue;
@@ -52,7 +60,7 @@ pub fn price<'r>(
 
     let Pricer { basket, applied, missed, .. } = pricer;
     let shipping_discount = basket.shipping_discount();
-    Ok(Pricing { line_discounts: basket.into_line_discounts(), shipping_discount, applied, missed })
+    Ok(Pricing { line_discounts: basket.into_line_discounts(), shipping_discount, applied, missed, pools })
 }
 
 fn picks_units(rule: &Rule) -> bool {

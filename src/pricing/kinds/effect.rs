@@ -123,5 +123,6 @@ rule_kinds! {
         "free_shipping" => free_shipping::FreeShipping,
         "unit_price" => unit_price::UnitPrice,
         "gift" => gift::Gift,
+        "set_price" => set_price::SetPrice,
     ]
 }

@@ -1,0 +1,177 @@
+//! Turns a plan back into the cart's own units, and rounds each rule's saving to cents.
+
+use std::cmp::Reverse;
+
+use super::plan::Applications;
+use super::problem::{Problem, Units};
+use super::saving::{Exact, ONE_CENT, Portion};
+use crate::money::{Cents, allocate};
+use crate::pricing::basket::{Basket, Discount, LineIndexes};
+use crate::pricing::units::{UnitRun, subtract_evenly};
+
+/// The units that one deal has been given, in the cart's order.
+#[derive(Default)]
+pub struct Award {
+    pub(super) runs: Vec<AwardedRun>,
+}
+
+pub(super) struct AwardedRun {
+    pub run: UnitRun,
+    pub saving_each: Exact,
+}
+
+/// An award for each offer. Within a class, the earlier rule and then the larger saving get the earlier units.
+pub(super) fn hand_out(mut problem: Problem, applications: &[Applications]) -> Vec<Award> {
+    let mut portions = portions_with_fallbacks(&problem, applications);
+    portions.sort_by_key(|(offer, portion)| (*offer, Reverse(portion.saving_each)));
+
+    let mut awards = Vec::from_iter(problem.offers.iter().map(|_| Award::default()));
+    problem.classes.iter_mut().for_each(|class| class.runs.reverse());
+    for (offer, Portion { units: Units { class, mut count }, saving_each }) in portions {
+        let runs = &mut problem.classes[class].runs;
+        while count > 0
+            && let Some(earliest) = runs.last_mut()
+        {
+            let mut run = earliest.take_first(count);
+            if earliest.count == 0 {
+                runs.pop();
+            }
+            count -= run.count;
+            run.is_in_deal |= problem.offers[offer].takes_sets;
+            awards[offer].runs.push(AwardedRun { run, saving_each });
+        }
+    }
+    for award in &mut awards {
+        award.runs.sort_unstable_by_key(|awarded| (awarded.run.line, awarded.run.offset));
+    }
+    awards
+}
+
+/// The portions of all the applications, and of the units that they leave, each with its offer.
+fn portions_with_fallbacks(problem: &Problem, applications: &[Applications]) -> Vec<(usize, Portion)> {
+    let mut left = Vec::from_iter(problem.classes.iter().map(|class| class.count));
+    let mut portions = Vec::with_capacity(2 * left.len());
+    for &Applications { offer, ref set, times } in applications {
+        for mut portion in problem.portions(offer, set) {
+            portion.units.count *= times;
+            left[portion.units.class] -= portion.units.count;
+            portions.push((offer, portion));
+        }
+    }
+    for (class, count) in left.into_iter().enumerate().filter(|&(_, count)| count > 0) {
+        if let Some(offer) = problem.classes[class].fallback {
+            let single = [Units { class, count: 1 }];
+            let for_all = |portion| (offer, Portion { units: Units { class, count }, ..portion });
+            portions.extend(problem.portions(offer, &single).map(for_all));
+        }
+    }
+    portions
+}
+
+impl Award {
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty()
+    }
+
+    /// The saving, rounded half up.
+    pub fn amount(&self) -> Cents {
+        whole_cents(total_saving(&self.runs) + ONE_CENT / 2)
+    }
+
+    /// The discount that takes `amount` off the award's units. An amount below `Award::amount` is shared over the lines
+    /// in proportion. The basket must have the award's units as they were when the pool was solved.
+    pub fn discount(&self, basket: &Basket, amount: Cents) -> Discount {
+        let mut discounted = Vec::with_capacity(self.runs.len() + 2);
+        let shares = self.line_shares();
+        if amount == self.amount() {
+            for (awarded, share) in self.by_line().zip(shares) {
+                subtract_savings(awarded, share, &mut discounted);
+            }
+        } else {
+            for (awarded, share) in self.by_line().zip(allocate(amount, &shares)) {
+                let mut runs = Vec::from_iter(awarded.iter().map(|awarded| awarded.run));
+                subtract_evenly(&mut runs, share);
+                discounted.append(&mut runs);
+            }
+        }
+        let lines: LineIndexes = self.by_line().map(|awarded| awarded[0].run.line).collect();
+        basket.down_to(replace_units(basket.units_of(&lines), &discounted))
+    }
+
+    fn by_line(&self) -> impl Iterator<Item = &[AwardedRun]> {
+        self.runs.chunk_by(|a, b| a.run.line == b.run.line)
+    }
+
+    /// Each line has the whole cents of its saving. Spare cents go to the largest remainders, and then the earlier line.
+    fn line_shares(&self) -> Vec<Cents> {
+        let mut shares = Vec::with_capacity(self.runs.len());
+        let mut remainders = Vec::new();
+        for (index, saving) in self.by_line().map(total_saving).enumerate() {
+            shares.push(whole_cents(saving));
+            if has_fraction(saving) {
+                remainders.push((Reverse(saving % ONE_CENT), index));
+            }
+        }
+        remainders.sort_unstable();
+        let spare = self.amount() - shares.iter().sum::<Cents>();
+        for &(_, index) in remainders.iter().take(spare as usize) {
+            shares[index] += 1;
+        }
+        shares
+    }
+}
+
+pub(super) fn total_saving(runs: &[AwardedRun]) -> Exact {
+    runs.iter().map(|awarded| awarded.saving_each * Exact::from(awarded.run.count)).sum()
+}
+
+/// A saving is a part of the cart's total, so its cents fit.
+fn whole_cents(saving: Exact) -> Cents {
+    (saving / ONE_CENT) as Cents
+}
+
+fn has_fraction(saving: Exact) -> bool {
+    saving % ONE_CENT != 0
+}
+
+/// Takes `share` off the awarded units of one line, and adds the units to `into`. Each unit has the whole cents of its
+/// saving. Spare cents fall on the first units whose saving has a fraction, which are above their floors still.
+fn subtract_savings(awarded: &[AwardedRun], share: Cents, into: &mut Vec<UnitRun>) {
+    let mut spare =
+        share - awarded.iter().map(|next| whole_cents(next.saving_each) * next.run.count).sum::<Cents>();
+    for &AwardedRun { mut run, saving_each } in awarded {
+        run.cents_each -= whole_cents(saving_each);
+        if spare > 0 && has_fraction(saving_each) {
+            let rounded_up = run.take_first(spare);
+            spare -= rounded_up.count;
+            into.push(UnitRun { cents_each: rounded_up.cents_each - 1, ..rounded_up });
+        }
+        if run.count > 0 {
+            into.push(run);
+        }
+    }
+}
+
+/// `all`, with `changed` in the place of the same units. Both are in the cart's order.
+fn replace_units(all: Vec<UnitRun>, changed: &[UnitRun]) -> Vec<UnitRun> {
+    let mut replaced = Vec::with_capacity(all.len() + 2 * changed.len());
+    let mut changed = changed.iter().peekable();
+    let mut to_skip = 0;
+    for mut run in all {
+        while run.count > 0 {
+            if to_skip > 0 {
+                to_skip -= run.take_first(to_skip).count;
+            } else if let Some(next) =
+                changed.next_if(|next| (next.line, next.offset) == (run.line, run.offset))
+            {
+                replaced.push(*next);
+                to_skip = next.count;
+            } else {
+                let next_on_line = changed.peek().filter(|next| next.line == run.line);
+                replaced
+                    .push(run.take_first(next_on_line.map_or(run.count, |next| next.offset - run.offset)));
+            }
+        }
+    }
+    replaced
+}

@@ -1,0 +1,174 @@
+//! What an application saves, exactly, and how two sharings are compared.
+
+use std::cmp::Reverse;
+use std::iter::Sum;
+use std::ops::{Add, Sub};
+
+use smallvec::SmallVec;
+
+use super::deal::Reward;
+use super::problem::{Offer, Problem, Units};
+use crate::money::{Cents, WHOLE_BASIS_POINTS, pro_rata};
+
+/// Ten-thousandths of a cent, in which every percentage of a price is whole. A cart's total takes 77 bits.
+pub type Exact = i128;
+
+pub const ONE_CENT: Exact = WHOLE_BASIS_POINTS as Exact;
+
+pub fn exact(cents: Cents) -> Exact {
+    exact_percent(cents, WHOLE_BASIS_POINTS)
+}
+
+pub fn exact_percent(cents: Cents, basis_points: i64) -> Exact {
+    Exact::from(cents) * Exact::from(basis_points)
+}
+
+/// The larger score is the better sharing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Score {
+    saving: Exact,
+    /// Breaks ties: it is the larger, the more of the saving comes from earlier rules.
+    earliness: i128,
+}
+
+impl Score {
+    pub const ZERO: Self = Self { saving: 0, earliness: 0 };
+    /// Stays below every real score, whatever a search adds to it.
+    pub const IMPOSSIBLE: Self = Self { saving: Exact::MIN / 2, earliness: 0 };
+
+    pub fn new(offer: usize, saving: Exact) -> Self {
+        Self { saving, earliness: -saving * offer as i128 }
+    }
+
+    pub fn times(self, count: i64) -> Self {
+        Self { saving: self.saving * i128::from(count), earliness: self.earliness * i128::from(count) }
+    }
+
+    pub fn per(self, count: i64) -> Self {
+        Self { saving: self.saving / i128::from(count), earliness: self.earliness / i128::from(count) }
+    }
+}
+
+impl Add for Score {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { saving: self.saving + other.saving, earliness: self.earliness + other.earliness }
+    }
+}
+
+impl Sub for Score {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { saving: self.saving - other.saving, earliness: self.earliness - other.earliness }
+    }
+}
+
+impl Sum for Score {
+    fn sum<I: Iterator<Item = Self>>(scores: I) -> Self {
+        scores.fold(Self::ZERO, Add::add)
+    }
+}
+
+/// Units of a set that each save the same.
+#[derive(Clone, Copy)]
+pub struct Portion {
+    pub units: Units,
+    pub saving_each: Exact,
+}
+
+/// Units of a set, with the cents of each that a reward is about.
+type Bases = SmallVec<[(Units, Cents); 8]>;
+
+impl Problem {
+    /// What each unit of `set` saves under `offer`. What a floor keeps from one unit goes to no other.
+    pub fn portions(&self, offer: usize, set: &[Units]) -> impl Iterator<Item = Portion> {
+        let offer = &self.offers[offer];
+        let (bases, basis_points) = match offer.reward {
+            Reward::PercentOffEach { basis_points } => {
+                (set.iter().map(|&units| (units, self.classes[units.class].price)).collect(), basis_points)
+            }
+            Reward::CentsOffEach(cents) => {
+                (set.iter().map(|&units| (units, cents)).collect(), WHOLE_BASIS_POINTS)
+            }
+            Reward::TotalDownTo(price) => {
+                (self.share_over(set, (self.total(set) - price).max(0)), WHOLE_BASIS_POINTS)
+            }
+            Reward::Free { buy, get, basis_points, spread } => {
+                let mut bases = self.free_the_cheapest(offer, set, buy, get);
+                if spread {
+                    bases =
+                        self.share_over(set, bases.iter().map(|(units, cents)| units.count * cents).sum());
+                }
+                (bases, basis_points)
+            }
+        };
+        bases.into_iter().filter(|(units, _)| units.count > 0).map(move |(units, cents)| Portion {
+            units,
+            saving_each: exact_percent(cents, basis_points).min(exact(self.classes[units.class].room)),
+        })
+    }
+
+    pub fn score(&self, offer: usize, set: &[Units]) -> Score {
+        let savings =
+            self.portions(offer, set).map(|portion| portion.saving_each * Exact::from(portion.units.count));
+        Score::new(offer, savings.sum())
+    }
+
+    /// How much better the units of `set` do under `offer` than under their fallbacks.
+    pub fn gain(&self, offer: usize, set: &[Units]) -> Score {
+        let fallbacks = set.iter().map(|units| self.classes[units.class].fallback_score.times(units.count));
+        self.score(offer, set) - fallbacks.sum()
+    }
+
+    fn total(&self, set: &[Units]) -> Cents {
+        set.iter().map(|units| units.count * self.classes[units.class].price).sum()
+    }
+
+    /// Gives the price of each free unit, and 0 for each paid unit. Enough units that can pay are left to be paid for.
+    fn free_the_cheapest(&self, offer: &Offer, set: &[Units], buy: i64, mut get: i64) -> Bases {
+        let fits = |units: &Units, slot: usize| offer.slots_for(units.class) & (1 << slot) != 0;
+        let mut spare_payers =
+            set.iter().filter(|units| fits(units, 0)).map(|units| units.count).sum::<i64>() - buy;
+        let mut bases = Bases::new();
+        for units in set.iter().rev() {
+            let mut free = if fits(units, offer.quantities.len() - 1) { units.count.min(get) } else { 0 };
+            if fits(units, 0) {
+                free = free.min(spare_payers);
+                spare_payers -= free;
+            }
+            get -= free;
+            bases.push((Units { count: free, ..*units }, self.classes[units.class].price));
+            bases.push((Units { count: units.count - free, ..*units }, 0));
+        }
+        bases
+    }
+
+    /// Shares `amount` over the units of `set` in proportion to their prices. Spare cents go to the largest
+    /// remainders, and then to the units with the most room.
+    fn share_over(&self, set: &[Units], amount: Cents) -> Bases {
+        let total = self.total(set);
+        let mut shares: Bases = set
+            .iter()
+            .map(|&units| (units, pro_rata(amount, self.classes[units.class].price, total)))
+            .collect();
+        let mut spare = amount - shares.iter().map(|(units, cents)| units.count * cents).sum::<Cents>();
+        shares.sort_by_key(|&(units, cents)| {
+            let class = &self.classes[units.class];
+            let remainder =
+                i128::from(amount) * i128::from(class.price) - i128::from(cents) * i128::from(total);
+            Reverse((remainder, class.room))
+        });
+        let mut bases = Bases::new();
+        for (units, cents) in shares {
+            let rounded_up = units.count.min(spare);
+            spare -= rounded_up;
+            if rounded_up > 0 {
+                bases.push((Units { count: rounded_up, ..units }, cents + 1));
+            }
+            bases.push((Units { count: units.count - rounded_up, ..units }, cents));
+        }
+        bases
+    }
+}

@@ -1,0 +1,193 @@
+//! The table: a knapsack over every set that could be formed. It is exact for any offers, but only fits few units.
+//!
+//! A *state* is a selection of the part's units, numbered with one digit for each class.
+
+use super::plan::{Applications, Plan};
+use super::problem::{Member, Part, Problem, Set, Units};
+use super::saving::Score;
+use super::seating::Seating;
+use super::steps::{STEPS_PER_STATE, Steps};
+
+/// What it costs to work out the gain of a set, and to add one class to a set.
+const STEPS_PER_SET: usize = 40;
+const STEPS_PER_CHOICE: usize = 8;
+
+/// The part's best plan, or `None` if that would take too many steps.
+pub fn search_table(problem: &Problem, part: &Part, steps: &mut Steps) -> Option<Plan> {
+    let states = States::new(problem, part, *steps)?;
+    let mut candidates = Vec::new();
+    let mut cost = states.count * STEPS_PER_STATE;
+    for &offer in &part.offers {
+        let of_offer = gaining_sets(problem, offer, &states, steps)?;
+        let tries: usize = of_offer.iter().map(|candidate| states.count_beside(&candidate.set)).sum();
+        let rounds = if of_offer.is_empty() { 0 } else { rounds_for(problem, offer) };
+        cost = cost.checked_add(rounds.checked_mul(states.count + tries)?)?;
+        steps.clone().spend(cost)?;
+        candidates.push((offer, of_offer, rounds));
+    }
+    steps.spend(cost)?;
+
+    let mut best = vec![Score::ZERO; states.count];
+    let mut history = Vec::new();
+    for (offer, of_offer, rounds) in &candidates {
+        let can_repeat = !problem.offers[*offer].is_capped;
+        for _ in 0..*rounds {
+            let choices = add_round(&mut best, of_offer, can_repeat, &states);
+            history.push((*offer, of_offer, can_repeat, choices));
+        }
+    }
+
+    let mut plan = Plan::new();
+    let mut state = states.count - 1;
+    for (offer, of_offer, can_repeat, choices) in history.into_iter().rev() {
+        while let Some(candidate) = of_offer.get(choices[state] as usize) {
+            plan.add_if_gaining(problem, Applications { offer, set: candidate.set.clone(), times: 1 });
+            state -= candidate.state;
+            if !can_repeat {
+                break;
+            }
+        }
+    }
+    Some(plan)
+}
+
+/// A capped offer has one round for each application. An uncapped offer takes all of its applications in one round.
+fn rounds_for(problem: &Problem, offer: usize) -> usize {
+    let offer = &problem.offers[offer];
+    if offer.is_capped { offer.most_applications as usize } else { 1 }
+}
+
+/// The choice of a state that a round did not improve.
+const NO_CHOICE: u32 = u32::MAX;
+
+/// Lets every state add one of `candidates`, or any number if `can_repeat`. `best` has the most that each state's
+/// units can gain. Returns the candidate that each state added last.
+fn add_round(best: &mut [Score], candidates: &[Candidate], can_repeat: bool, states: &States) -> Vec<u32> {
+    let before = (!can_repeat).then(|| best.to_vec());
+    let mut choices = vec![NO_CHOICE; best.len()];
+    let mut rests = Vec::new();
+    for (choice, candidate) in (0..).zip(candidates) {
+        states.list_beside(&candidate.set, &mut rests);
+        for &rest in &rests {
+            let score = before.as_deref().unwrap_or(best)[rest] + candidate.gain;
+            let state = rest + candidate.state;
+            if score > best[state] {
+                (best[state], choices[state]) = (score, choice);
+            }
+        }
+    }
+    choices
+}
+
+struct States {
+    count: usize,
+    digits: Vec<Digit>,
+}
+
+struct Digit {
+    class: usize,
+    /// How many units the class has.
+    most: usize,
+    /// What one unit of the class adds to a state's number.
+    stride: usize,
+}
+
+impl States {
+    fn new(problem: &Problem, part: &Part, mut steps: Steps) -> Option<Self> {
+        let mut states = Self { count: 1, digits: Vec::new() };
+        for &class in &part.classes {
+            let most = problem.classes[class].count as usize;
+            states.digits.push(Digit { class, most, stride: states.count });
+            states.count = states.count.checked_mul(most + 1)?;
+        }
+        steps.spend(states.count.checked_mul(STEPS_PER_STATE)?)?;
+        Some(states)
+    }
+
+    /// Each digit, with how many of its units `set` holds.
+    fn digits_of<'a>(&'a self, set: &'a [Units]) -> impl Iterator<Item = (&'a Digit, usize)> {
+        let held = |digit: &Digit| {
+            set.iter().find(|units| units.class == digit.class).map_or(0, |units| units.count)
+        };
+        self.digits.iter().map(move |digit| (digit, held(digit) as usize))
+    }
+
+    fn state_of(&self, set: &[Units]) -> usize {
+        self.digits_of(set).map(|(digit, held)| held * digit.stride).sum()
+    }
+
+    /// How many states leave enough units for `set`.
+    fn count_beside(&self, set: &[Units]) -> usize {
+        self.digits_of(set).map(|(digit, held)| digit.most - held + 1).product()
+    }
+
+    /// Lists the states that leave enough units for `set`, ascending.
+    fn list_beside(&self, set: &[Units], list: &mut Vec<usize>) {
+        list.clear();
+        list.push(0);
+        for (digit, held) in self.digits_of(set) {
+            for earlier in 0..list.len() * (digit.most - held) {
+                list.push(list[earlier] + digit.stride);
+            }
+        }
+    }
+}
+
+/// A set that gains something.
+struct Candidate {
+    set: Set,
+    state: usize,
+    gain: Score,
+}
+
+/// A set that is being formed from the offer's members, in order.
+struct PartialSet {
+    set: Set,
+    seating: Seating,
+    wanted: i64,
+    next_member: usize,
+}
+
+fn gaining_sets(
+    problem: &Problem,
+    index: usize,
+    states: &States,
+    steps: &mut Steps,
+) -> Option<Vec<Candidate>> {
+    let offer = &problem.offers[index];
+    let count_of = |member: &Member| problem.classes[member.class].count;
+    let mut candidates = Vec::new();
+    let mut unfinished = vec![PartialSet {
+        set: Set::new(),
+        seating: offer.empty_set(),
+        wanted: offer.size(),
+        next_member: 0,
+    }];
+    while let Some(PartialSet { set, seating, wanted, next_member }) = unfinished.pop() {
+        if wanted == 0 {
+            steps.spend(STEPS_PER_SET)?;
+            let gain = problem.gain(index, &set);
+            if gain > Score::ZERO {
+                candidates.push(Candidate { state: states.state_of(&set), set, gain });
+            }
+            continue;
+        }
+        let mut later_units = 0;
+        for (place, member) in offer.members.iter().enumerate().skip(next_member).rev() {
+            // With fewer units of this class, the later classes could not finish the set.
+            let fewest = (wanted - later_units).max(1);
+            for count in fewest..=wanted.min(count_of(member)) {
+                steps.spend(STEPS_PER_CHOICE + seating.steps_to_seat())?;
+                let mut seating = seating.clone();
+                if seating.seat(member.slots, count) < count {
+                    break;
+                }
+                let mut set = Set::from_slice(&set);
+                set.push(Units { class: member.class, count });
+                unfinished.push(PartialSet { set, seating, wanted: wanted - count, next_member: place + 1 });
+            }
+            later_units += count_of(member);
+        }
+    }
+    Some(candidates)
+}

@@ -1,0 +1,295 @@
+//! The walk: a dynamic program that hands out the units one by one, from the dearest to the cheapest.
+//!
+//! Each slot has a *counter* of the units that it has been given. A *state* is a value for every counter, numbered with
+//! one digit for each. What a unit gains depends only on its slot and on that slot's counter.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::deal::Reward;
+use super::plan::{Applications, Plan};
+use super::problem::{Class, Part, Problem, Set, Units};
+use super::saving::{Exact, Score, exact, exact_percent};
+use super::steps::{STEPS_PER_STATE, Steps};
+
+/// What it costs to set a unit or a move up, apart from the states that it visits.
+const STEPS_PER_MOVE: usize = 4;
+
+pub struct Walked {
+    pub plan: Plan,
+    pub is_best: bool,
+}
+
+/// The best plan that the walk can see, or `None` if the walk would take too many steps.
+pub fn walk(problem: &Problem, part: &Part, steps: &mut Steps) -> Option<Walked> {
+    let walk = Walk::new(problem, part, *steps)?;
+    let stops = Vec::from_iter(part.classes.iter().map(|&class| walk.stop_at(class)));
+    steps.spend(walk.cost(&stops)?)?;
+
+    let (scores, choices) = walk.forward(&stops);
+    let ends = (0..walk.state_count).filter(|&state| walk.has_only_whole_sets(state));
+    let end = ends.max_by_key(|&state| scores[state])?;
+    let mut plan = walk.form_sets(&walk.backward(&stops, &choices, end));
+    let mut expected_gain = scores[end];
+    for stop in &stops {
+        if let Some(Bulk { offer, size, times, gain_each }) = stop.bulk {
+            let set = smallvec![Units { class: stop.class, count: size }];
+            plan.add_if_gaining(problem, Applications { offer, set, times });
+            expected_gain = expected_gain + gain_each.times(times);
+        }
+    }
+    // No plan gains more than the walk expected, since its savings are never too low.
+    let is_best = plan.gain == expected_gain
+        && !part.offers.iter().any(|&offer| needs_several_open_sets(problem, offer));
+    Some(Walked { plan, is_best })
+}
+
+/// The walk groups an offer's units in order of price. Where a floor cuts what a free unit saves, another grouping may
+/// free better units.
+fn needs_several_open_sets(problem: &Problem, offer: usize) -> bool {
+    let offer = &problem.offers[offer];
+    let Reward::Free { basis_points, spread: false, .. } = offer.reward else { return false };
+    let mut classes = offer.members.iter().map(|member| &problem.classes[member.class]);
+    offer.quantities.len() == 1
+        && classes.any(|class| exact(class.room) < exact_percent(class.price, basis_points))
+}
+
+struct Walk<'p> {
+    problem: &'p Problem,
+    /// By offer, and then by slot.
+    counters: SmallVec<[Counter; 4]>,
+    state_count: usize,
+}
+
+struct Counter {
+    offer: usize,
+    slot: usize,
+    /// How many units the slot holds in one set.
+    quantity: usize,
+    /// The counter's values are those below this.
+    limit: usize,
+    /// Whether a full set puts the counter back to 0. An offer with a cap or several slots must remember its sets.
+    wraps: bool,
+    /// What one unit on the counter adds to a state's number.
+    stride: usize,
+}
+
+impl Counter {
+    fn value_in(&self, state: usize) -> usize {
+        state / self.stride % self.limit
+    }
+}
+
+/// What the walk does at one class.
+struct Stop {
+    class: usize,
+    /// How many of the class's units are walked. The others are in `bulk`, or go to their fallback.
+    walked: usize,
+    moves: SmallVec<[Move; 2]>,
+    bulk: Option<Bulk>,
+}
+
+/// Giving a unit to a counter. The first `leading` units of the slot in each set gain one score, and the rest another.
+struct Move {
+    counter: usize,
+    leading: usize,
+    leading_gain: Score,
+    other_gain: Score,
+}
+
+/// Whole sets of one class, which some best plan is known to have.
+#[derive(Clone, Copy)]
+struct Bulk {
+    offer: usize,
+    size: i64,
+    times: i64,
+    gain_each: Score,
+}
+
+/// The choice for a unit that goes to its fallback. Any other choice is the index of a counter. Each counter at least
+/// doubles the states, so the indexes stay small.
+const FALLBACK: u8 = u8::MAX;
+
+impl<'p> Walk<'p> {
+    fn new(problem: &'p Problem, part: &Part, mut steps: Steps) -> Option<Self> {
+        let mut walk = Self { problem, counters: SmallVec::new(), state_count: 1 };
+        for &index in &part.offers {
+            let offer = &problem.offers[index];
+            let wraps = offer.quantities.len() == 1 && !offer.is_capped;
+            for (slot, &quantity) in offer.quantities.iter().enumerate() {
+                let limit = if wraps { quantity } else { quantity * offer.most_applications + 1 } as usize;
+                let quantity = quantity as usize;
+                walk.counters.push(Counter {
+                    offer: index,
+                    slot,
+                    quantity,
+                    limit,
+                    wraps,
+                    stride: walk.state_count,
+                });
+                walk.state_count = walk.state_count.checked_mul(limit)?;
+            }
+        }
+        steps.spend(walk.state_count.checked_mul(part.classes.len())?)?;
+        Some(walk)
+    }
+
+    fn cost(&self, stops: &[Stop]) -> Option<usize> {
+        let per_move = self.state_count + STEPS_PER_MOVE;
+        stops.iter().try_fold(self.state_count * 2 * STEPS_PER_STATE, |cost, stop| {
+            cost.checked_add(stop.walked.checked_mul((1 + stop.moves.len()) * per_move)?)
+        })
+    }
+
+    fn stop_at(&self, index: usize) -> Stop {
+        let class = &self.problem.classes[index];
+        let fits = |counter: &Counter| {
+            self.problem.offers[counter.offer].slots_for(index) & (1 << counter.slot) != 0
+        };
+        let fitting = (0..self.counters.len()).filter(|&counter| fits(&self.counters[counter]));
+        let moves = fitting.map(|counter| self.move_to(counter, class)).collect();
+        let mut stop = Stop { class: index, walked: class.count as usize, moves, bulk: None };
+        self.set_bulk_aside(&mut stop);
+        stop
+    }
+
+    /// Where a unit's saving depends on the other units of its set, the move has the most that the saving can be.
+    fn move_to(&self, index: usize, class: &Class) -> Move {
+        let Counter { offer, slot, .. } = self.counters[index];
+        let within_floor = |saving: Exact| saving.min(exact(class.room));
+        let (leading, leading_saving, other_saving) = match self.problem.offers[offer].reward {
+            Reward::PercentOffEach { basis_points } => {
+                (0, 0, within_floor(exact_percent(class.price, basis_points)))
+            }
+            Reward::CentsOffEach(cents) => (0, 0, within_floor(exact(cents))),
+            Reward::TotalDownTo(price) if self.problem.offers[offer].size() == 1 => {
+                (0, 0, within_floor(exact(class.price - price)))
+            }
+            // The set's first unit bears the set's price.
+            Reward::TotalDownTo(price) => {
+                (usize::from(slot == 0), exact(class.price - price), exact(class.price))
+            }
+            Reward::Free { buy, basis_points, spread, .. } => {
+                let saving = exact_percent(class.price, basis_points);
+                (
+                    if slot == 0 { buy as usize } else { 0 },
+                    0,
+                    if spread { saving } else { within_floor(saving) },
+                )
+            }
+        };
+        let gain = |saving| Score::new(offer, saving) - class.fallback_score;
+        Move { counter: index, leading, leading_gain: gain(leading_saving), other_gain: gain(other_saving) }
+    }
+
+    /// Leaves only a few of a class's units to be walked, whatever its quantity. README.md has the proof that some best
+    /// plan gives all the others to the uncapped offer that gains the most per unit, or else to their fallback.
+    fn set_bulk_aside(&self, stop: &mut Stop) {
+        let mut best: Option<Bulk> = None;
+        let (mut outside_whole_sets, mut largest_set) = (0, 1);
+        for &Move { counter, leading, leading_gain, other_gain } in &stop.moves {
+            let Counter { offer, quantity, limit, wraps, .. } = self.counters[counter];
+            outside_whole_sets += limit - 1;
+            if wraps {
+                largest_set = largest_set.max(quantity);
+                let (size, leading) = (quantity as i64, leading as i64);
+                let gain_each = leading_gain.times(leading) + other_gain.times(size - leading);
+                let (best_gain, best_size) =
+                    best.map_or((Score::ZERO, 1), |best| (best.gain_each, best.size));
+                if gain_each.times(best_size) > best_gain.times(size) {
+                    best = Some(Bulk { offer, size, times: 0, gain_each });
+                }
+            }
+        }
+        let size = best.map_or(1, |best| best.size as usize);
+        let times = stop.walked.saturating_sub(outside_whole_sets + (size - 1) * largest_set) / size;
+        stop.walked -= times * size;
+        stop.bulk = best.filter(|_| times > 0).map(|best| Bulk { times: times as i64, ..best });
+    }
+
+    /// Returns the most that can be gained on the way to each state, and each unit's choice on each such way.
+    fn forward(&self, stops: &[Stop]) -> (Vec<Score>, Vec<u8>) {
+        let mut scores = vec![Score::IMPOSSIBLE; self.state_count];
+        scores[0] = Score::ZERO;
+        let mut before = scores.clone();
+        let mut choices =
+            vec![FALLBACK; stops.iter().map(|stop| stop.walked).sum::<usize>() * self.state_count];
+        let units = stops.iter().flat_map(|stop| std::iter::repeat_n(stop, stop.walked));
+        for (stop, choices) in units.zip(choices.chunks_mut(self.state_count)) {
+            before.copy_from_slice(&scores);
+            for next in &stop.moves {
+                self.try_move(next, &before, &mut scores, choices);
+            }
+        }
+        (scores, choices)
+    }
+
+    /// Makes the move from every state, and keeps the result where it is the best so far.
+    fn try_move(&self, next: &Move, before: &[Score], scores: &mut [Score], choices: &mut [u8]) {
+        let Counter { quantity, limit, wraps, stride, .. } = self.counters[next.counter];
+        let values = if wraps { limit } else { limit - 1 };
+        for (value, place_in_set) in (0..values).zip((0..quantity).cycle()) {
+            let gain = if place_in_set < next.leading { next.leading_gain } else { next.other_gain };
+            let new_value = if value + 1 == limit { 0 } else { value + 1 };
+            let mut higher_digits = 0;
+            while higher_digits < self.state_count {
+                let (from, to) = (higher_digits + value * stride, higher_digits + new_value * stride);
+                let targets = scores[to..to + stride].iter_mut().zip(&mut choices[to..to + stride]);
+                for (&score, (best, choice)) in before[from..from + stride].iter().zip(targets) {
+                    if score + gain > *best {
+                        (*best, *choice) = (score + gain, next.counter as u8);
+                    }
+                }
+                higher_digits += stride * limit;
+            }
+        }
+    }
+
+    fn has_only_whole_sets(&self, state: usize) -> bool {
+        self.counters.chunk_by(|a, b| a.offer == b.offer).all(|counters| {
+            let sets = counters[0].value_in(state) / counters[0].quantity;
+            counters.iter().all(|counter| counter.value_in(state) == sets * counter.quantity)
+        })
+    }
+
+    /// The class of each unit that each counter was given on the way to `state`, the cheapest first.
+    fn backward(&self, stops: &[Stop], choices: &[u8], mut state: usize) -> Vec<Vec<usize>> {
+        let mut given = vec![Vec::new(); self.counters.len()];
+        let units = stops.iter().rev().flat_map(|stop| std::iter::repeat_n(stop.class, stop.walked));
+        for (class, choices) in units.zip(choices.rchunks(self.state_count)) {
+            let choice = usize::from(choices[state]);
+            if let Some(counter @ &Counter { limit, stride, .. }) = self.counters.get(choice) {
+                given[choice].push(class);
+                state =
+                    if counter.value_in(state) == 0 { state + (limit - 1) * stride } else { state - stride };
+            }
+        }
+        given
+    }
+
+    /// Each set takes the next units of each of its offer's counters.
+    fn form_sets(&self, given: &[Vec<usize>]) -> Plan {
+        let mut plan = Plan::new();
+        let slots: SmallVec<[(&Counter, &Vec<usize>); 4]> = self.counters.iter().zip(given).collect();
+        for slots in slots.chunk_by(|a, b| a.0.offer == b.0.offer) {
+            let (&Counter { offer, quantity, .. }, first_given) = slots[0];
+            let mut sets = (0..first_given.len() / quantity).map(|number| nth_set(slots, number)).peekable();
+            while let Some(set) = sets.next() {
+                let repeats = std::iter::from_fn(|| sets.next_if_eq(&set)).count() as i64;
+                plan.add_if_gaining(self.problem, Applications { offer, set, times: 1 + repeats });
+            }
+        }
+        plan
+    }
+}
+
+fn nth_set(slots: &[(&Counter, &Vec<usize>)], number: usize) -> Set {
+    let mut classes: SmallVec<[usize; 8]> = SmallVec::new();
+    for (counter, given) in slots {
+        classes.extend_from_slice(&given[number * counter.quantity..][..counter.quantity]);
+    }
+    classes.sort_unstable();
+    classes
+        .chunk_by(|a, b| a == b)
+        .map(|alike| Units { class: alike[0], count: alike.len() as i64 })
+        .collect()
+}
