@@ -98,6 +98,7 @@ CREATE TABLE loyalty._refunds (
     shared_allowance bigint NOT NULL DEFAULT 0,
     shipping_allowance bigint NOT NULL DEFAULT 0,
     has_movement boolean NOT NULL DEFAULT false, -- false for an empty refund, and for one that 0.1.0 made
+    actor text COLLATE "C",             -- the setting loyalty.actor, if it was set
     PRIMARY KEY (program, order_id, key)
 );
 CREATE INDEX _refunds_by_order ON loyalty._refunds (order_id);

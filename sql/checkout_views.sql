@@ -68,7 +68,7 @@ COMMENT ON VIEW loyalty.rule_applications IS
 
 CREATE VIEW loyalty.refunds AS
 SELECT r.program, r.order_id, r.key, r.refund_cents, r.points_returned, r.points_revoked, r.refunded_at,
-       r.line_refunds, r.shipping_cents, r.revision
+       r.line_refunds, r.shipping_cents, r.revision, r.actor
 FROM loyalty._refunds r
 WHERE loyalty._is_visible(r.program) AND NOT r.is_empty;
 COMMENT ON VIEW loyalty.refunds IS 'Every refund and cancellation.';

@@ -4,7 +4,7 @@
 //! modules are plain data and arithmetic.
 
 mod amendment;
-mod api;
+pub mod api;
 mod calls;
 mod movement;
 mod order;

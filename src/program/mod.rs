@@ -8,6 +8,7 @@ mod access;
 mod api;
 mod cache;
 mod change;
+mod configuring;
 mod identifier_key;
 pub mod ids;
 mod loaded;

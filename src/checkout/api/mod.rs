@@ -2,7 +2,7 @@
 
 mod buying;
 mod changes;
-mod definitions;
+pub mod definitions;
 mod issuing;
 mod items;
 mod orders;
@@ -11,5 +11,5 @@ mod reports;
 mod require;
 mod reservations;
 mod results;
-mod settings;
+pub mod settings;
 mod unrecorded;

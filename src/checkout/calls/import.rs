@@ -3,6 +3,7 @@
 use super::order_id::{self, IdOwner};
 use super::quote::{self, Bill};
 use super::{look_up, release, steps};
+use crate::audit::{self, About, NOTHING, details};
 use crate::checkout::order::{Order, PricingTerms, Revision};
 use crate::checkout::priced_cart::{Application, CodeResult, PricedCart};
 use crate::checkout::store::carts;
@@ -46,6 +47,8 @@ pub fn import(
     let priced =
         steps::record(&program.with_clock(placed_at), order_id, cart, claimed, &terms, |_| Ok(bill))?;
     steps::record_import(program, order_id, cart, &priced)?;
+    let after = details! { "placed_at": placed_at.to_string(), "discounts": priced.applications.len() };
+    audit::record(program, "import_order", About::Name(order_id), NOTHING, after)?;
     Ok(priced)
 }
 

@@ -75,15 +75,15 @@ pub fn insert(
     // Above READ COMMITTED, the conflict clause turns a race for the key into 40001, which callers retry.
     let query = sql!(
         "INSERT INTO loyalty._refunds (
-             program, order_id, revision, key, is_empty, has_movement, refunded_at,
+             program, order_id, revision, key, is_empty, has_movement, refunded_at, actor,
              quantities, is_repriced, keeps_shipping, line_allowances, shared_allowance, shipping_allowance,
              refund_cents, line_refunds, shipping_cents, points_returned, points_revoked)
-         VALUES ($1, $2, $3, $4, $5, NOT $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+         VALUES ($1, $2, $3, $4, $5, NOT $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
          ON CONFLICT DO NOTHING"
     );
     let StoredRefund { revision, request, result } = refund;
     let is_empty = state_before == OrderState::Cancelled;
-    let place = (program.name(), order_id, revision, key, is_empty, program.now());
+    let place = (program.name(), order_id, revision, key, is_empty, program.now(), program.db.actor()?);
     let quantities = match &request.kind {
         RefundKind::Return(quantities) => Some(quantities),
         RefundKind::Cancel => None,
