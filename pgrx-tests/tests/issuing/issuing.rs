@@ -46,7 +46,7 @@ fn a_reward_shows_in_the_reports_and_cannot_be_reversed() {
             "closing|0|600|NULL|NULL"
         ]
     );
-    let liability = "SELECT outstanding, issued, redeemed FROM loyalty.liability('2027-01-01', '2028-01-01')";
+    let liability = "SELECT outstanding, issued, redeemed FROM loyalty.liability()";
     assert_eq!(db.text(&format!("{liability} WHERE source = 'earned'")), "600|1000|400");
     for key in ["a", "b"] {
         db.fails(&format!("reverse_points('ann', '{key}', 'undo', 400)")).assert("22023", "return_code");

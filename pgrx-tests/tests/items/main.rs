@@ -1,0 +1,4 @@
+//! `price_items`.
+
+mod examples;
+mod random;

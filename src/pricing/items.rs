@@ -1,1 +1,0 @@
-//! The price of single items, for a product page.
