@@ -4,6 +4,7 @@ mod issuing;
 mod listing;
 mod races;
 mod returning;
+mod sequences;
 
 use loyalty_tests::shop::{Shop, With, cart, fixed_off};
 use loyalty_tests::{Conn, TestDb, Value, json, jsonb};
