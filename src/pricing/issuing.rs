@@ -51,8 +51,7 @@ impl<'r> IssuingRule<'r> {
 
     fn of(rule: &'r Rule) -> Option<Self> {
         let (family, issue) = (rule.stored?.family, rule.definition.issue.as_deref()?);
-        let balance_cents = rule.definition.fixed_amount().filter(|_| rule.definition.keep_balance);
-        Some(Self { name: &rule.name, family, issue, balance_cents })
+        Some(Self { name: &rule.name, family, issue, balance_cents: rule.definition.code_balance() })
     }
 
     /// Stores a new code. Gives `None`, and stores nothing, if `origin` has made a code already.
