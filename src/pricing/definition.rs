@@ -171,6 +171,19 @@ mod tests {
         );
     }
 
+    /// Every backend holds every active rule, so a key that few rules have belongs in a box.
+    #[test]
+    fn a_definition_stays_small() {
+        assert!(
+            size_of::<super::Definition>() <= 1,
+            "{} {} {} {}",
+            size_of::<super::Definition>(),
+            size_of::<super::Effect>(),
+            size_of::<Option<super::Schedule>>(),
+            size_of::<Option<super::When>>()
+        );
+    }
+
     #[test]
     fn each_kind_has_its_name_and_its_default_priority() {
         for (document, priority) in [

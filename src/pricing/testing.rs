@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::cart::Cart;
 use super::definition::parse_drafts;
-use super::draft::price_draft;
+use super::draft::{OrderTerms, price_again};
 use super::miss::Miss;
 use super::rule::Definition;
 use crate::document::encode;
@@ -48,10 +48,15 @@ pub fn cart_of(lines: &[(i64, Cents)]) -> Value {
 
 /// `rules` is `{name: definition}`.
 pub fn priced(cart: &Value, rules: &Value) -> PricedDraft {
+    priced_under_cap(cart, rules, None)
+}
+
+pub fn priced_under_cap(cart: &Value, rules: &Value, max_discount_basis_points: Option<i64>) -> PricedDraft {
     let cart = encode(cart).unwrap();
     let cart = Cart::parse(cart.as_json()).unwrap();
     let rules = parse_drafts(encode(rules).unwrap().as_json(), || ()).unwrap();
-    let pricing = price_draft(&cart, &rules, || ()).unwrap();
+    let terms = OrderTerms { max_discount_basis_points, ..OrderTerms::default() };
+    let pricing = price_again(&cart, &rules, &terms, &mut |_, amount| amount, || ()).unwrap();
     let applied = pricing.applied.iter().map(|applied| AppliedDraft {
         name: applied.rule.name.to_string(),
         amount: applied.amount,

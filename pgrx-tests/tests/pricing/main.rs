@@ -1,12 +1,16 @@
 //! Carts, rules and codes, through the public functions.
 
 mod cache;
+mod cart_conditions;
 mod carts;
 mod codes;
 mod conditions;
 mod explanations;
+mod floors;
+mod gifts;
 mod kinds;
 mod model;
+mod picking;
 mod refusals;
 mod reports;
 mod sizes;
@@ -55,4 +59,20 @@ fn fate(db: &Conn, rule: &str, cart: &Value) -> String {
         "SELECT CASE WHEN applied THEN 'applied' ELSE reason END FROM loyalty.explain_cart({}) WHERE rule_name = '{rule}'",
         jsonb(cart)
     ))
+}
+
+/// `reason: detail`, of a rule that gave nothing.
+#[track_caller]
+fn miss(db: &Conn, rule: &str, cart: &Value) -> String {
+    db.text(&format!(
+        "SELECT reason || ': ' || detail FROM loyalty.explain_cart({}) WHERE rule_name = '{rule}'",
+        jsonb(cart)
+    ))
+}
+
+/// A copy of `cart` in which the line at `index` has one more option.
+fn with_option(cart: &Value, index: usize, key: &str, value: impl Into<Value>) -> Value {
+    let mut cart = cart.clone();
+    cart["lines"][index]["options"][key] = value.into();
+    cart
 }

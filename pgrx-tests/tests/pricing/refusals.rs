@@ -31,7 +31,15 @@ fn broken_rewards() -> Vec<(Value, &'static str)> {
         (json!({"kind": "unit_off", "amount_cents": 5, "max_units": 0}), "max_units"),
         (json!({"kind": "bundle_price", "quantity": 0, "price_cents": 5}), "quantity"),
         (json!({"kind": "bundle_price", "quantity": 2, "price_cents": -1}), "price_cents"),
-        (json!({"kind": "free_shipping", "percent": 50}), "percent is not a key"),
+        (json!({"kind": "free_shipping", "amount_cents": 50}), "amount_cents is not a key"),
+        (json!({"kind": "free_shipping", "percent": 0}), "percent must be above 0"),
+        (json!({"kind": "unit_price"}), "price_cents is required"),
+        (json!({"kind": "gift"}), "get_target is required"),
+        (json!({"kind": "gift", "get_target": {"skus": []}}), "get_target.skus"),
+        (json!({"kind": "gift", "get_target": {}, "quantity": 0}), "quantity"),
+        (percent_off(10).with("pick", "cheapest"), "pick needs max_units"),
+        (percent_off(10).with("max_units", 1).with("pick", "first"), "pick"),
+        (percent_off(10).with("spread", true), "spread is not a key"),
         (tiered(json!([])), "tiers"),
         (tiered(json!([tier(5), tier(5)])), "tiers[1]"),
         (tiered(json!([{"min_cents": 5}])), "tiers[0]"),
@@ -69,10 +77,58 @@ fn broken_conditions() -> Vec<(Value, &'static str)> {
     ]
 }
 
+fn broken_cart_conditions() -> Vec<(Value, &'static str)> {
+    let with = |key, value: Value| fixed_off(1).with(key, value);
+    let no_price = json!({"min_unit_price_cents": 2, "max_unit_price_cents": 1});
+    let red = json!({"colour": ["red"]});
+    vec![
+        (with("when", json!({})), "when must name an attribute"),
+        (with("unless", json!({"channel": null})), "unless must name an attribute"),
+        (with("when", json!({"channel": []})), "when.\"channel\" must not be an empty list"),
+        (with("when", red.clone()).with("unless", red.clone()), "unless.\"colour\" rules out"),
+        (with("minimums", json!("after")), "after_discounts"),
+        (with("requires", json!([])), "requires must have 1 to 10"),
+        (with("requires", json!(vec![json!({}); 11])), "requires must have 1 to 10"),
+        (with("requires", json!([{"min_quantity": 0}])), "requires[0].min_quantity"),
+        (with("requires", json!([{}, {"target": no_price}])), "requires[1].target.min_unit_price_cents"),
+        (
+            with("target", no_price),
+            "target.min_unit_price_cents (2) must not be above max_unit_price_cents (1)",
+        ),
+        (with("target", json!({"exclude_attributes": {"colour": []}})), "target.exclude_attributes"),
+        (with("target", json!({"attributes": red, "exclude_attributes": red})), "target.exclude_attributes"),
+    ]
+}
+
+fn keys_that_clash() -> Vec<(Value, &'static str)> {
+    let pooled = percent_off(10).with("pool", "p");
+    let borrowing = fixed_off(1).with("codes_of", "other");
+    let without_code = fixed_off(1).with("requires_code", false);
+    vec![
+        (fixed_off(1).with("pool", "p"), "pool is not a key of kind fixed_off"),
+        (json!({"kind": "gift", "get_target": {}, "pool": "p"}), "pool is not a key of kind gift"),
+        (pooled.with("group", "g"), "group cannot stand beside pool"),
+        (pooled.with("stop", true), "stop cannot stand beside pool"),
+        (pooled.with("max_units", 1).with("pick", "dearest"), "pick cannot stand beside pool"),
+        (pooled.with("max_discount_cents", 1), "max_discount_cents cannot stand beside pool"),
+        (borrowing.with("code", "A"), "codes_of cannot stand beside a code"),
+        (borrowing.with("issue", json!({})), "codes_of cannot stand beside issue"),
+        (borrowing.with("per_code", true), "codes_of cannot stand beside per_code"),
+        (borrowing.with("keep_balance", true), "codes_of cannot stand beside keep_balance"),
+        (percent_off(10).with("per_code", true), "per_code is not a key of kind percent_off"),
+        (percent_off(10).with("keep_balance", true), "keep_balance is not a key of kind percent_off"),
+        (without_code.with("codes_of", "other"), "requires_code cannot be false beside codes_of"),
+        (without_code.with("issue", json!({})), "requires_code cannot be false beside issue"),
+        (without_code.with("per_code", true), "requires_code cannot be false beside per_code"),
+    ]
+}
+
 #[test]
 fn the_error_names_the_key() {
     let db = shop();
-    for (definition, words) in broken_rewards().into_iter().chain(broken_conditions()) {
+    for (definition, words) in
+        [broken_rewards(), broken_conditions(), broken_cart_conditions(), keys_that_clash()].concat()
+    {
         let drafts = jsonb(json!({"r": definition}));
         db.fails(&format!("create_price_rule('r', {})", jsonb(&definition))).assert("22023", words);
         db.fails(&format!("define_price_rule('r', {})", jsonb(&definition))).assert("22023", words);

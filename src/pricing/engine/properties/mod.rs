@@ -1,96 +1,21 @@
 //! What must hold for any cart under any rules.
 
+mod random;
+
 use proptest::collection::vec;
-use proptest::option::weighted;
 use proptest::prelude::*;
-use proptest::sample::{Index, select, subsequence};
+use proptest::sample::Index;
+use random::{cart, lone_rule, named, rules};
 use serde_json::{Value, json};
 
-use crate::money::Cents;
+use crate::document::encode;
+use crate::money::{Cents, WHOLE_BASIS_POINTS, pro_rata};
+use crate::pricing::basket::{Basket, UnitTracking};
+use crate::pricing::cart::Cart;
+use crate::pricing::definition::parse_drafts;
 use crate::pricing::miss::Miss;
-use crate::pricing::testing::priced;
-
-const SKUS: &[&str] = &["a", "b", "c"];
-
-/// Tiny amounts make ties and spare cents common. Huge amounts take products past 64 bits.
-fn cents() -> impl Strategy<Value = Cents> {
-    prop_oneof![3 => 1..10_i64, 6 => 1..3000_i64, 1 => 1..1_000_000_000_i64]
-}
-
-fn line() -> impl Strategy<Value = Value> {
-    let quantity = prop_oneof![9 => 1..7_i64, 1 => 1..1_000_000_000_i64];
-    (select(SKUS), quantity, cents(), weighted(0.1, Just(false))).prop_map(
-        |(sku, quantity, cents, discountable)| {
-            let options = json!({"discountable": discountable});
-            json!({"sku": sku, "quantity": quantity, "unit_price_cents": cents - 1, "options": options})
-        },
-    )
-}
-
-fn cart() -> impl Strategy<Value = Value> {
-    (vec(line(), 1..6), 0..600_i64)
-        .prop_map(|(lines, shipping)| json!({"lines": lines, "shipping_cents": shipping}))
-}
-
-fn target() -> impl Strategy<Value = Value> {
-    weighted(0.4, subsequence(SKUS, 1..3)).prop_map(|skus| json!(skus.map(|skus| json!({"skus": skus}))))
-}
-
-fn kind() -> impl Strategy<Value = Value> {
-    let maximum = || weighted(0.3, 1..5_i64);
-    prop_oneof![
-        (1..=100, weighted(0.3, cents())).prop_map(|(percent, maximum)| {
-            json!({"kind": "percent_off", "percent": percent, "max_discount_cents": maximum})
-        }),
-        cents().prop_map(|amount| json!({"kind": "fixed_off", "amount_cents": amount})),
-        (1..4, 1..3, weighted(0.5, 1..=100), target(), maximum()).prop_map(|(buy, get, percent, target, maximum)| {
-            json!({
-                "kind": "buy_x_get_y", "buy_x": buy, "get_y": get, "percent": percent, "get_target": target,
-                "max_applications": maximum,
-            })
-        }),
-        (cents(), maximum())
-            .prop_map(|(amount, maximum)| json!({"kind": "unit_off", "amount_cents": amount, "max_units": maximum})),
-        (1..5, cents(), maximum()).prop_map(|(quantity, price, maximum)| {
-            json!({"kind": "bundle_price", "quantity": quantity, "price_cents": price, "max_applications": maximum})
-        }),
-        (cents(), cents(), 1..=100).prop_map(|(minimum, amount, percent)| {
-            let lower = json!({"min_cents": minimum, "amount_cents": amount});
-            json!({"kind": "tiered", "tiers": [lower, {"min_cents": minimum * 3, "percent": percent}]})
-        }),
-        weighted(0.5, cents()).prop_map(|maximum| json!({"kind": "free_shipping", "max_discount_cents": maximum})),
-    ]
-}
-
-/// A rule with conditions, but with no `priority`, `group` or `stop`.
-fn lone_rule() -> impl Strategy<Value = Value> {
-    (kind(), target(), weighted(0.2, cents()), weighted(0.2, 1..9)).prop_map(
-        |(mut rule, target, min_subtotal, min_quantity)| {
-            rule["target"] = target;
-            rule["min_subtotal_cents"] = json!(min_subtotal);
-            rule["min_quantity"] = json!(min_quantity);
-            rule
-        },
-    )
-}
-
-fn rules() -> impl Strategy<Value = Value> {
-    let group = weighted(0.3, select(&["x", "y"][..]));
-    let rule = (lone_rule(), 0..4, group, weighted(0.1, Just(true))).prop_map(
-        |(mut rule, priority, group, stop)| {
-            rule["priority"] = json!(priority);
-            rule["group"] = json!(group);
-            rule["stop"] = json!(stop);
-            rule
-        },
-    );
-    vec(rule, 1..7).prop_map(named)
-}
-
-/// Names the rules "0", "1" and so on.
-fn named(rules: Vec<Value>) -> Value {
-    rules.into_iter().enumerate().map(|(index, rule)| (index.to_string(), rule)).collect()
-}
+use crate::pricing::testing::{priced, priced_under_cap};
+use crate::pricing::units::total_cents;
 
 fn discount_alone(cart: &Value, rule: &Value) -> Cents {
     priced(cart, &json!({"only": rule})).applied.iter().map(|applied| applied.amount).sum()
@@ -98,6 +23,11 @@ fn discount_alone(cart: &Value, rule: &Value) -> Cents {
 
 fn integer(value: &Value) -> i64 {
     value.as_i64().unwrap()
+}
+
+fn subtotal_of(line: &Value) -> Cents {
+    let product = integer(&line["quantity"]) * integer(&line["unit_price_cents"]);
+    line["options"]["total_cents"].as_i64().unwrap_or(product)
 }
 
 proptest! {
@@ -119,9 +49,54 @@ proptest! {
         for (index, line) in cart["lines"].as_array().unwrap().iter().enumerate() {
             let discount: Cents = priced.applied.iter().map(|applied| applied.shares[index]).sum();
             prop_assert_eq!(priced.line_discounts[index], discount);
-            let subtotal = integer(&line["quantity"]) * integer(&line["unit_price_cents"]);
-            let most = if line["options"]["discountable"] == false { 0 } else { subtotal };
-            prop_assert!(discount <= most);
+            let floor = integer(&line["quantity"]) * line["options"]["floor_cents"].as_i64().unwrap_or(0);
+            let most = if line["options"]["discountable"] == false { 0 } else { subtotal_of(line) - floor };
+            prop_assert!(discount <= most.max(0));
+        }
+    }
+
+    /// Each rule is cut to `percent` of its amount, as the cap would cut it. The bound on runs, whatever the
+    /// quantities, is what keeps the cost of pricing independent of them.
+    #[test]
+    fn no_unit_goes_below_its_floor_and_runs_stay_few(
+        cart in cart(),
+        rules in rules(),
+        percent in prop_oneof![Just(100_i64), 0..100_i64],
+    ) {
+        let cart = encode(&cart).unwrap();
+        let cart = Cart::parse(cart.as_json()).unwrap();
+        let rules = parse_drafts(encode(&rules).unwrap().as_json(), || ()).unwrap();
+        let mut basket = Basket::new(&cart);
+        for rule in &rules {
+            let lines = basket.matching(&rule.definition.target);
+            let Ok(discount) = rule.definition.kind().discount(&basket, &lines) else { continue };
+            let amount = pro_rata(discount.amount, percent, 100);
+            let discount = if amount < discount.amount { basket.cut(discount, amount) } else { discount };
+            basket.subtract(discount, UnitTracking::Needed);
+        }
+        let runs = basket.units_of(&Vec::from_iter(0..cart.lines.len()));
+        prop_assert_eq!(total_cents(&runs), basket.subtotal() - basket.off_all_lines());
+        prop_assert!(runs.len() <= cart.lines.len() * (2 + 6 * rules.len()));
+        for run in runs {
+            let line = &cart.lines[run.line];
+            let at_first = run.cents_before_discounts(line) / run.count;
+            prop_assert!(run.cents_each >= line.options.floor_cents.0.min(at_first));
+        }
+    }
+
+    #[test]
+    fn the_cap_is_never_passed_and_changes_nothing_until_it_is_reached(
+        cart in cart(),
+        rules in rules(),
+        basis_points in 0..=WHOLE_BASIS_POINTS,
+    ) {
+        let subtotal = cart["lines"].as_array().unwrap().iter().map(subtotal_of).sum();
+        let cap = pro_rata(subtotal, basis_points, WHOLE_BASIS_POINTS);
+        let (free, capped) = (priced(&cart, &rules), priced_under_cap(&cart, &rules, Some(basis_points)));
+        let (wanted, given): (Cents, Cents) = (free.line_discounts.iter().sum(), capped.line_discounts.iter().sum());
+        prop_assert!(given <= cap);
+        if wanted <= cap {
+            prop_assert_eq!(capped.applied, free.applied);
         }
     }
 
@@ -176,7 +151,8 @@ proptest! {
         prop_assert_eq!(after.line_discounts, priced(&cart, &everything).line_discounts);
     }
 
-    /// Under several rules this can fail by spare cents, which fall on other units once a line is split.
+    /// Under several rules this can fail by spare cents, which fall on other units once a line is split. So
+    /// can a rule under floors, which cut each line's share by itself.
     #[test]
     fn splitting_and_reordering_lines_do_not_change_what_one_rule_gives(
         mut cart in cart(),
@@ -184,6 +160,11 @@ proptest! {
         which_line: Index,
         where_to_split: Index,
     ) {
+        for line in cart["lines"].as_array_mut().unwrap() {
+            line["options"] = json!({"discountable": line["options"]["discountable"]});
+        }
+        // Which of two equal units is the gift decides what is left to meet the gift's conditions.
+        prop_assume!(rule["kind"] != "gift");
         let whole = discount_alone(&cart, &rule);
         let lines = cart["lines"].as_array_mut().unwrap();
         let line = which_line.get_mut(lines);
