@@ -39,9 +39,9 @@ pub struct Book {
     for_any_line: RuleIndexes,
     by_sku: HashMap<Box<str>, RuleIndexes>,
     by_category: HashMap<Box<str>, RuleIndexes>,
-    /// The rules that the codes of a family open. This index has every rule, and a rule that requires a code is in no
-    /// other index.
-    by_family: HashMap<i64, RuleIndexes>,
+    /// Each family with each rule that its codes open, sorted. This index has every rule, and a rule that requires a
+    /// code is in no other index.
+    by_family: Vec<(i64, u32)>,
 }
 
 impl Book {
@@ -50,24 +50,17 @@ impl Book {
         let mut last_to_close_first: Vec<(u32, &Rule)> = (0..).zip(&rules).collect();
         last_to_close_first.sort_by_key(|(_, rule)| Reverse(rule.closes_at()));
 
-        let mut book = Self::default();
+        let mut book = Self { by_family: index_by_family(&rules), ..Self::default() };
         let listed_skus: usize = rules.iter().map(|rule| rule.definition.target.skus.iter().len()).sum();
         book.by_sku.reserve(listed_skus.min(MAX_PREALLOCATED_SKUS));
-        let lenders = families_named_by_codes_of(&rules);
         for (index, rule) in last_to_close_first {
             check_interrupts();
-            if let Some(&family) = rule.definition.codes_of.as_deref().and_then(|name| lenders.get(name)) {
-                book.by_family.entry(family).or_default().push(index);
-            }
             book.add_to_indexes(index, rule);
         }
         Self { rules, last_rule_id, ..book }
     }
 
     fn add_to_indexes(&mut self, index: u32, rule: &Rule) {
-        if let Some(stored) = rule.stored {
-            self.by_family.entry(stored.family).or_default().push(index);
-        }
         if rule.definition.requires_code {
             return;
         }
@@ -104,9 +97,9 @@ impl Book {
                 }
             }
         }
-        for versions in families.filter_map(|family| self.by_family.get(&family)) {
-            hits.extend(versions.iter().map(|&rule| Hit { rule, line: NO_LINE }));
-        }
+        hits.extend(
+            families.flat_map(|family| self.opened_by(family)).map(|rule| Hit { rule, line: NO_LINE }),
+        );
         hits.sort_unstable();
         hits.dedup();
 
@@ -114,6 +107,16 @@ impl Book {
         candidates.extend(hits.chunk_by(|a, b| a.rule == b.rule).filter_map(|hits| self.candidate(hits)));
         candidates.retain(|candidate| !has_retired(candidate.rule, at));
         candidates
+    }
+
+    /// The rules that the codes of `family` can open.
+    fn opened_by(&self, family: i64) -> impl Iterator<Item = u32> {
+        let start = self.by_family.partition_point(|&(other, _)| other < family);
+        self.by_family
+            .iter()
+            .skip(start)
+            .take_while(move |&&(other, _)| other == family)
+            .map(|&(_, rule)| rule)
     }
 
     /// Those of `rules` that have not closed by `at`.
@@ -149,11 +152,20 @@ impl Book {
     }
 }
 
-/// The family of each rule that another rule's `codes_of` names.
-fn families_named_by_codes_of(rules: &[Rule]) -> HashMap<&str, i64> {
+/// Each rule is listed under its own family, and under that of the rule that its `codes_of` names.
+fn index_by_family(rules: &[Rule]) -> Vec<(i64, u32)> {
     let named: HashSet<&str> = rules.iter().filter_map(|rule| rule.definition.codes_of.as_deref()).collect();
     let lenders = rules.iter().filter(|rule| named.contains(&*rule.name));
-    lenders.filter_map(|rule| Some((&*rule.name, rule.stored?.family))).collect()
+    let lenders: HashMap<&str, i64> =
+        lenders.filter_map(|rule| Some((&*rule.name, rule.stored?.family))).collect();
+    let mut by_family = Vec::with_capacity(rules.len());
+    for (index, rule) in (0..).zip(rules) {
+        let own = rule.stored.map(|stored| stored.family);
+        let lent = rule.definition.codes_of.as_deref().and_then(|name| lenders.get(name).copied());
+        by_family.extend(own.into_iter().chain(lent).map(|family| (family, index)));
+    }
+    by_family.sort_unstable();
+    by_family
 }
 
 fn has_retired(rule: &Rule, at: Timestamp) -> bool {

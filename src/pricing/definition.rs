@@ -46,7 +46,7 @@ impl Definition {
             group: keys.group.as_deref().map(Box::from),
             starts_at: keys.starts_at,
             ends_at: keys.ends_at,
-            schedule: keys.schedule.map(Schedule::new).transpose()?,
+            schedule: keys.schedule.map(Schedule::new).transpose()?.map(Box::new),
             currency: keys.currency,
             pool: keys.pool.as_deref().map(Box::from),
             requires_code: keys.requires_code.unwrap_or(implies_code),
@@ -174,14 +174,8 @@ mod tests {
     /// Every backend holds every active rule, so a key that few rules have belongs in a box.
     #[test]
     fn a_definition_stays_small() {
-        assert!(
-            size_of::<super::Definition>() <= 1,
-            "{} {} {} {}",
-            size_of::<super::Definition>(),
-            size_of::<super::Effect>(),
-            size_of::<Option<super::Schedule>>(),
-            size_of::<Option<super::When>>()
-        );
+        let bytes = size_of::<super::Definition>();
+        assert!(bytes <= 360, "{bytes}");
     }
 
     #[test]

@@ -64,6 +64,9 @@ impl Names {
     }
 }
 
+const MAX_ATTRIBUTES: usize = 100;
+const MAX_VALUES: usize = 1000;
+
 /// The names of some attributes, each with a list of values.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct AttributeLists(Box<[(Box<str>, Names)]>);
@@ -79,6 +82,19 @@ impl AttributeLists {
         };
         let written = written.into_iter().filter_map(|(name, values)| Some((name, values?)));
         Ok(Self(written.map(list).collect::<Result<_>>()?))
+    }
+
+    /// As `new`, with limits on the numbers of names and values. A target's `attributes` has no such limits, because
+    /// stored rules must stay readable.
+    pub fn limited(written: WrittenAttributes, place: impl Fn() -> String) -> Result<Self> {
+        let lists = Self::new(written, &place)?;
+        if lists.0.len() > MAX_ATTRIBUTES || lists.iter().any(|(_, values)| values.0.len() > MAX_VALUES) {
+            return Err(Error::too_large(format!(
+                "{} must have at most {MAX_ATTRIBUTES} names, with at most {MAX_VALUES} values each",
+                place()
+            )));
+        }
+        Ok(lists)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -140,11 +156,12 @@ impl Target {
     /// `key` is the key under which the definition has this target, and starts an error's message.
     pub fn new(written: WrittenTarget, key: &str) -> Result<Self> {
         let names = |list, name: &str| Names::new(list, || format!("{key}.{name}"));
-        let lists = |lists, name: &str| AttributeLists::new(lists, || format!("{key}.{name}"));
         let (skus, categories) = (names(written.skus, "skus")?, names(written.categories, "categories")?);
         let filters = Filters {
-            attributes: lists(written.attributes, "attributes")?,
-            exclude_attributes: lists(written.exclude_attributes, "exclude_attributes")?,
+            attributes: AttributeLists::new(written.attributes, || format!("{key}.attributes"))?,
+            exclude_attributes: AttributeLists::limited(written.exclude_attributes, || {
+                format!("{key}.exclude_attributes")
+            })?,
             exclude_skus: names(written.exclude_skus, "exclude_skus")?,
             exclude_categories: names(written.exclude_categories, "exclude_categories")?,
             min_unit_price_cents: written.min_unit_price_cents.unwrap_or_default().0,

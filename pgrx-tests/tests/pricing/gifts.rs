@@ -1,7 +1,7 @@
 //! The kind `gift`.
 
-use loyalty_tests::shop::{Shop, With, buy_x_get_y, cart, percent_off};
-use loyalty_tests::{Value, json};
+use loyalty_tests::shop::{Shop, With, buy_x_get_y, cart, percent_off, returning};
+use loyalty_tests::{Value, json, jsonb};
 
 use crate::{fate, miss, shares, shop};
 
@@ -55,4 +55,22 @@ fn a_minimum_after_discounts_leaves_out_what_is_left_of_the_gift() {
 fn a_gift_serves_no_later_deal() {
     let rules = [mug(), buy_x_get_y(1, 1)];
     assert_eq!(shares(&shop(), &rules, &cart(&[(2, 500), (1, 1500)])), "a {0,1500}, b {500,0}");
+}
+
+#[test]
+fn amending_and_repricing_judge_the_gift_again() {
+    let db = shop();
+    db.create_rule("mug", &mug().with("min_subtotal_cents", 4000).with("when", json!({"channel": "app"})));
+    let goods = |quantity| cart(&[(quantity, 2000), (1, 1500)]).with("attributes", json!({"channel": "app"}));
+    assert_eq!(db.place("o", &goods(1)), 3500);
+    let amend = format!("SELECT difference_cents FROM loyalty.amend_order('o', 'more', {})", jsonb(goods(3)));
+    assert_eq!(db.int(&amend), 2500);
+    let refund = |key: &str| {
+        let lines = returning(&[(1, 1)]);
+        db.int(&format!(
+            r#"SELECT refund_cents FROM loyalty.refund_order('o', '{key}', {lines}, '{{"reprice": true}}')"#
+        ))
+    };
+    assert_eq!([refund("first"), refund("second")], [2000, 500]);
+    db.assert_sound();
 }

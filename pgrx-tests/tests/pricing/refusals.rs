@@ -138,6 +138,17 @@ fn the_error_names_the_key() {
 }
 
 #[test]
+fn lists_of_attributes_have_a_limit() {
+    let db = shop();
+    let names = Value::from_iter((0..101).map(|name| (name.to_string(), "x")));
+    let values = json!({"store": Vec::from_iter(0..1001)});
+    for (key, value) in [("when", names), ("target", json!({"exclude_attributes": values}))] {
+        db.fails(&format!("create_price_rule('r', {})", jsonb(fixed_off(1).with(key, value))))
+            .assert("54000", key);
+    }
+}
+
+#[test]
 fn a_change_is_checked_with_the_keys_that_it_keeps() {
     let db = shop();
     db.create_rule("r", &percent_off(10).with("starts_at", "2027-01-10"));

@@ -84,7 +84,7 @@ impl CartConditions {
 
 fn attribute_lists(written: Option<WrittenAttributes>, key: &str) -> Result<AttributeLists> {
     let Some(written) = written else { return Ok(AttributeLists::default()) };
-    let lists = AttributeLists::new(written, || key.into())?;
+    let lists = AttributeLists::limited(written, || key.into())?;
     if lists.is_empty() {
         return Err(
             Error::invalid(format!("{key} must name an attribute")).hint("Leave the key out instead.")

@@ -89,7 +89,7 @@ pub struct Definition {
     pub pool: Option<Box<str>>,
     pub starts_at: Option<When>,
     pub ends_at: Option<When>,
-    pub schedule: Option<Schedule>,
+    pub schedule: Option<Box<Schedule>>,
     pub currency: Option<Currency>,
     pub requires_code: bool,
     pub code: Option<Code>,
