@@ -1,12 +1,13 @@
 //! What is left to pay on a cart, as rules take their discounts off it.
 
+mod matching;
+
 use smallvec::SmallVec;
 
 use super::cart::{Cart, Line};
 use super::miss::Miss;
 use super::rule::Minimums;
 use super::shares::{LineShare, Shares};
-use super::target::Target;
 use super::units::{
     UnitRun, at_prices_of, by_line, join_alike, sort_in_cart_order, subtract_evenly, total_cents,
 };
@@ -118,38 +119,6 @@ impl<'c> Basket<'c> {
 
     pub fn lines(&self, indexes: &[usize]) -> impl Iterator<Item = &Line<'c>> {
         indexes.iter().filter_map(|&index| self.cart.lines.get(index))
-    }
-
-    /// The discountable lines that match `target`.
-    pub fn matching(&self, target: &Target) -> LineIndexes {
-        self.lines_where(target, |line| target.matches(line))
-    }
-
-    /// As `matching`, with the lines that are not discountable too.
-    pub fn holding(&self, target: &Target) -> LineIndexes {
-        self.lines_where(target, |line| target.describes(line))
-    }
-
-    fn lines_where(&self, target: &Target, matches: impl Fn(&Line) -> bool) -> LineIndexes {
-        let lines = self.cart.lines.iter().enumerate();
-        let lines =
-            lines.filter(|&(index, line)| matches(line) && self.passes_discounted(target, index, line));
-        lines.map(|(index, _)| index).collect()
-    }
-
-    /// As `matching`, when `listed` is known to hold the lines whose SKU or category the target lists.
-    pub fn matching_listed(&self, target: &Target, listed: &[usize]) -> LineIndexes {
-        let matches = |&index: &usize| {
-            let line = self.cart.lines.get(index);
-            line.is_some_and(|line| {
-                target.matches_listed(line) && self.passes_discounted(target, index, line)
-            })
-        };
-        listed.iter().copied().filter(matches).collect()
-    }
-
-    fn passes_discounted(&self, target: &Target, index: usize, line: &Line) -> bool {
-        target.discounted().is_none_or(|wanted| wanted == (self.left_on(index) < line.subtotal_cents()))
     }
 
     fn left_on(&self, line: usize) -> Cents {
