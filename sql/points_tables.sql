@@ -70,6 +70,7 @@ CREATE TABLE loyalty._entries (
     offer text COLLATE "C",
     -- An order's earning and its undoing.
     rule_points bigint,             -- the change in the order's points from rules, which do not count toward status
+    actor text COLLATE "C",         -- the setting loyalty.actor of the call that asked for the entry
     PRIMARY KEY (program, member, sequence)
 );
 CREATE UNIQUE INDEX _entries_by_key ON loyalty._entries (member, program, key);

@@ -131,7 +131,7 @@ SELECT member, sequence, kind, points, coalesce(key, other_key) AS key,
        CASE WHEN starts_with(kind, 'order_') THEN parent END AS order_id,
        note, effective_at, created_at,
        CASE WHEN kind IN ('reverse', 'purchase_refund', 'chargeback') THEN parent END AS original_key,
-       counterparty, program
+       counterparty, program, actor
 FROM loyalty._entries;
 
 CREATE VIEW loyalty.ledger AS

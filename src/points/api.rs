@@ -9,6 +9,7 @@ use super::ledger::Ledger;
 use super::policy::PointsPolicy;
 use super::report_rows::{LiabilityLine, MemberStatus, MemberSummary, StatementLine};
 use super::store::{self, StoredMember};
+use crate::audit::{self, About, NOTHING, details};
 use crate::document::{Id, Json, JsonBuf, Ranged, decode, encode};
 use crate::error::{Error, Result};
 use crate::pg::{Db, Rows, check_interrupts, export, record};
@@ -120,13 +121,17 @@ fn adjust_points(
     if points.0 == 0 {
         return Err(Error::invalid("points must not be 0"));
     }
-    change(db, program, member, |account, policy| direct::adjust(account, policy, points.0, &key, note))
+    change_as_admin(db, program, "adjust_points", member, &key, |account, policy| {
+        direct::adjust(account, policy, points.0, &key, note)
+    })
 }
 
 /// Loads an opening balance.
 fn import_member(db: &Db, member: Id, key: Id, lots: Json, options: Json, program: Id) -> Result<Receipt> {
     let (lots, options) = (decode::<Vec<_>>(lots, "lots")?, decode(options, "options")?);
-    change(db, program, member, |account, policy| import::import(account, policy, &key, &lots, &options))
+    change_as_admin(db, program, "import_member", member, &key, |account, policy| {
+        import::import(account, policy, &key, &lots, &options)
+    })
 }
 
 /// Holds points, or answers `insufficient`.
@@ -222,6 +227,24 @@ fn change<T>(
     decide: impl Fn(&mut Account, PointsPolicy) -> Result<T>,
 ) -> Result<T> {
     Ledger::of(&Program::open(db, program)?)?.change(&member, decide)
+}
+
+/// Does what `change` does, and records the call in `changes` unless it is a repeat.
+fn change_as_admin(
+    db: &Db,
+    program: Id,
+    function: &str,
+    member: Id,
+    key: &str,
+    decide: impl Fn(&mut Account, PointsPolicy) -> Result<Receipt>,
+) -> Result<Receipt> {
+    let program = Program::open(db, program)?;
+    let receipt = Ledger::of(&program)?.change(&member, decide)?;
+    if receipt.accepted && !receipt.replayed {
+        let after = details! { "key": key, "points": receipt.points, "balance": receipt.balance };
+        audit::record(&program, function, About::Member(&member), NOTHING, after)?;
+    }
+    Ok(receipt)
 }
 
 fn check_note(note: Option<&str>) -> Result<()> {

@@ -10,7 +10,7 @@ mod api;
 mod buying;
 mod calls;
 mod entry;
-mod kind;
+pub mod kind;
 mod ledger;
 mod lot;
 pub mod orders;

@@ -7,6 +7,7 @@ use super::ledger::Ledger;
 use super::report_rows::MemberStatus;
 use super::settings::Status;
 use super::store::{StatusGrant, StoredMember};
+use crate::audit::{self, About, details};
 use crate::error::{Error, Result};
 use crate::pg::check_interrupts;
 use crate::time::Timestamp;
@@ -52,20 +53,33 @@ impl Ledger<'_> {
     }
 
     /// Replaces the member's grant, or removes it if there is no `status`.
-    pub fn grant_status(&self, member: &str, status: Option<&str>, until: Timestamp) -> Result<()> {
+    pub fn grant_status(&self, name: &str, status: Option<&str>, until: Timestamp) -> Result<()> {
         self.program.db.require_writable();
-        let (member, now) = (StoredMember::load(self.program, member)?, self.program.now());
+        let (member, now) = (StoredMember::load(self.program, name)?, self.program.now());
         let stored = member.grant.as_ref().map(|grant| (grant.status.as_str(), grant.until));
         if stored == status.map(|status| (status, until)) {
             return Ok(());
         }
-        let Some(status) = status else { return member.save_grant(None) };
-        self.settings.status.require(status, "status")?;
-        if until <= now {
-            return Err(Error::invalid(format!("until must be after {now}, found {until}"))
-                .hint("To end a grant, pass a NULL status."));
+        if let Some(status) = status {
+            self.settings.status.require(status, "status")?;
+            if until <= now {
+                return Err(Error::invalid(format!("until must be after {now}, found {until}"))
+                    .hint("To end a grant, pass a NULL status."));
+            }
         }
-        member.save_grant(Some(&StatusGrant { status: status.to_owned(), until, granted_at: now }))
+        let grant = status.map(|status| StatusGrant { status: status.to_owned(), until, granted_at: now });
+        member.save_grant(grant.as_ref())?;
+        let describe = |grant: &StatusGrant| -> Result<_> {
+            Ok(details! { "status": grant.status, "until": grant.until.to_string() })
+        };
+        let (before, after) = (member.grant.as_ref().map(describe), grant.as_ref().map(describe));
+        audit::record(
+            self.program,
+            "grant_status",
+            About::Member(name),
+            before.transpose()?,
+            after.transpose()?,
+        )
     }
 
     fn status_from(&self, member: &StoredMember, viewpoint: Viewpoint) -> Result<Option<&Status>> {

@@ -7,6 +7,7 @@ use crate::pg::row::{Joined, RowWriter, ToRow};
 use crate::pg::sql;
 use crate::points::account::{Account, RowChange};
 use crate::points::entry::{LedgerEntry, OfferUse, StatusPoints, UnsavedEntry};
+use crate::points::kind::EntryKind;
 use crate::points::lot::{LotId, LotPoints, WaitId};
 
 impl StoredMember<'_> {
@@ -35,11 +36,14 @@ impl StoredMember<'_> {
                  program, member, kind, asked, key, other_key, parent, counterparty, note, arguments,
                  sequence, points, bought, bonus, earned, other, balance, effective_at, created_at,
                  expires_at, available_at, year, allowance, price_cents, refunded_bonus, bought_ytd,
-                 settings_version, offer, rule_points)
+                 settings_version, offer, rule_points, actor)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
-                     $20, $21, $22, $23, $24, $25, $26, $27, $28, $29)"
+                     $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30)"
         );
-        db.write(query, self.parameters(EntryRow(entry)))?;
+        // Nobody asked for a lapse or a repayment, whichever call writes it.
+        let is_requested = !matches!(entry.request.kind, EntryKind::Expire | EntryKind::Repay);
+        let actor = if is_requested { db.actor()? } else { None };
+        db.write(query, self.parameters(Joined(EntryRow(entry), (actor,))))?;
         for &part in moves {
             let query = sql!(
                 "INSERT INTO loyalty._lot_moves (
