@@ -5,7 +5,8 @@ use super::batches::Batch;
 use super::code::{Code, GENERATED_LENGTH, fold};
 use super::codes;
 use super::store::codes::{self as store, CodeTerms};
-use super::store::rules;
+use super::versions;
+use crate::audit::{self, About, NOTHING, details};
 use crate::document::{Id, Ranged};
 use crate::error::{Error, Result};
 use crate::pg::{Db, Rows, check_interrupts, export};
@@ -18,9 +19,7 @@ const MAX_CODES_IN_A_LIST: usize = 1_000_000;
 const MAX_GENERATED: i64 = 10_000_000;
 
 fn deactivate_price_rule(db: &Db, name: Id, program: Id) -> Result<()> {
-    let program = Program::open_for_change(db, program)?;
-    rules::require_latest(&program, &name)?;
-    rules::deactivate(&program, &name)
+    versions::deactivate(&Program::open_for_change(db, program)?, &name)
 }
 
 /// A code that the rule has already takes the new limit and member, and stays disabled if it is.
@@ -37,7 +36,12 @@ fn add_codes(
     let (codes, terms) = (parse_codes(&codes)?, codes::terms_for(&program, &rule)?);
     let (usage_limit, member) = (usage_limit.map(|limit| limit.0), member.as_deref());
     let terms = CodeTerms { usage_limit, member, ..terms };
-    Ok(codes::add(&program, codes, &terms)? as i64)
+    let count = codes::add(&program, codes, &terms)? as i64;
+    if count > 0 {
+        let after = details! { "codes": count, "usage_limit": usage_limit, "member": member };
+        audit::record(&program, "add_codes", About::Name(&rule), NOTHING, after)?;
+    }
+    Ok(count)
 }
 
 fn generate_codes<'a>(
@@ -68,14 +72,23 @@ fn generate_codes<'a>(
 /// A code that does not exist is passed over: the list may come from wherever the leak was found.
 fn disable_codes(db: &Db, codes: Vec<&str>, program: Id) -> Result<i64> {
     let program = Program::open_for_change(db, program)?;
-    Ok(store::disable(&program, &parse_codes(&codes)?)?.cast_signed())
+    let count = store::disable(&program, &parse_codes(&codes)?)?.cast_signed();
+    if count > 0 {
+        audit::record(&program, "disable_codes", About::Codes, NOTHING, details! { "codes": count })?;
+    }
+    Ok(count)
 }
 
 fn set_code_expiry(db: &Db, codes: Vec<&str>, at: Timestamp, program: Id) -> Result<i64> {
     let program = Program::open_for_change(db, program)?;
     let expires_at = (at != Timestamp::MAX).then_some(at);
     expires_at.map(Timestamp::to_utc).transpose().map_err(|error| error.at("at is out of range:"))?;
-    Ok(store::set_expiry(&program, &parse_codes(&codes)?, expires_at)?.cast_signed())
+    let count = store::set_expiry(&program, &parse_codes(&codes)?, expires_at)?.cast_signed();
+    if count > 0 {
+        let after = details! { "codes": count, "expires_at": expires_at.map(|at| at.to_string()) };
+        audit::record(&program, "set_code_expiry", About::Codes, NOTHING, after)?;
+    }
+    Ok(count)
 }
 
 fn parse_codes(typed: &[&str]) -> Result<Vec<Code>> {

@@ -5,6 +5,7 @@ use super::code::{Code, GENERATED_CODES};
 use super::codes;
 use super::store::codes::{self as store, BatchRequest, CHUNK, CodeTerms};
 use super::store::rules;
+use crate::audit::{self, About, NOTHING, details};
 use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::pg::fill_random;
@@ -27,6 +28,8 @@ impl Batch<'_> {
         let request = BatchRequest { family, count, prefix: prefix.as_str().to_owned(), usage_limit };
         if let Some(id) = store::insert_batch(program, key, &request)? {
             let terms = CodeTerms { usage_limit, batch: Some(id), ..codes::terms_for(program, rule)? };
+            let after = details! { "codes": count, "usage_limit": usage_limit };
+            audit::record(program, "generate_codes", About::Name(rule), NOTHING, after)?;
             return self.generate(program, &terms, emit);
         }
         match store::find_batch(program, key)? {

@@ -24,7 +24,7 @@ fn define_price_rule(db: &Db, name: Id, definition: Json, program: Id) -> Result
 }
 
 /// Refuses a rule that names a binding or a status which the program does not have.
-fn check(program: &Program, definition: &Definition) -> Result<()> {
+pub fn check(program: &Program, definition: &Definition) -> Result<()> {
     if let Some(binding) = &definition.eligibility {
         eligibility::orders::check_binding(program, binding).map_err(|error| error.at("eligibility:"))?;
     }

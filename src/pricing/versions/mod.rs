@@ -9,6 +9,7 @@ use super::counting::rule_counter;
 use super::definition::MAX_RULES;
 use super::rule::{Definition, StoredVersion};
 use super::store::rules::{self as store, RuleRow};
+use crate::audit;
 use crate::counters::Counters;
 use crate::document::{Id, Json, encode, merge, overlay};
 use crate::error::{Error, Result};
@@ -29,7 +30,7 @@ impl Author<'_> {
             return Err(Error::conflict(format!("price rule {} already exists", self.name))
                 .hint("Change it with update_price_rule, or use define_price_rule, which can be repeated."));
         }
-        self.add(None, Json::EMPTY_OBJECT, document)
+        self.add("create_price_rule", None, Json::EMPTY_OBJECT, document)
     }
 
     pub fn update(&self, changes: Json) -> Result<i64> {
@@ -44,7 +45,7 @@ impl Author<'_> {
                 .at(self.place())
                 .hint("Add \"requires_code\": true to keep it closed, or false to open it."));
         }
-        self.add(Some(&latest), before, changes)
+        self.add("update_price_rule", Some(&latest), before, changes)
     }
 
     /// Gives the rule this whole definition, and writes nothing if the rule has it already.
@@ -55,7 +56,13 @@ impl Author<'_> {
         {
             return Ok(id);
         }
-        self.add(latest.as_ref(), Json::EMPTY_OBJECT, document)
+        self.add("define_price_rule", latest.as_ref(), Json::EMPTY_OBJECT, document)
+    }
+
+    /// Writes a version with this whole definition, even if the rule has had it. So it revives a deactivated rule.
+    pub fn redefine(&self, document: Json) -> Result<i64> {
+        let latest = store::latest(self.program, self.name)?;
+        self.add("define_price_rule", latest.as_ref(), Json::EMPTY_OBJECT, document)
     }
 
     /// Finds a version that has the definition `wanted`. That is the latest version, or a version that was followed
@@ -88,7 +95,8 @@ impl Author<'_> {
     }
 
     /// Writes the version after `latest`, whose definition is `base` with `changes` applied, and gives its id.
-    fn add(&self, latest: Option<&RuleRow>, base: Json, changes: Json) -> Result<i64> {
+    /// `function` is the SQL function to which the audit ascribes the change.
+    fn add(&self, function: &str, latest: Option<&RuleRow>, base: Json, changes: Json) -> Result<i64> {
         let (program, place) = (self.program, self.place());
         // The changes are parsed with their nulls, so that removing a misspelt key is an error.
         let written = encode(&overlay(base, changes, &place)?)?;
@@ -147,6 +155,8 @@ impl Author<'_> {
         // Orders lock counters in this order too.
         counters.sort_unstable_by(|a, b| a.key.cmp(&b.key));
         counters.into_iter().try_for_each(|counter| Counters::deal_ahead(program, counter))?;
+        let before = latest.map(|latest| latest.document.as_json());
+        audit::record_rule(program, function, self.name, before, Some(document.as_json()))?;
         Ok(id)
     }
 
@@ -160,7 +170,7 @@ impl Author<'_> {
     ) -> Result<bool> {
         let (program, now) = (self.program, self.program.now());
         if start <= now {
-            return store::deactivate(program, self.name).map(|()| false);
+            return store::deactivate(program, self.name).map(|_| false);
         }
         store::retire_at(program, self.name, start, only_moves_dates(before, old, new, now).then_some(before))
     }
@@ -184,6 +194,15 @@ impl Author<'_> {
         }
         store::set_count_after_id(program, id.saturating_add(room_after))
     }
+}
+
+/// Ends a rule, and any change scheduled for it.
+pub fn deactivate(program: &Program, name: &str) -> Result<()> {
+    let latest = store::require_latest(program, name)?;
+    if store::deactivate(program, name)? {
+        audit::record_rule(program, "deactivate_price_rule", name, Some(latest.document.as_json()), None)?;
+    }
+    Ok(())
 }
 
 /// Whether `new`, written at `now`, changes only the dates of a version that has yet to start. The old version is then

@@ -220,13 +220,18 @@ pub fn insert(
     program.write_definitions(query, row)
 }
 
-pub fn deactivate(program: &Program, name: &str) -> Result<()> {
+/// Gives whether the rule was active.
+pub fn deactivate(program: &Program, name: &str) -> Result<bool> {
     let query = sql!(
         "UPDATE loyalty._rules SET is_active = false, withdrawn_at = $3
          WHERE program = $1 AND name = $2 AND withdrawn_at IS NULL
            AND EXISTS (SELECT FROM loyalty._rules WHERE program = $1 AND name = $2 AND is_active)"
     );
-    program.write_definitions(query, (program.name(), name, program.now()))
+    let was_active = program.db.write(query, (program.name(), name, program.now()))? > 0;
+    if was_active {
+        program.renew_token()?;
+    }
+    Ok(was_active)
 }
 
 /// Ends the rule's active versions at `start`, and gives whether any of them still applies before then.
