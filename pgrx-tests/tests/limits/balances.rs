@@ -122,7 +122,11 @@ fn repricing_gives_no_more_than_the_order_had_and_only_amending_restores() {
 fn after_any_calls_a_balance_is_its_worth_less_what_standing_orders_got() {
     let db = shop_with_balances();
     db.update_rule("gift", json!({"per_code": true}));
+    // The tables have no statistics, so the planner would find each check worth compiling.
+    db.run("SET jit = off");
     let mut rng = Rng::with_seed(15);
+    let oldest_of_several = "SELECT CASE WHEN count(*) > 2 THEN min(order_id::int) ELSE -9 END
+                             FROM loyalty.orders WHERE status = 'placed'";
     for step in 0..150 {
         db.set_now(&db.text(&format!("SELECT timestamptz '2027-01-15 12:00Z' + {step} * interval '7 min'")));
         let codes: &[&str] = [&["a"][..], &["b"], &["a", "b"]][rng.usize(..3)];
@@ -133,15 +137,17 @@ fn after_any_calls_a_balance_is_its_worth_less_what_standing_orders_got() {
             1 | 2 => format!("reserve_order('{id}', {cart})"),
             3 => confirming_late(&id.to_string()),
             4 => format!("amend_order('{id}', '{step}', {cart})"),
-            5 => format!(r#"refund_order('{id}', '{step}', {}, '{{"reprice": true}}')"#, returning(&[(1, 1)])),
-            _ => format!("cancel_order('{}', '{step}')", db.text("SELECT coalesce(min(order_id), '-') FROM loyalty.orders WHERE status = 'placed' AND (SELECT count(*) FROM loyalty.orders WHERE status = 'placed') > 3")),
+            5 => {
+                format!(r#"refund_order('{id}', '{step}', {}, '{{"reprice": true}}')"#, returning(&[(1, 1)]))
+            }
+            _ => format!("cancel_order('{}', '{step}')", db.text(oldest_of_several)),
         };
         if let Err(error) = db.try_run(&format!("SELECT loyalty.{call}")) {
             assert!(["23514", "23505", "42704"].contains(&error.code.as_str()), "{call}: {error}");
         }
-        let is_exact = "SELECT every(cents_left = 1500 - (
-                            SELECT coalesce(sum(discount_amount), 0) FROM loyalty.rule_applications a
-                            WHERE a.code = k.code AND reversed_at IS NULL)) FROM loyalty.codes k";
+        let is_exact = "SELECT every(cents_left = 1500 - coalesce(given, 0)) FROM loyalty.codes LEFT JOIN (
+                            SELECT code, sum(discount_amount) AS given FROM loyalty.rule_applications
+                            WHERE reversed_at IS NULL GROUP BY code) a USING (code)";
         assert!(db.bool(is_exact), "after {call}");
     }
     assert!(db.int("SELECT count(*) FROM loyalty.rule_applications") > 15);
