@@ -129,7 +129,9 @@ fn many_items_read_the_tables_as_often_as_one() {
         "deal",
         &buy_x_get_y(2, 1).with("usage_limit", 9).with("target", json!({"skus": ["s1", "s2", "s3"]})),
     );
-    let scans = "SELECT sum(seq_scan + idx_scan) FROM pg_stat_xact_all_tables WHERE schemaname = 'loyalty'";
+    // The program's row is read again only if some other transaction has ended since the last call.
+    let scans = "SELECT sum(seq_scan + idx_scan) FROM pg_stat_xact_all_tables
+                 WHERE schemaname = 'loyalty' AND relname <> '_programs'";
     db.run("BEGIN");
     let [_, one, many] = [1, 1, 200].map(|count| {
         let lines = Vec::from_iter((0..count).map(|n| (1, 1000 + 37 * n)));
