@@ -51,7 +51,7 @@ fn repricing_and_backtests_read_them_from_the_stored_cart() {
     db.create_rule("app", &rule);
     assert_eq!(db.place("o", &with_attributes(json!({"channel": "app"}))), 1800);
     assert_eq!(refund(&db, "o", &[(1, 1)], REPRICE), "900|0");
-    let drafts = jsonb(json!([rule.with("name", "twice").with("percent", 20)]));
+    let drafts = jsonb(json!({"twice": rule.with("percent", 20)}));
     assert_eq!(db.call(&format!("backtest({drafts}, '-infinity', 'infinity')")), "o|200|400");
 }
 

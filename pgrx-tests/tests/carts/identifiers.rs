@@ -66,7 +66,7 @@ fn a_stored_cart_is_priced_again_from_its_hashes() {
     assert_eq!(db.int(r#"SELECT total_cents FROM loyalty.confirm_order('o', NULL, '{"late": true}')"#), 1500);
     assert_eq!((db.discount(&by_card("fp_81")), db.discount(&by_card("fp_82"))), (0, 500));
     assert_eq!(refund(&db, "o", &[(1, 1)], REPRICE), "1000|0");
-    let drafts = jsonb(json!([fixed_off(100).with("name", "draft")]));
+    let drafts = jsonb(json!({"draft": fixed_off(100)}));
     assert_eq!(db.call(&format!("backtest({drafts}, '-infinity', 'infinity')")), "o|500|100");
     db.assert_sound();
 }
