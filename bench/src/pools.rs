@@ -47,23 +47,20 @@ fn ordinary_carts(report: &mut Report) {
     }
 }
 
-/// The cart has three separate parts. The first two each take most of the steps that one of the two searches may
-/// spend, and so the third cannot be proved.
+/// The cart has two separate parts, and cannot be proved. At a quantity of 1, the first part takes most of the table's
+/// steps. At either quantity, the second takes most of the walk's.
 fn at_the_bound(report: &mut Report, quantity: i64) {
     const CARTS: usize = 20;
-    let sizes: &[i64] = if quantity == 1 { &[3, 4, 4, 4, 4, 4] } else { &[4, 5, 6] };
-    let for_the_walk = sizes.iter().map(|size| buy_x_get_y(size - 1, 1).with("target", skus(0, 10)));
-    let capped = |first_sku| {
-        (0..6).map(move |rule| {
-            bundle(2, 100 + rule).with("max_applications", 4).with("target", skus(first_sku, 10))
-        })
-    };
-    let shops = pooled_and_plain(&Vec::from_iter(for_the_walk.chain(capped(10)).chain(capped(20))));
+    let for_the_table =
+        (0..6).map(|rule| bundle(2, 100 + rule).with("max_applications", 4).with("target", skus(0, 10)));
+    let sizes: &[i64] = if quantity == 1 { &[3, 4, 4, 4, 4, 4] } else { &[2, 4, 5, 7] };
+    let for_the_walk = sizes.iter().map(|size| buy_x_get_y(size - 1, 1).with("target", skus(10, 10)));
+    let shops = pooled_and_plain(&Vec::from_iter(for_the_table.chain(for_the_walk)));
     let line = |sku: i64| {
         let options = json!({"floor_cents": 100 + sku * 37 % 200});
         json!({"sku": format!("sku-{sku}"), "quantity": quantity, "unit_price_cents": 900 + 7 * sku, "options": options})
     };
-    let cart = jsonb(json!({"lines": Vec::from_iter((0..30).map(line))}));
+    let cart = jsonb(json!({"lines": Vec::from_iter((0..20).map(line))}));
     for db in &shops {
         db.run(&format!(
             "CREATE TABLE carts AS SELECT {cart}::jsonb AS cart FROM generate_series(1, {CARTS})"
@@ -72,7 +69,7 @@ fn at_the_bound(report: &mut Report, quantity: i64) {
     assert!(!shops[0].bool(&all_are_best("carts")), "the cart reaches the bound");
 
     let [pooled, plain] = time_per_cart(&shops, "carts", CARTS);
-    let work = format!("`price_cart` at a pool's step bound, 30 lines of quantity {quantity}");
+    let work = format!("`price_cart` at a pool's step bound, 20 lines of quantity {quantity}");
     report.figure(&work, pooled, Some(Figure::time(Duration::from_millis(5))));
     report.ratio(&format!("{work}, against unpooled"), pooled, plain, Target::None);
 }

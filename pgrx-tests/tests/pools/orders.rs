@@ -53,10 +53,11 @@ fn the_next_order_is_solved_without_a_rule_that_has_run_out() {
 fn repricing_pools_only_the_order_s_own_rules() {
     let db = shop_with(&rules());
     assert_eq!(db.place("o", &cart(&[(3, 1000), (1, 500)])), 2450);
-    // The two units that are kept have 10% off. Two for 1700 would save more, but the order never had it.
-    assert_eq!(reprice_without(&db, "one", 1, 1), 2450 - 2250);
-    assert_eq!(reprice_without(&db, "two", 1, 2), 1800);
-    assert_eq!(reprice_without(&db, "three", 2, 1), 450);
+    // What is kept makes a new three, in which the unit of 500 is free.
+    assert_eq!(reprice_without(&db, "one", 1, 1), 2450 - 2000);
+    // The last two have 10% off. Two for 1700 would save more, but the order never had that rule.
+    assert_eq!(reprice_without(&db, "two", 2, 1), 2000 - 1800);
+    assert_eq!(reprice_without(&db, "rest", 1, 2), 1800);
     db.assert_sound();
 }
 

@@ -9,7 +9,7 @@ use super::seating::Seating;
 use super::steps::{STEPS_PER_STATE, Steps};
 
 /// What it costs to work out the gain of a set, and to add one class to a set.
-const STEPS_PER_SET: usize = 40;
+const STEPS_PER_SET: usize = 80;
 const STEPS_PER_CHOICE: usize = 8;
 
 /// The part's best plan, or `None` if that would take too many steps.

@@ -184,26 +184,29 @@ impl<'p> Walk<'p> {
     /// Leaves only a few of a class's units to be walked, whatever its quantity. README.md has the proof that some best
     /// plan gives all the others to the uncapped offer that gains the most per unit, or else to their fallback.
     fn set_bulk_aside(&self, stop: &mut Stop) {
-        let mut best: Option<Bulk> = None;
-        let (mut outside_whole_sets, mut largest_set) = (0, 1);
+        let (mut best, mut size, mut gain_each) = (None, 1, Score::ZERO);
         for &Move { counter, leading, leading_gain, other_gain } in &stop.moves {
-            let Counter { offer, quantity, limit, wraps, .. } = self.counters[counter];
-            outside_whole_sets += limit - 1;
-            if wraps {
-                largest_set = largest_set.max(quantity);
-                let (size, leading) = (quantity as i64, leading as i64);
-                let gain_each = leading_gain.times(leading) + other_gain.times(size - leading);
-                let (best_gain, best_size) =
-                    best.map_or((Score::ZERO, 1), |best| (best.gain_each, best.size));
-                if gain_each.times(best_size) > best_gain.times(size) {
-                    best = Some(Bulk { offer, size, times: 0, gain_each });
-                }
+            let Counter { quantity, wraps, .. } = self.counters[counter];
+            let gain = leading_gain.times(leading as i64) + other_gain.times((quantity - leading) as i64);
+            if wraps && gain.times(size as i64) > gain_each.times(quantity as i64) {
+                (best, size, gain_each) = (Some(counter), quantity, gain);
             }
         }
-        let size = best.map_or(1, |best| best.size as usize);
-        let times = stop.walked.saturating_sub(outside_whole_sets + (size - 1) * largest_set) / size;
+        let others = stop
+            .moves
+            .iter()
+            .filter(|next| Some(next.counter) != best)
+            .map(|next| &self.counters[next.counter]);
+        let outside_blocks: usize = others.clone().map(|other| other.limit - 1).sum();
+        let largest_block = others.filter(|other| other.wraps).map(|other| other.quantity).max().unwrap_or(1);
+        let times = stop.walked.saturating_sub(outside_blocks + (size - 1) * largest_block) / size;
         stop.walked -= times * size;
-        stop.bulk = best.filter(|_| times > 0).map(|best| Bulk { times: times as i64, ..best });
+        stop.bulk = best.filter(|_| times > 0).map(|best| Bulk {
+            offer: self.counters[best].offer,
+            size: size as i64,
+            times: times as i64,
+            gain_each,
+        });
     }
 
     /// Returns the most that can be gained on the way to each state, and each unit's choice on each such way.

@@ -79,8 +79,8 @@ fn sixty_units_under_four_plain_rules_are_proved() {
 fn setting_bulk_aside_loses_nothing() {
     let mut dice = Dice::new(2);
     let mut proved_by_walk = 0;
-    for _ in 0..400 {
-        let line = |sku| CaseLine { sku, quantity: dice.between(1, 40), price: dice.price(), floor: 0 };
+    for _ in 0..1_000 {
+        let line = |sku| CaseLine { sku, quantity: dice.between(1, 30), price: dice.price(), floor: 0 };
         let lines = [0, 1].map(line).into();
         let sizes = [dice.between(2, 5), dice.between(1, 4)];
         let case =
@@ -92,7 +92,7 @@ fn setting_bulk_aside_loses_nothing() {
             proved_by_walk += 1;
         }
     }
-    assert!(proved_by_walk > 300, "{proved_by_walk}");
+    assert!(proved_by_walk > 750, "{proved_by_walk}");
 }
 
 #[test]
