@@ -33,11 +33,11 @@ type Verdicts = Vec<Result<Grant, Refusal>>;
 
 enum Refusal {
     /// The sharing gives the rule no units.
-    NoUnits,
+    GivenNothing,
     /// The rule's saving is rounded or cut to nothing.
-    NoCents(Miss),
+    CutToNothing(Miss),
     /// The rule's limits have no room for its saving.
-    NoRoom(Miss),
+    OverLimit(Miss),
 }
 
 impl<'r, C: Context> Pricer<'_, 'r, C> {
@@ -68,7 +68,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
             let deals = Vec::from_iter(entrants.iter().map(|entrant| &entrant.deal));
             let sharing = solve(&self.basket, &deals, StepBound::STANDARD);
             let verdicts = self.judge(&entrants, &sharing.awards)?;
-            let Some((position, miss)) = last_without_room(&verdicts) else {
+            let Some((position, miss)) = last_over_limit(&verdicts) else {
                 let amount = self.apply_sharing(pool, &entrants, &sharing.awards, verdicts)?;
                 return Ok(Some(PoolOutcome { name: pool, amount, is_best: sharing.is_best }));
             };
@@ -109,19 +109,19 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
 
     fn judge_award(&mut self, rule: &Rule, award: &Award, cap_left: Cents) -> Result<Result<Grant, Refusal>> {
         if award.is_empty() {
-            return Ok(Err(Refusal::NoUnits));
+            return Ok(Err(Refusal::GivenNothing));
         }
         let saving = award.amount();
         if saving > 0 && cap_left == 0 {
-            return Ok(Err(Refusal::NoCents(Miss::Cap)));
+            return Ok(Err(Refusal::CutToNothing(Miss::Cap)));
         }
         let amount = self.context.amount_allowed(rule, saving.min(cap_left))?;
         if amount == 0 {
-            return Ok(Err(Refusal::NoCents(Miss::NothingToDiscount)));
+            return Ok(Err(Refusal::CutToNothing(Miss::NothingToDiscount)));
         }
         match self.context.has_room(rule, amount) {
             Ok(code) => Ok(Ok(Grant { amount, code })),
-            Err(Stop::Miss(miss)) => Ok(Err(Refusal::NoRoom(miss))),
+            Err(Stop::Miss(miss)) => Ok(Err(Refusal::OverLimit(miss))),
             Err(Stop::Error(error)) => Err(error),
         }
     }
@@ -140,8 +140,8 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
             self.context.check_interrupts();
             match verdict {
                 Ok(grant) => granted.push((rule, award, grant)),
-                Err(Refusal::NoCents(miss) | Refusal::NoRoom(miss)) => self.missed.push((rule, miss)),
-                Err(Refusal::NoUnits) => {
+                Err(Refusal::CutToNothing(miss) | Refusal::OverLimit(miss)) => self.missed.push((rule, miss)),
+                Err(Refusal::GivenNothing) => {
                     let miss = miss_if_useless(&self.basket, deal);
                     self.missed.push((rule, miss.unwrap_or_else(|| Miss::LostInPool { pool: pool.into() })));
                 }
@@ -158,9 +158,9 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
     }
 }
 
-fn last_without_room(verdicts: &Verdicts) -> Option<(usize, Miss)> {
+fn last_over_limit(verdicts: &Verdicts) -> Option<(usize, Miss)> {
     verdicts.iter().enumerate().rev().find_map(|(position, verdict)| match verdict {
-        Err(Refusal::NoRoom(miss)) => Some((position, miss.clone())),
+        Err(Refusal::OverLimit(miss)) => Some((position, miss.clone())),
         _ => None,
     })
 }
