@@ -2,6 +2,7 @@
 //!
 //! A wrong answer stops the run. A missed target is reported and does not, since it may be a busy machine's.
 
+mod calls;
 mod codes;
 mod eligibility;
 mod issuing;
@@ -29,6 +30,7 @@ use report::Report;
 type Suite = (&'static str, fn(&mut Report));
 
 const SUITES: &[Suite] = &[
+    ("calls", calls::run),
     ("pricing", pricing::run),
     ("orders", orders::run),
     ("reservations", reservations::run),

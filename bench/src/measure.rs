@@ -1,5 +1,6 @@
 //! Ways to take a measurement.
 
+use std::fs;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -30,6 +31,18 @@ pub fn time(conn: &Conn, sql: &str) -> Figure {
     let started = Instant::now();
     conn.text(sql);
     Figure::time(started.elapsed())
+}
+
+/// The processor time that the process `pid` uses while `work` runs.
+pub fn processor_time(pid: i64, work: impl FnOnce()) -> Figure {
+    let so_far = || {
+        let statistics = fs::read_to_string(format!("/proc/{pid}/schedstat")).expect("the backend runs");
+        let nanoseconds = statistics.split(' ').next().and_then(|first| first.parse().ok());
+        Duration::from_nanos(nanoseconds.expect("schedstat starts with a time"))
+    };
+    let before = so_far();
+    work();
+    Figure::time(so_far() - before)
 }
 
 /// The most private memory that the connection's backend holds while `work` runs. Shared buffers are left out.

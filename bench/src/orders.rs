@@ -61,5 +61,10 @@ fn bytes_per_order(report: &mut Report) {
         })
         .per(CARTS)
     });
-    report.ratio("stored per ten-line order, with indexes, against the baseline", ours, theirs, Target::None);
+    report.ratio(
+        "stored per ten-line order, with indexes, against the baseline",
+        ours,
+        theirs,
+        Target::AtMost(1.0),
+    );
 }

@@ -29,7 +29,7 @@ pub fn run(report: &mut Report) {
     reports(report);
 }
 
-fn program() -> TestDb {
+pub fn program() -> TestDb {
     let db = with_baseline();
     db.set_now("2027-01-15Z");
     db.run(&format!("SELECT loyalty.configure_program('{SETTINGS}')"));

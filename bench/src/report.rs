@@ -35,6 +35,10 @@ impl Figure {
         Self { value: self.value / count as f64, ..self }
     }
 
+    pub fn less(self, other: Self) -> Self {
+        Self { value: self.value - other.value, ..self }
+    }
+
     pub fn median(mut figures: Vec<Self>) -> Self {
         figures.sort_by(|a, b| a.value.total_cmp(&b.value));
         figures[figures.len() / 2]
