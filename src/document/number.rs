@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Write};
 
+use smallvec::SmallVec;
+
 #[cfg(target_endian = "big")]
 compile_error!("the length word of a numeric is read and written as little-endian");
 
@@ -152,7 +154,8 @@ impl fmt::Display for Decimal<'_> {
 
 /// The `numeric` datum of an integer.
 pub(super) fn numeric_datum(value: i128) -> Vec<u8> {
-    let mut digits = Vec::new();
+    // The least significant digit comes first.
+    let mut digits = SmallVec::<[u16; 8]>::new();
     let mut rest = value;
     while rest != 0 {
         digits.push((rest % BASE).unsigned_abs() as u16);
@@ -160,12 +163,15 @@ pub(super) fn numeric_datum(value: i128) -> Vec<u8> {
     }
     let weight = digits.len().saturating_sub(1) as u16;
     let header = SHORT | if value < 0 { SHORT_NEGATIVE } else { 0 } | weight;
-    let digits = digits.iter().skip_while(|&&digit| digit == 0).collect::<Vec<_>>();
+    let trailing_zeros = digits.iter().take_while(|&&digit| digit == 0).count();
 
-    let length = 6 + 2 * digits.len() as u32;
-    let mut datum = (length << 2).to_le_bytes().to_vec();
-    datum.extend(header.to_ne_bytes());
-    datum.extend(digits.iter().rev().flat_map(|digit| digit.to_ne_bytes()));
+    let length = 6 + 2 * (digits.len() - trailing_zeros);
+    let mut datum = Vec::with_capacity(length);
+    datum.extend_from_slice(&((length as u32) << 2).to_le_bytes());
+    datum.extend_from_slice(&header.to_ne_bytes());
+    for digit in digits.iter().skip(trailing_zeros).rev() {
+        datum.extend_from_slice(&digit.to_ne_bytes());
+    }
     datum
 }
 

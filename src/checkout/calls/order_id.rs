@@ -122,9 +122,10 @@ pub fn lock_owner(program: &Program, order_id: &str, other_member: Option<&str>)
     members.dedup();
     let mut clock = program.now();
     for member in members {
-        let lock = points::orders::lock_member(program, member)?;
         if reservation.member.as_deref() == Some(member) {
-            clock = clock.max(lock.clock);
+            clock = clock.max(points::orders::lock_known_member(program, member)?.clock);
+        } else {
+            points::orders::lock_member(program, member)?;
         }
     }
     let is_live = is_open && clock < reservation.expires_at;

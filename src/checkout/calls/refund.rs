@@ -106,7 +106,7 @@ fn carry_out(
         plan(program, order_id, order, cart, history, request)?;
 
     if let Some(member) = &cart.member {
-        points::orders::lock_member(program, member)?;
+        points::orders::lock_known_member(program, member)?;
         change.settle(program, member, -refund.points_returned, -refund.points_revoked)?;
     }
     if state_after == OrderState::Cancelled {

@@ -139,6 +139,21 @@ pub fn lock_member(program: &Program, name: &str) -> Result<MemberLock> {
     lock_and_count(program, name, 0)
 }
 
+/// As `lock_member`, and cheaper for a member who has a row, as the member of an order or a reservation does.
+pub fn lock_known_member(program: &Program, name: &str) -> Result<MemberLock> {
+    if remembered_location(program, name).is_some() {
+        return lock_member(program, name);
+    }
+    let query = sql!(
+        "UPDATE loyalty._members SET reservations = reservations WHERE program = $1 AND member = $2
+         RETURNING ctid, clock, reservations"
+    );
+    match program.db.write_one(query, (program.name(), name))? {
+        Some(locked) => Ok(remember_lock(program, name, locked)),
+        None => lock_member(program, name),
+    }
+}
+
 /// Locks two members in the order of their names, so that two opposite calls cannot deadlock.
 pub fn lock_both_members(program: &Program, one: &str, other: &str) -> Result<()> {
     lock_member(program, one.min(other))?;
@@ -167,10 +182,16 @@ fn lock_and_count(program: &Program, name: &str, new_reservations: i64) -> Resul
         );
         locked = db.write_one(query, (program.name(), name, new_reservations))?;
     }
-    let (ctid, clock, count): (Tid, Timestamp, Option<i64>) =
-        locked.ok_or_else(|| Error::bug("a locked member has no row"))?;
+    Ok(remember_lock(program, name, locked.ok_or_else(|| Error::bug("a locked member has no row"))?))
+}
+
+fn remember_lock(
+    program: &Program,
+    name: &str,
+    (ctid, clock, count): (Tid, Timestamp, Option<i64>),
+) -> MemberLock {
     remember_location(program, name, ctid);
-    Ok(MemberLock { clock, reservation_count: count.unwrap_or(0) })
+    MemberLock { clock, reservation_count: count.unwrap_or(0) }
 }
 
 /// Locks up to `count` members who have a lapse to write, or at least `waits` ended waits. Members who are

@@ -10,6 +10,6 @@ mod status;
 mod write;
 
 pub use members::{
-    MemberLock, StatusGrant, StoredMember, lock_both_members, lock_member, lock_member_to_reserve,
-    lock_members_due,
+    MemberLock, StatusGrant, StoredMember, lock_both_members, lock_known_member, lock_member,
+    lock_member_to_reserve, lock_members_due,
 };
