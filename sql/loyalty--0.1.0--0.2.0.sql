@@ -45,6 +45,25 @@ END $$;
 
 ALTER TABLE loyalty._programs ADD COLUMN IF NOT EXISTS count_rules_after_id bigint;
 
+ALTER TABLE loyalty._members
+    ADD COLUMN IF NOT EXISTS reservations bigint,
+    ADD COLUMN IF NOT EXISTS granted_status text COLLATE "C",
+    ADD COLUMN IF NOT EXISTS granted_until timestamptz,
+    ADD COLUMN IF NOT EXISTS granted_at timestamptz;
+
+ALTER TABLE loyalty._entries
+    ADD COLUMN IF NOT EXISTS offer text COLLATE "C",
+    ADD COLUMN IF NOT EXISTS rule_points bigint;
+
+ALTER TABLE loyalty._rules
+    ADD COLUMN IF NOT EXISTS withdrawn_at timestamptz,
+    ADD COLUMN IF NOT EXISTS limit_counters bigint[];
+
+ALTER TABLE loyalty._codes
+    ADD COLUMN IF NOT EXISTS expires_at timestamptz,
+    ADD COLUMN IF NOT EXISTS balance_cents bigint,
+    ADD COLUMN IF NOT EXISTS referrer text COLLATE "C";
+
 ALTER TABLE loyalty._counters
     ADD COLUMN IF NOT EXISTS holder text COLLATE "C" NOT NULL DEFAULT '',
     ADD COLUMN IF NOT EXISTS period date NOT NULL DEFAULT '-infinity';
@@ -60,9 +79,8 @@ ALTER TABLE loyalty._carts
     ADD COLUMN IF NOT EXISTS revision int DEFAULT 1,
     ADD COLUMN IF NOT EXISTS skus text[] COLLATE "C",
     ADD COLUMN IF NOT EXISTS quantities int[],
-    ADD COLUMN IF NOT EXISTS unit_prices bigint[],
-    DROP CONSTRAINT _carts_pkey,
-    ADD PRIMARY KEY (program, order_id, revision);
+    ADD COLUMN IF NOT EXISTS unit_prices bigint[];
+
 ALTER TABLE loyalty._orders
     ADD COLUMN IF NOT EXISTS revision int NOT NULL DEFAULT 1,
     ADD COLUMN IF NOT EXISTS line_earning_cents bigint[],
@@ -71,7 +89,21 @@ ALTER TABLE loyalty._orders
     ADD COLUMN IF NOT EXISTS settings_version int,
     ADD COLUMN IF NOT EXISTS member_status text COLLATE "C",
     ADD COLUMN IF NOT EXISTS allowances bigint[],
-    ADD COLUMN IF NOT EXISTS is_imported boolean NOT NULL DEFAULT false;
+    ADD COLUMN IF NOT EXISTS is_imported boolean NOT NULL DEFAULT false,
+    ADD COLUMN IF NOT EXISTS rule_ids bigint[],
+    ADD COLUMN IF NOT EXISTS rule_versions int[],
+    ADD COLUMN IF NOT EXISTS rule_names text[] COLLATE "C",
+    ADD COLUMN IF NOT EXISTS rule_codes text[] COLLATE "C",
+    ADD COLUMN IF NOT EXISTS rule_cents bigint[],
+    ADD COLUMN IF NOT EXISTS share_ends int[],
+    ADD COLUMN IF NOT EXISTS share_lines smallint[],
+    ADD COLUMN IF NOT EXISTS share_cents bigint[],
+    ADD COLUMN IF NOT EXISTS counter_ends int[],
+    ADD COLUMN IF NOT EXISTS limited_counters smallint[],
+    ADD COLUMN IF NOT EXISTS counters bigint[],
+    ADD COLUMN IF NOT EXISTS counter_holders text[] COLLATE "C",
+    ADD COLUMN IF NOT EXISTS counter_periods date[];
+
 ALTER TABLE loyalty._refunds
     ADD COLUMN IF NOT EXISTS revision int NOT NULL DEFAULT 1,
     ADD COLUMN IF NOT EXISTS keeps_shipping boolean NOT NULL DEFAULT false,
@@ -79,7 +111,59 @@ ALTER TABLE loyalty._refunds
     ADD COLUMN IF NOT EXISTS shared_allowance bigint NOT NULL DEFAULT 0,
     ADD COLUMN IF NOT EXISTS shipping_allowance bigint NOT NULL DEFAULT 0,
     ADD COLUMN IF NOT EXISTS has_movement boolean NOT NULL DEFAULT false;
-ALTER TABLE loyalty._rules ADD COLUMN IF NOT EXISTS withdrawn_at timestamptz;
+
+CREATE TABLE loyalty._identifier_keys (
+    program text COLLATE "C" PRIMARY KEY,
+    key text NOT NULL
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._identifier_keys', '');
+
+CREATE TABLE loyalty._offer_uses (
+    program text COLLATE "C" NOT NULL,
+    member text COLLATE "C" NOT NULL,
+    offer text COLLATE "C" NOT NULL,
+    uses bigint NOT NULL,
+    PRIMARY KEY (program, member, offer)
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._offer_uses', '');
+
+CREATE TABLE loyalty._reserved_claims (
+    counter bigint,
+    uses bigint NOT NULL,
+    cents bigint NOT NULL,
+    expires_at timestamptz NOT NULL,
+    period date,
+    is_limited boolean NOT NULL,
+    holder text COLLATE "C",
+    program text COLLATE "C",
+    order_id text COLLATE "C",
+    PRIMARY KEY (order_id, program, counter, holder, period)
+);
+CREATE INDEX _reserved_claims_by_deadline
+ON loyalty._reserved_claims (counter, program, holder, period, expires_at, order_id) WHERE expires_at IS NOT NULL;
+SELECT pg_catalog.pg_extension_config_dump('loyalty._reserved_claims', '');
+
+CREATE TABLE loyalty._issued_codes (
+    points bigint NOT NULL,
+    entry bigint,
+    balance bigint,
+    expires_at timestamptz,
+    returned_at timestamptz,
+    returned_balance bigint,
+    program text COLLATE "C",
+    code text COLLATE "C",
+    rule_name text COLLATE "C" NOT NULL,
+    member text COLLATE "C" NOT NULL,
+    key text COLLATE "C",
+    order_id text COLLATE "C",
+    given_by text COLLATE "C",
+    PRIMARY KEY (code, program)
+);
+CREATE UNIQUE INDEX _issued_codes_by_key ON loyalty._issued_codes (member, key, rule_name, program)
+WHERE key IS NOT NULL;
+CREATE UNIQUE INDEX _issued_codes_by_order ON loyalty._issued_codes (order_id, program, given_by)
+WHERE order_id IS NOT NULL;
+SELECT pg_catalog.pg_extension_config_dump('loyalty._issued_codes', '');
 
 CREATE TABLE loyalty._past_revisions (
     program text COLLATE "C",
@@ -134,24 +218,6 @@ CREATE TABLE loyalty._discount_movements (
 );
 SELECT pg_catalog.pg_extension_config_dump('loyalty._discount_movements', '');
 
-ALTER TABLE loyalty._members ADD COLUMN IF NOT EXISTS reservations bigint;
-
-CREATE TABLE loyalty._reserved_claims (
-    counter bigint,
-    uses bigint NOT NULL,
-    cents bigint NOT NULL,
-    expires_at timestamptz NOT NULL,
-    period date,
-    is_limited boolean NOT NULL,
-    holder text COLLATE "C",
-    program text COLLATE "C",
-    order_id text COLLATE "C",
-    PRIMARY KEY (order_id, program, counter, holder, period)
-);
-CREATE INDEX _reserved_claims_by_deadline
-ON loyalty._reserved_claims (counter, program, holder, period, expires_at, order_id) WHERE expires_at IS NOT NULL;
-SELECT pg_catalog.pg_extension_config_dump('loyalty._reserved_claims', '');
-
 CREATE TABLE loyalty._reservations (
     total_cents bigint NOT NULL,
     reserved_at timestamptz NOT NULL,
@@ -177,6 +243,24 @@ WHERE member IS NOT NULL;
 CREATE INDEX _reservations_by_deadline ON loyalty._reservations (program, expires_at) WHERE ended_at IS NULL;
 SELECT pg_catalog.pg_extension_config_dump('loyalty._reservations', '');
 
+CREATE SEQUENCE loyalty._change_ids;
+SELECT pg_catalog.pg_extension_config_dump('loyalty._change_ids', '');
+
+CREATE TABLE loyalty._changes (
+    change_id bigint NOT NULL DEFAULT pg_catalog.nextval('loyalty._change_ids'),
+    changed_at timestamptz NOT NULL,
+    program text COLLATE "C" NOT NULL,
+    changed_by text COLLATE "C" NOT NULL,
+    actor text COLLATE "C",
+    kind text COLLATE "C" NOT NULL,
+    name text COLLATE "C",
+    member text COLLATE "C",
+    before jsonb,
+    after jsonb,
+    PRIMARY KEY (program, change_id)
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._changes', '');
+
 -- Indexes
 
 CREATE INDEX _members_by_member ON loyalty._members (member);
@@ -198,7 +282,9 @@ CREATE INDEX _decisions_by_time ON loyalty._decisions (decided_at);
 CREATE INDEX _rules_by_id ON loyalty._rules (id);
 CREATE INDEX _codes_by_counter ON loyalty._codes (counter);
 CREATE INDEX _codes_by_member ON loyalty._codes (member) WHERE member IS NOT NULL;
+CREATE INDEX _codes_by_referrer ON loyalty._codes (referrer) WHERE referrer IS NOT NULL;
 
+ALTER TABLE loyalty._carts DROP CONSTRAINT _carts_pkey, ADD PRIMARY KEY (program, order_id, revision);
 ALTER TABLE loyalty._counters DROP CONSTRAINT _counters_pkey, ADD PRIMARY KEY (program, counter, holder, period, slot);
 
 ALTER TABLE loyalty._applications
@@ -237,39 +323,46 @@ WHERE c.relnamespace = 'loyalty'::pg_catalog.regnamespace
 
 -- Functions
 
-CREATE FUNCTION loyalty._fold_code(code text) RETURNS text
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'loyalty_fold_code';
-CREATE INDEX _codes_by_folded ON loyalty._codes (program, loyalty._fold_code(code)) WHERE code ~ '[^[:ascii:]]';
-
 CREATE FUNCTION loyalty._plan_row_filter(request internal) RETURNS internal
 LANGUAGE c AS 'MODULE_PATHNAME', 'loyalty_plan_row_filter';
 
 CREATE FUNCTION loyalty._is_visible(program text) RETURNS boolean
 LANGUAGE c STABLE PARALLEL SAFE SUPPORT loyalty._plan_row_filter AS 'MODULE_PATHNAME', 'loyalty_is_visible';
 
-CREATE FUNCTION loyalty.reserve_order(
-    order_id text, cart jsonb, expected_total_cents bigint DEFAULT NULL, ttl interval DEFAULT '30 min',
-    options jsonb DEFAULT '{}', program text DEFAULT 'default')
-RETURNS loyalty.priced_cart
-LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_reserve_order';
-COMMENT ON FUNCTION loyalty.reserve_order IS
-    'Prices a cart, and holds its uses, budget, codes and points while it is paid for. Safe to repeat.';
+CREATE TYPE loyalty.buying_terms AS (
+    offer text, price_per_1000 bigint, tiers jsonb, ends_at timestamptz, min_points bigint, max_points bigint);
+COMMENT ON TYPE loyalty.buying_terms IS 'The terms on which a member can buy points now.';
 
-CREATE FUNCTION loyalty.confirm_order(
-    order_id text, expected_total_cents bigint DEFAULT NULL, options jsonb DEFAULT '{}', program text DEFAULT 'default')
-RETURNS loyalty.priced_cart
-LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_confirm_order';
-COMMENT ON FUNCTION loyalty.confirm_order IS
-    'Makes a reservation an order, at the reserved amounts. With {"late": true}, also after its deadline. Safe to repeat.';
+CREATE TYPE loyalty.status_standing AS (
+    status text, until timestamptz, points bigint, next_status text, points_to_next bigint);
+COMMENT ON TYPE loyalty.status_standing IS 'A member''s status, when it ends, and how far the next one is.';
 
-CREATE FUNCTION loyalty.release_order(order_id text, program text DEFAULT 'default') RETURNS boolean
-LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_release_order';
-COMMENT ON FUNCTION loyalty.release_order IS 'Gives back what a reservation holds, and says whether it was live.';
+CREATE FUNCTION loyalty.purchase_points(
+    member text, points bigint, key text, options jsonb DEFAULT '{}', program text DEFAULT 'default')
+RETURNS loyalty.purchase LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_purchase_points';
+COMMENT ON FUNCTION loyalty.purchase_points IS 'Sells points as buy_points does, at an expected price or as a gift.';
 
-CREATE FUNCTION loyalty.expire_reservations(max_orders int DEFAULT 10000, program text DEFAULT 'default') RETURNS bigint
-LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_expire_reservations';
-COMMENT ON FUNCTION loyalty.expire_reservations IS
-    'Tidies lapsed reservations, which changes no answer. Skips busy ones, and returns how many it did.';
+CREATE FUNCTION loyalty.buy_terms(member text, program text DEFAULT 'default')
+RETURNS loyalty.buying_terms LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_buy_terms';
+COMMENT ON FUNCTION loyalty.buy_terms IS 'The offer, the price, the bonus tiers and the limits that a member gets now.';
+
+CREATE FUNCTION loyalty.member_status(member text, at timestamptz DEFAULT NULL, program text DEFAULT 'default')
+RETURNS loyalty.status_standing LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_member_status';
+COMMENT ON FUNCTION loyalty.member_status IS
+    'A member''s status now or at an instant, when it ends if nothing more is earned, and how far the next one is.';
+
+CREATE FUNCTION loyalty.grant_status(member text, status text, until timestamptz, program text DEFAULT 'default')
+RETURNS void LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_grant_status';
+COMMENT ON FUNCTION loyalty.grant_status IS
+    'Gives a member a status until an instant, in place of any earlier grant. A NULL status removes the grant.';
+
+CREATE FUNCTION loyalty._fold_code(code text) RETURNS text
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'loyalty_fold_code';
+
+CREATE FUNCTION loyalty.set_code_expiry(codes text[], at timestamptz, program text DEFAULT 'default') RETURNS bigint
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_set_code_expiry';
+COMMENT ON FUNCTION loyalty.set_code_expiry IS
+    'Gives codes an end of their own, or removes it with infinity, and returns how many are changed.';
 
 CREATE TYPE loyalty.amendment AS (
     revision int, difference_cents bigint,
@@ -317,6 +410,61 @@ CREATE FUNCTION loyalty._unrecorded_discounts(order_id text, key text, program t
 RETURNS TABLE (sequence int, rule_id bigint, rule_name text, line_id text, sku text, discount_cents bigint)
 LANGUAGE c STABLE ROWS 2 AS 'MODULE_PATHNAME', 'loyalty_unrecorded_discounts';
 
+CREATE FUNCTION loyalty.reserve_order(
+    order_id text, cart jsonb, expected_total_cents bigint DEFAULT NULL, ttl interval DEFAULT '30 min',
+    options jsonb DEFAULT '{}', program text DEFAULT 'default')
+RETURNS loyalty.priced_cart
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_reserve_order';
+COMMENT ON FUNCTION loyalty.reserve_order IS
+    'Prices a cart, and holds its uses, budget, codes and points while it is paid for. Safe to repeat.';
+
+CREATE FUNCTION loyalty.confirm_order(
+    order_id text, expected_total_cents bigint DEFAULT NULL, options jsonb DEFAULT '{}', program text DEFAULT 'default')
+RETURNS loyalty.priced_cart
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_confirm_order';
+COMMENT ON FUNCTION loyalty.confirm_order IS
+    'Makes a reservation an order, at the reserved amounts. With {"late": true}, also after its deadline. Safe to repeat.';
+
+CREATE FUNCTION loyalty.release_order(order_id text, program text DEFAULT 'default') RETURNS boolean
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_release_order';
+COMMENT ON FUNCTION loyalty.release_order IS 'Gives back what a reservation holds, and says whether it was live.';
+
+CREATE FUNCTION loyalty.expire_reservations(max_orders int DEFAULT 10000, program text DEFAULT 'default') RETURNS bigint
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_expire_reservations';
+COMMENT ON FUNCTION loyalty.expire_reservations IS
+    'Tidies lapsed reservations, which changes no answer. Skips busy ones, and returns how many it did.';
+
+CREATE TYPE loyalty.issued_code AS (
+    accepted boolean, reason text, code text, expires_at timestamptz, points bigint, balance bigint, replayed boolean);
+COMMENT ON TYPE loyalty.issued_code IS 'The answer to issue_code.';
+
+CREATE TYPE loyalty.usable_code AS (
+    code text, rule_name text, description text, uses_left bigint, cents_left bigint, expires_at timestamptz,
+    is_referral boolean);
+COMMENT ON TYPE loyalty.usable_code IS 'A code, with what is left of it. NULL is no limit, or no end.';
+
+CREATE FUNCTION loyalty.issue_code(
+    rule text, member text, key text, options jsonb DEFAULT '{}', program text DEFAULT 'default')
+RETURNS loyalty.issued_code
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_issue_code';
+COMMENT ON FUNCTION loyalty.issue_code IS
+    'Makes one code of a rule that has "issue", and takes the points that a reward costs. Safe to repeat.';
+
+CREATE FUNCTION loyalty.return_code(code text, program text DEFAULT 'default') RETURNS loyalty.receipt
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_return_code';
+COMMENT ON FUNCTION loyalty.return_code IS
+    'Disables an unused issued code, and gives back the points that were paid for it. Safe to repeat.';
+
+CREATE FUNCTION loyalty.member_codes(member text, program text DEFAULT 'default') RETURNS SETOF loyalty.usable_code
+LANGUAGE c VOLATILE ROWS 10 AS 'MODULE_PATHNAME', 'loyalty_member_codes';
+COMMENT ON FUNCTION loyalty.member_codes IS 'A member''s personal and referral codes that can be used now or later.';
+
+CREATE FUNCTION loyalty.order_codes(order_id text, program text DEFAULT 'default') RETURNS SETOF loyalty.usable_code
+LANGUAGE c VOLATILE ROWS 1 AS 'MODULE_PATHNAME', 'loyalty_order_codes';
+COMMENT ON FUNCTION loyalty.order_codes IS 'The codes that an order gave.';
+
+CREATE INDEX _codes_by_folded ON loyalty._codes (program, loyalty._fold_code(code)) WHERE code ~ '[^[:ascii:]]';
+
 -- Views
 
 CREATE OR REPLACE VIEW loyalty.programs WITH (security_barrier) AS
@@ -332,7 +480,7 @@ SELECT v.program, v.version, v.settings, v.created_at, v.created_by
 FROM loyalty._program_versions v
 WHERE loyalty._is_visible(v.program);
 
-CREATE OR REPLACE VIEW loyalty._forecast AS
+CREATE VIEW loyalty._forecast AS
 SELECT l.program, l.member, l.expires_at, l.lot, s.source, p.points, false AS is_held,
        '-infinity'::timestamptz AS available_at, l.expires_at AS lapses_at, 0::bigint AS repays
 FROM (SELECT program, member, expires_at, lot, bought, bonus, earned, other FROM loyalty._lots
@@ -356,7 +504,8 @@ WINDOW in_turn AS (PARTITION BY w.program, w.member
 
 CREATE OR REPLACE VIEW loyalty._holdings AS
 SELECT m.program, m.member, h.available, h.pending, h.held, greatest(-m.balance, 0) - h.repaid AS debt,
-       h.next_expiry_at, h.next_expiry_points, m.sequence, m.year, m.bought_in_year
+       h.next_expiry_at, h.next_expiry_points, m.sequence, m.year, m.bought_in_year,
+       m.granted_status, m.granted_until
 FROM loyalty._members m
 CROSS JOIN LATERAL (SELECT greatest((SELECT loyalty._now()), m.clock)) t (now)
 CROSS JOIN LATERAL (
@@ -381,11 +530,63 @@ CROSS JOIN LATERAL (
     ) by_lapse
 ) h;
 
+CREATE OR REPLACE VIEW loyalty._balances AS
+SELECT h.program, h.member, h.available, h.pending, h.held, h.debt,
+       CASE WHEN h.year < t.year THEN 0
+            WHEN h.year = t.year THEN h.bought_in_year
+            ELSE (SELECT coalesce(sum(e.allowance), 0)::bigint FROM loyalty._entries e
+                  WHERE (e.program, e.member, e.year) = (h.program, h.member, t.year))
+       END AS bought_ytd,
+       (SELECT status.name
+        FROM jsonb_to_recordset(p.settings -> 'status') status (name text, min_points text),
+             LATERAL (SELECT regexp_replace(status.min_points, '[^0-9.]', '', 'g')::numeric) needed (points)
+        WHERE status.name = h.granted_status AND h.granted_until > (SELECT loyalty._now())
+           OR needed.points <= greatest(
+            (SELECT coalesce(sum(s.points), 0) FROM loyalty._status_points s
+             WHERE (s.program, s.member) = (h.program, h.member) AND NOT terms.is_by_year
+               AND s.earned_at > (l.now - interval '12 months') AT TIME ZONE z.zone),
+            CASE WHEN terms.is_by_year OR terms.kept_for > interval '0' THEN (
+                SELECT sum(total) FROM (
+                    SELECT o.earned_at, o.points, o.local,
+                           edge.sign * sum(edge.points) OVER (ORDER BY edge.instant) AS total
+                    FROM (SELECT s.earned_at, sum(s.points), s.earned_at AT TIME ZONE z.zone
+                          FROM loyalty._status_points s
+                          WHERE (s.program, s.member) = (h.program, h.member)
+                            AND s.earned_at > (l.now - terms.kept_for - interval '13 months') AT TIME ZONE z.zone
+                          GROUP BY s.earned_at) o (earned_at, points, local),
+                         LATERAL (VALUES (1, o.earned_at, o.points), (-1, CASE WHEN terms.is_by_year
+                             THEN date_trunc('year', o.local) AT TIME ZONE z.zone - interval '1 microsecond'
+                             ELSE (o.local - interval '12 months') AT TIME ZONE z.zone END, 0)
+                         ) edge (sign, instant, points)
+                ) edges
+                WHERE points > 0 AND (SELECT loyalty._now()) < (
+                    CASE WHEN terms.is_by_year THEN date_trunc('year', local) + interval '1 year' ELSE local END
+                    + terms.kept_for) AT TIME ZONE z.zone
+                GROUP BY earned_at ORDER BY 1 DESC LIMIT 1) END)
+        ORDER BY needed.points DESC LIMIT 1) AS status,
+       h.next_expiry_at, h.next_expiry_points
+FROM loyalty._holdings h
+LEFT JOIN loyalty._programs p USING (program)
+CROSS JOIN LATERAL (SELECT ':' || coalesce(p.time_zone, 'UTC')) z (zone)
+CROSS JOIN LATERAL (SELECT (SELECT loyalty._now()) AT TIME ZONE z.zone) l (now)
+CROSS JOIN LATERAL (SELECT date_part('year', l.now)::int) t (year)
+CROSS JOIN LATERAL (
+    SELECT coalesce(p.settings #>> '{status_terms,period}' ILIKE '%calendar%', false),
+           make_interval(months => coalesce(
+               regexp_replace(p.settings #>> '{status_terms,keep_months}', '[^0-9.]', '', 'g')::numeric::int, 0))
+) terms (is_by_year, kept_for)
+WHERE h.sequence > 0;
+
 CREATE OR REPLACE VIEW loyalty.balances AS
 SELECT b.member, b.available, b.pending, b.held, b.debt, b.bought_ytd, b.status, b.next_expiry_at,
        b.next_expiry_points, b.program
 FROM loyalty._balances b
 WHERE loyalty._is_visible(b.program);
+
+CREATE VIEW loyalty.status_grants AS
+SELECT m.member, m.granted_status AS status, nullif(m.granted_until, 'infinity') AS until, m.granted_at, m.program
+FROM loyalty._members m
+WHERE loyalty._is_visible(m.program) AND m.granted_status IS NOT NULL;
 
 CREATE OR REPLACE VIEW loyalty.ledger AS
 SELECT * FROM loyalty._ledger l
@@ -424,7 +625,7 @@ WHERE loyalty._is_visible(m.program);
 CREATE OR REPLACE VIEW loyalty.purchases AS
 SELECT e.member, e.key, e.bought AS base, coalesce(e.bonus, 0) AS bonus,
        coalesce(e.price_cents, 0) AS price_cents, r.base AS refunded_base, e.created_at AS bought_at,
-       r.bonus AS refunded_bonus, r.cents AS refunded_cents, e.program
+       r.bonus AS refunded_bonus, r.cents AS refunded_cents, e.program, e.offer, e.counterparty AS buyer
 FROM loyalty._entries e
 CROSS JOIN LATERAL (
     SELECT coalesce(sum(r.asked / 1000 * 1000), 0)::bigint, coalesce(sum(r.refunded_bonus), 0)::bigint,
@@ -485,7 +686,7 @@ SELECT p.program, p.name AS provider, c.state, c.consecutive_failures, c.total_f
 FROM loyalty._providers p, loyalty._circuit(p.circuit_key) c
 WHERE loyalty._is_visible(p.program);
 
-CREATE OR REPLACE VIEW loyalty._overall_slots AS
+CREATE VIEW loyalty._overall_slots AS
 SELECT program, counter, uses, cents
 FROM loyalty._counters
 WHERE holder = '' AND period = '-infinity'
@@ -502,11 +703,13 @@ GROUP BY program, counter;
 CREATE OR REPLACE VIEW loyalty._used_codes AS
 SELECT k.program, k.code
 FROM loyalty._codes k
-WHERE (SELECT sum(c.uses) FROM loyalty._counters c
+WHERE (SELECT CASE WHEN k.balance_cents IS NULL THEN sum(c.uses) ELSE sum(c.cents) END FROM loyalty._counters c
        WHERE (c.program, c.counter, c.holder, c.period) = (k.program, k.counter, '', '-infinity'))
-    > (SELECT coalesce(sum(r.uses), 0) FROM loyalty._reserved_claims r
+    - (SELECT coalesce(sum(CASE WHEN k.balance_cents IS NULL THEN r.uses ELSE r.cents END), 0)
+       FROM loyalty._reserved_claims r
        WHERE (r.program, r.counter, r.holder, r.period) = (k.program, k.counter, '', '-infinity')
-         AND r.expires_at > '-infinity');
+         AND r.expires_at > '-infinity')
+   >= coalesce(k.balance_cents, 1);
 
 CREATE OR REPLACE VIEW loyalty._rule_counts AS
 SELECT r.program, r.name, r.version,
@@ -545,15 +748,19 @@ WHERE loyalty._is_visible(r.program);
 
 CREATE OR REPLACE VIEW loyalty.codes AS
 SELECT k.program,
-       CASE WHEN pg_catalog.pg_has_role('loyalty_admin', 'USAGE') OR k.uses > 0 THEN k.code END AS code,
+       CASE WHEN pg_catalog.pg_has_role('loyalty_admin', 'USAGE') OR k.uses > 0 AND coalesce(k.cents_left, 0) = 0
+            THEN k.code END AS code,
        r.name AS rule_name, k.member, k.usage_limit, k.uses::bigint AS usage_count,
        k.is_active AND (NOT k.is_inline OR EXISTS (
            SELECT FROM loyalty._rules v
            WHERE v.program = k.program AND v.name = r.name AND v.code = k.code
              AND v.is_active AND loyalty._now() < v.retires_at)) AS is_active,
-       k.created_at
+       k.created_at, k.cents_left, k.expires_at
 FROM (SELECT k.*, (SELECT coalesce(sum(c.uses), 0) FROM loyalty._overall_slots c
-                   WHERE c.program = k.program AND c.counter = k.counter) AS uses
+                   WHERE c.program = k.program AND c.counter = k.counter) AS uses,
+             CASE WHEN k.balance_cents IS NOT NULL THEN
+                 (SELECT greatest(k.balance_cents - coalesce(sum(c.cents), 0), 0)::bigint FROM loyalty._overall_slots c
+                  WHERE c.program = k.program AND c.counter = k.counter) END AS cents_left
       FROM loyalty._codes k) k
 JOIN loyalty._rules r ON r.program = k.program AND r.id = k.family
 WHERE loyalty._is_visible(k.program) AND loyalty._is_visible(r.program);
@@ -562,7 +769,9 @@ CREATE OR REPLACE VIEW loyalty.orders AS
 SELECT o.program, o.order_id, o.member, CASE WHEN o.is_cancelled THEN 'cancelled' ELSE 'placed' END AS status,
        o.currency, o.subtotal_cents, o.shipping_cents, o.discount_cents, o.points_cents, o.total_cents,
        o.refunded_cents, o.placed_at, o.shipping_discount_cents, o.points_redeemed, o.points_earned,
-       o.revision, o.is_imported
+       o.revision, o.is_imported,
+       (SELECT coalesce(c.cart -> 'attributes', '{}') FROM loyalty._carts c
+        WHERE (c.program, c.order_id, c.revision) = (o.program, o.order_id, o.revision)) AS attributes
 FROM loyalty._orders o
 WHERE loyalty._is_visible(o.program);
 
@@ -572,7 +781,9 @@ SELECT o.program, o.order_id, coalesce(l.details ->> 'line_id', l.position::text
        coalesce(l.quantity, (l.details -> 'quantity')::bigint) AS quantity,
        coalesce(l.unit_price, (l.details -> 'unit_price_cents')::bigint) AS unit_price_cents, l.discount_cents,
        coalesce(l.refunded_quantity, 0) AS refunded_quantity, coalesce(l.points_cents, 0) AS points_cents,
-       l.position::int
+       l.position::int,
+       coalesce((l.details #> '{options,total_cents}')::bigint, l.quantity * l.unit_price,
+                (l.details -> 'quantity')::bigint * (l.details -> 'unit_price_cents')::bigint) AS subtotal_cents
 FROM loyalty._orders o
 JOIN loyalty._carts c USING (program, order_id, revision),
      ROWS FROM (jsonb_array_elements(c.cart -> 'lines'), unnest(c.skus), unnest(c.quantities), unnest(c.unit_prices),
@@ -580,14 +791,39 @@ JOIN loyalty._carts c USING (program, order_id, revision),
      WITH ORDINALITY l (details, sku, quantity, unit_price, discount_cents, refunded_quantity, points_cents, position)
 WHERE loyalty._is_visible(o.program) AND loyalty._is_visible(c.program);
 
+CREATE VIEW loyalty._packed_applications AS
+SELECT o.program, o.order_id, o.member, o.rule_names[n] AS rule_name, o.rule_codes[n] AS code, n::int AS position,
+       o.rule_versions[n] AS rule_version, a.rule_id, o.rule_cents[n] AS discount_amount, o.placed_at AS applied_at,
+       NULL::timestamptz AS reversed_at, false AS limits_member,
+       o.share_lines[o.share_ends[n] + 1 : o.share_ends[n + 1]] AS lines,
+       o.share_cents[o.share_ends[n] + 1 : o.share_ends[n + 1]] AS line_cents,
+       1 AS revision, o.limited_counters[n] AS limited_counters,
+       o.counters[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counters,
+       o.counter_holders[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_holders,
+       o.counter_periods[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_periods
+FROM loyalty._orders o, unnest(o.rule_ids) WITH ORDINALITY a (rule_id, n);
+
+CREATE VIEW loyalty._all_applications AS
+SELECT * FROM loyalty._applications
+UNION ALL
+SELECT * FROM loyalty._packed_applications;
+
 CREATE OR REPLACE VIEW loyalty.rule_applications AS
-SELECT a.program, a.order_id, a.rule_id, a.rule_name,
-       CASE WHEN a.reversed_at IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
-                 OR (SELECT true FROM loyalty._used_codes k WHERE k.program = a.program AND k.code = a.code)
+SELECT l.program, l.order_id, a.rule_id, a.rule_name,
+       CASE WHEN l.reversed_at IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
+                 OR (SELECT true FROM loyalty._used_codes k WHERE k.program = l.program AND k.code = a.code)
             THEN a.code END AS code,
-       a.discount_amount, a.applied_at, a.reversed_at, a.member, a.revision
-FROM loyalty._applications a
-WHERE loyalty._is_visible(a.program);
+       a.discount_amount, l.applied_at, l.reversed_at, l.member, l.revision
+FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
+             ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount]
+      FROM loyalty._applications
+      UNION ALL
+      SELECT program, order_id, member, 1, placed_at, NULL, rule_ids, rule_names, rule_codes, rule_cents
+      FROM loyalty._orders
+     ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts),
+     LATERAL (SELECT unnest(l.rule_ids), unnest(l.rule_names), unnest(l.codes), unnest(l.amounts))
+         a (rule_id, rule_name, code, discount_amount)
+WHERE loyalty._is_visible(l.program);
 
 CREATE OR REPLACE VIEW loyalty.refunds AS
 SELECT r.program, r.order_id, r.key, r.refund_cents, r.points_returned, r.points_revoked, r.refunded_at,
@@ -595,7 +831,7 @@ SELECT r.program, r.order_id, r.key, r.refund_cents, r.points_returned, r.points
 FROM loyalty._refunds r
 WHERE loyalty._is_visible(r.program) AND NOT r.is_empty;
 
-CREATE OR REPLACE VIEW loyalty._changes AS
+CREATE VIEW loyalty._changes AS
 SELECT program, order_id, placed_at AS occurred_at, NULL::text COLLATE "C" AS key, 1 AS sequence,
        CASE WHEN revision = 1 AND NOT is_imported THEN 'order' END AS source
 FROM loyalty._orders
@@ -605,7 +841,7 @@ UNION ALL
 SELECT program, order_id, refunded_at, key, NULL, CASE WHEN NOT has_movement AND NOT is_empty THEN 'refund' END
 FROM loyalty._refunds;
 
-CREATE OR REPLACE VIEW loyalty.order_movements AS
+CREATE VIEW loyalty.order_movements AS
 SELECT c.program, c.order_id, l.sequence, l.kind, l.key, c.occurred_at, o.member, o.currency,
        l.line_id COLLATE "C", l.sku COLLATE "C", l.quantity, l.gross_cents, l.discount_cents, l.allowance_cents,
        l.points_cents, l.rounding_cents,
@@ -613,7 +849,7 @@ SELECT c.program, c.order_id, l.sequence, l.kind, l.key, c.occurred_at, o.member
 FROM loyalty._changes c
 JOIN loyalty._orders o USING (program, order_id),
 LATERAL (
-    SELECT c.key, 1, 'placed', p.line_id, p.sku, p.quantity, p.quantity * p.unit_price_cents, p.discount_cents,
+    SELECT c.key, 1, 'placed', p.line_id, p.sku, p.quantity, p.subtotal_cents, p.discount_cents,
            0::bigint, p.points_cents, 0::bigint
     FROM loyalty.order_lines p
     WHERE c.source = 'order' AND p.program = c.program AND p.order_id = c.order_id
@@ -635,7 +871,7 @@ LATERAL (
      rounding_cents)
 WHERE c.source IS NOT NULL AND loyalty._is_visible(c.program) AND loyalty._is_visible(o.program);
 
-CREATE OR REPLACE VIEW loyalty.discount_movements AS
+CREATE VIEW loyalty.discount_movements AS
 SELECT c.program, c.order_id, d.sequence, c.occurred_at, o.currency, d.rule_id, d.rule_name COLLATE "C",
        CASE WHEN d.code IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
                  OR (SELECT true FROM loyalty._used_codes k WHERE k.program = c.program AND k.code = d.code)
@@ -647,7 +883,7 @@ LATERAL (
     SELECT 1, a.rule_id, a.rule_name, a.code, cart.line_ids[share.line], cart.skus[share.line], share.cents
     FROM (SELECT array_agg(p.line_id ORDER BY p.position), array_agg(p.sku ORDER BY p.position)
           FROM loyalty.order_lines p WHERE p.program = c.program AND p.order_id = c.order_id) cart (line_ids, skus),
-         loyalty._applications a,
+         loyalty._all_applications a,
          unnest(a.lines, a.line_cents || a.discount_amount - (SELECT coalesce(sum(cents), 0)::bigint
                                                               FROM unnest(a.line_cents) cents)) share (line, cents)
     WHERE c.source = 'order' AND o.discount_cents > 0 AND a.program = c.program AND a.order_id = c.order_id
@@ -658,7 +894,7 @@ LATERAL (
     WHERE c.source = 'movement' AND m.program = c.program AND m.order_id = c.order_id AND m.sequence = c.sequence
     UNION ALL
     SELECT u.sequence, u.rule_id, u.rule_name,
-           (SELECT a.code FROM loyalty._applications a
+           (SELECT a.code FROM loyalty._all_applications a
             WHERE a.program = c.program AND a.order_id = c.order_id AND a.rule_id = u.rule_id),
            u.line_id, u.sku, u.discount_cents
     FROM loyalty._unrecorded_discounts(c.order_id, c.key, c.program) u
@@ -668,7 +904,7 @@ LATERAL (
 WHERE c.source IS NOT NULL AND d.discount_cents <> 0
   AND loyalty._is_visible(c.program) AND loyalty._is_visible(o.program);
 
-CREATE OR REPLACE VIEW loyalty.reservations AS
+CREATE VIEW loyalty.reservations AS
 SELECT r.program, r.order_id, r.member, CASE WHEN t.has_lapsed THEN 'expired' ELSE r.status END AS status,
        r.currency, r.total_cents, r.reserved_at, r.expires_at,
        CASE WHEN t.has_lapsed THEN r.expires_at ELSE r.ended_at END AS ended_at
@@ -676,6 +912,12 @@ FROM loyalty._reservations r
 LEFT JOIN loyalty._members m USING (program, member)
 CROSS JOIN LATERAL (SELECT r.ended_at IS NULL AND r.expires_at <= greatest((SELECT loyalty._now()), m.clock)) t (has_lapsed)
 WHERE loyalty._is_visible(r.program);
+
+CREATE VIEW loyalty.changes AS
+SELECT c.change_id, c.changed_at, c.changed_by, c.actor, c.kind, coalesce(c.name, c.member) AS name, c.before, c.after,
+       c.program
+FROM loyalty._changes c
+WHERE loyalty._is_visible(c.program);
 
 DROP VIEW loyalty._hidden_programs, loyalty._unspent_lots, loyalty._parcels, loyalty._holds, loyalty._member_drift,
     loyalty._points_faults, loyalty._order_lines, loyalty._order_faults;
@@ -692,18 +934,19 @@ BEGIN
         FROM (SELECT 'FUNCTION ' || oid::regprocedure::text, proowner, coalesce(proacl, acldefault('f', proowner))
               FROM pg_proc
               WHERE pronamespace = 'loyalty'::regnamespace
-                AND proname IN ('_fold_code', '_plan_row_filter', '_is_visible',
-                                'reserve_order', 'confirm_order', 'release_order', 'expire_reservations',
-                                'quote_refund', 'quote_amendment', 'amend_order', 'import_order',
-                                '_unrecorded_lines', '_unrecorded_discounts')
+                AND proname IN (
+                  '_plan_row_filter', '_is_visible', 'purchase_points', 'buy_terms', 'member_status', 'grant_status',
+                  '_fold_code', 'set_code_expiry', 'quote_refund', 'quote_amendment', 'amend_order', 'import_order',
+                  '_unrecorded_lines', '_unrecorded_discounts', 'reserve_order', 'confirm_order', 'release_order',
+                  'expire_reservations', 'issue_code', 'return_code', 'member_codes', 'order_codes')
               UNION ALL
               SELECT 'TABLE ' || oid::regclass::text, relowner, relacl
               FROM pg_class
               WHERE relnamespace = 'loyalty'::regnamespace AND relname IN (
-                  '_reserved_claims', '_reservations', 'reservations',
-                  '_past_revisions', '_movements', '_discount_movements', '_changes', 'order_movements',
-                  'discount_movements',
-                  '_forecast', '_overall_slots')
+                  '_identifier_keys', '_offer_uses', '_reserved_claims', '_issued_codes', '_past_revisions',
+                  '_movements', '_discount_movements', '_reservations', '_change_ids', '_changes', '_forecast',
+                  'status_grants', '_overall_slots', '_packed_applications', '_all_applications', '_changes',
+                  'order_movements', 'discount_movements', 'reservations', 'changes')
              ) o (name, owner, rights),
              aclexplode(o.rights) a
         WHERE a.grantee <> o.owner
@@ -712,38 +955,52 @@ BEGIN
     END LOOP;
 END $$;
 
-GRANT EXECUTE ON FUNCTION loyalty._fold_code TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._is_visible TO PUBLIC;
-GRANT EXECUTE ON FUNCTION loyalty.reserve_order, loyalty.confirm_order, loyalty.release_order,
-    loyalty.expire_reservations
-TO loyalty_app, loyalty_admin;
-COMMENT ON VIEW loyalty.reservations IS
-    'The latest reservation under each order id: reserved, confirmed, released or expired.';
-GRANT SELECT ON loyalty.reservations TO loyalty_report, loyalty_admin;
+GRANT SELECT ON loyalty.status_grants TO loyalty_report, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.purchase_points TO loyalty_app, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.buy_terms TO loyalty_app, loyalty_report, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.member_status TO loyalty_app, loyalty_report, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.grant_status TO loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty._fold_code TO loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.set_code_expiry TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.quote_refund, loyalty.quote_amendment TO loyalty_app, loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.amend_order TO loyalty_app, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.import_order TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._unrecorded_lines, loyalty._unrecorded_discounts TO loyalty_report, loyalty_admin;
-COMMENT ON VIEW loyalty.order_movements IS 'What each change to an order did to each of its lines, dated when it happened.';
-COMMENT ON VIEW loyalty.discount_movements IS 'Each rule''s part of the discount_cents in order_movements.';
 GRANT SELECT ON loyalty.order_movements, loyalty.discount_movements TO loyalty_report, loyalty_admin;
+GRANT SELECT ON loyalty.reservations TO loyalty_report, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.reserve_order, loyalty.confirm_order, loyalty.release_order,
+    loyalty.expire_reservations TO loyalty_app, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.issue_code, loyalty.return_code, loyalty.member_codes, loyalty.order_codes TO
+    loyalty_app, loyalty_admin;
+GRANT SELECT ON loyalty.changes TO loyalty_report, loyalty_admin;
 
-COMMENT ON FUNCTION loyalty.order_trigger IS
-    'Places, reserves, confirms, releases or cancels each row''s order. Its argument is JSON: action, order_id, prefix, '
-    'cart or cart_function, ttl, set, expected_total, scale, on_repeat, program.';
-COMMENT ON FUNCTION loyalty.expire_points IS
-    'Writes what has lapsed, and long backlogs of matured points. Skips busy members, and returns how many it did.';
-COMMENT ON FUNCTION loyalty.hold_points IS
-    'Sets points aside until they are captured or released, or ttl has passed.';
-COMMENT ON FUNCTION loyalty.statement IS
-    'A member''s entries from since up to but not including until, between an opening and a closing balance.';
+-- Comments
+
+COMMENT ON VIEW loyalty.status_grants IS 'The status that each member was last granted, whether or not it has ended.';
 COMMENT ON VIEW loyalty.ledger IS
     'The append-only ledger of points. A lapse appears once the member''s next call or expire_points writes it.';
+COMMENT ON FUNCTION loyalty.hold_points IS
+    'Sets points aside until they are captured or released, or ttl has passed.';
+COMMENT ON FUNCTION loyalty.expire_points IS
+    'Writes what has lapsed, and long backlogs of matured points. Skips busy members, and returns how many it did.';
+COMMENT ON FUNCTION loyalty.statement IS
+    'A member''s entries from since up to but not including until, between an opening and a closing balance.';
+COMMENT ON VIEW loyalty.codes IS
+    'Every code. The text of one that is unused or has cents left is NULL, except to loyalty_admin.';
 COMMENT ON VIEW loyalty.orders IS 'Every order, as it was placed or last amended, with what has been refunded of it.';
 COMMENT ON VIEW loyalty.rule_applications IS
     'What each rule took off each order, in cents. Cancelling or amending the order sets reversed_at.';
 COMMENT ON FUNCTION loyalty.get_order IS 'An order as it was placed or last amended, or NULL.';
 COMMENT ON FUNCTION loyalty.refund_order IS
     'Returns units, [{"line_id": "7", "quantity": 2}], or gives back amounts. With {"reprice": true}, what is kept is priced again.';
+COMMENT ON FUNCTION loyalty.order_trigger IS
+    'Places, reserves, confirms, releases or cancels each row''s order. Its argument is JSON: action, order_id, prefix, '
+    'cart or cart_function, ttl, set, expected_total, scale, on_repeat, program.';
 COMMENT ON FUNCTION loyalty.verify IS
     'Recomputes every stored figure from the ledger and the applications. A sound program gives no rows.';
+COMMENT ON VIEW loyalty.order_movements IS 'What each change to an order did to each of its lines, dated when it happened.';
+COMMENT ON VIEW loyalty.discount_movements IS 'Each rule''s part of the discount_cents in order_movements.';
+COMMENT ON VIEW loyalty.reservations IS
+    'The latest reservation under each order id: reserved, confirmed, released or expired.';
+COMMENT ON VIEW loyalty.changes IS 'What admins changed, and who they were. Codes appear as counts.';
