@@ -9,6 +9,8 @@ mod counters;
 mod document;
 mod eligibility;
 mod error;
+mod events;
+mod members;
 mod money;
 mod operating;
 mod pg;
@@ -49,7 +51,10 @@ extension_sql_file!("../sql/issuing_functions.sql", requires = ["item_functions"
 extension_sql_file!("../sql/operating_tables.sql", requires = ["issuing_functions"]);
 extension_sql_file!("../sql/operating_views.sql", requires = ["operating_tables"]);
 extension_sql_file!("../sql/operating_functions.sql", requires = ["operating_views"]);
-extension_sql_file!("../sql/statistics.sql", requires = ["operating_functions"]);
+extension_sql_file!("../sql/event_tables.sql", requires = ["operating_functions"]);
+extension_sql_file!("../sql/event_functions.sql", requires = ["event_tables"]);
+extension_sql_file!("../sql/member_functions.sql", requires = ["event_functions"]);
+extension_sql_file!("../sql/statistics.sql", requires = ["member_functions"]);
 extension_sql_file!("../sql/seal.sql", finalize);
 
 #[pgrx::pg_guard]

@@ -5,6 +5,7 @@
 mod calls;
 mod codes;
 mod eligibility;
+mod events;
 mod issuing;
 mod items;
 mod limits;
@@ -43,6 +44,7 @@ const SUITES: &[Suite] = &[
     ("status", status::run),
     ("eligibility", eligibility::run),
     ("operating", operating::run),
+    ("events", events::run),
     ("views", views::run),
     ("memory", memory::run),
     // A suite is a module with a `run`, and a line here.

@@ -1,0 +1,3 @@
+use crate::report::Report;
+
+pub fn run(_report: &mut Report) {}

@@ -1,0 +1,1 @@
+-- A member's rights, and purging.

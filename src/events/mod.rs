@@ -1,0 +1,1 @@
+//! Queues of what has happened, for other systems to follow.

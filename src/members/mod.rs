@@ -1,0 +1,1 @@
+//! A member's rights: exporting, erasing and merging, across all the areas.
