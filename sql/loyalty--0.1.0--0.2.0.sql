@@ -53,7 +53,8 @@ ALTER TABLE loyalty._members
 
 ALTER TABLE loyalty._entries
     ADD COLUMN IF NOT EXISTS offer text COLLATE "C",
-    ADD COLUMN IF NOT EXISTS rule_points bigint;
+    ADD COLUMN IF NOT EXISTS rule_points bigint,
+    ADD COLUMN IF NOT EXISTS actor text COLLATE "C";
 
 ALTER TABLE loyalty._rules
     ADD COLUMN IF NOT EXISTS withdrawn_at timestamptz,
@@ -102,7 +103,8 @@ ALTER TABLE loyalty._orders
     ADD COLUMN IF NOT EXISTS limited_counters smallint[],
     ADD COLUMN IF NOT EXISTS counters bigint[],
     ADD COLUMN IF NOT EXISTS counter_holders text[] COLLATE "C",
-    ADD COLUMN IF NOT EXISTS counter_periods date[];
+    ADD COLUMN IF NOT EXISTS counter_periods date[],
+    ADD COLUMN IF NOT EXISTS attributes jsonb;
 
 ALTER TABLE loyalty._refunds
     ADD COLUMN IF NOT EXISTS revision int NOT NULL DEFAULT 1,
@@ -110,7 +112,8 @@ ALTER TABLE loyalty._refunds
     ADD COLUMN IF NOT EXISTS line_allowances bigint[],
     ADD COLUMN IF NOT EXISTS shared_allowance bigint NOT NULL DEFAULT 0,
     ADD COLUMN IF NOT EXISTS shipping_allowance bigint NOT NULL DEFAULT 0,
-    ADD COLUMN IF NOT EXISTS has_movement boolean NOT NULL DEFAULT false;
+    ADD COLUMN IF NOT EXISTS has_movement boolean NOT NULL DEFAULT false,
+    ADD COLUMN IF NOT EXISTS actor text COLLATE "C";
 
 CREATE TABLE loyalty._identifier_keys (
     program text COLLATE "C" PRIMARY KEY,
@@ -246,7 +249,7 @@ SELECT pg_catalog.pg_extension_config_dump('loyalty._reservations', '');
 CREATE SEQUENCE loyalty._change_ids;
 SELECT pg_catalog.pg_extension_config_dump('loyalty._change_ids', '');
 
-CREATE TABLE loyalty._changes (
+CREATE TABLE loyalty._admin_changes (
     change_id bigint NOT NULL DEFAULT pg_catalog.nextval('loyalty._change_ids'),
     changed_at timestamptz NOT NULL,
     program text COLLATE "C" NOT NULL,
@@ -259,7 +262,7 @@ CREATE TABLE loyalty._changes (
     after jsonb,
     PRIMARY KEY (program, change_id)
 );
-SELECT pg_catalog.pg_extension_config_dump('loyalty._changes', '');
+SELECT pg_catalog.pg_extension_config_dump('loyalty._admin_changes', '');
 
 -- Indexes
 
@@ -434,6 +437,17 @@ LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_expire_reservations';
 COMMENT ON FUNCTION loyalty.expire_reservations IS
     'Tidies lapsed reservations, which changes no answer. Skips busy ones, and returns how many it did.';
 
+CREATE FUNCTION loyalty.explain_pools(cart jsonb, at timestamptz DEFAULT NULL, program text DEFAULT 'default')
+RETURNS TABLE (pool text, discount_cents bigint, is_best boolean)
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_explain_pools';
+COMMENT ON FUNCTION loyalty.explain_pools IS 'What each pool takes off this cart, and whether that is proved to be the best deal.';
+
+CREATE FUNCTION loyalty.price_items(cart jsonb, at timestamptz DEFAULT NULL, program text DEFAULT 'default')
+RETURNS TABLE (line_id text, sku text, unit_price_cents bigint, price_cents bigint, rule_names text[], offers text[])
+LANGUAGE c VOLATILE ROWS 50 AS 'MODULE_PATHNAME', 'loyalty_price_items';
+COMMENT ON FUNCTION loyalty.price_items IS
+    'What one unit of each line costs alone, and the offers that it could be part of. Writes nothing.';
+
 CREATE TYPE loyalty.issued_code AS (
     accepted boolean, reason text, code text, expires_at timestamptz, points bigint, balance bigint, replayed boolean);
 COMMENT ON TYPE loyalty.issued_code IS 'The answer to issue_code.';
@@ -587,6 +601,14 @@ CREATE VIEW loyalty.status_grants AS
 SELECT m.member, m.granted_status AS status, nullif(m.granted_until, 'infinity') AS until, m.granted_at, m.program
 FROM loyalty._members m
 WHERE loyalty._is_visible(m.program) AND m.granted_status IS NOT NULL;
+
+CREATE OR REPLACE VIEW loyalty._ledger AS
+SELECT member, sequence, kind, points, coalesce(key, other_key) AS key,
+       CASE WHEN starts_with(kind, 'order_') THEN parent END AS order_id,
+       note, effective_at, created_at,
+       CASE WHEN kind IN ('reverse', 'purchase_refund', 'chargeback') THEN parent END AS original_key,
+       counterparty, program, actor
+FROM loyalty._entries;
 
 CREATE OR REPLACE VIEW loyalty.ledger AS
 SELECT * FROM loyalty._ledger l
@@ -769,9 +791,7 @@ CREATE OR REPLACE VIEW loyalty.orders AS
 SELECT o.program, o.order_id, o.member, CASE WHEN o.is_cancelled THEN 'cancelled' ELSE 'placed' END AS status,
        o.currency, o.subtotal_cents, o.shipping_cents, o.discount_cents, o.points_cents, o.total_cents,
        o.refunded_cents, o.placed_at, o.shipping_discount_cents, o.points_redeemed, o.points_earned,
-       o.revision, o.is_imported,
-       (SELECT coalesce(c.cart -> 'attributes', '{}') FROM loyalty._carts c
-        WHERE (c.program, c.order_id, c.revision) = (o.program, o.order_id, o.revision)) AS attributes
+       o.revision, o.is_imported, coalesce(o.attributes, '{}') AS attributes
 FROM loyalty._orders o
 WHERE loyalty._is_visible(o.program);
 
@@ -827,7 +847,7 @@ WHERE loyalty._is_visible(l.program);
 
 CREATE OR REPLACE VIEW loyalty.refunds AS
 SELECT r.program, r.order_id, r.key, r.refund_cents, r.points_returned, r.points_revoked, r.refunded_at,
-       r.line_refunds, r.shipping_cents, r.revision
+       r.line_refunds, r.shipping_cents, r.revision, r.actor
 FROM loyalty._refunds r
 WHERE loyalty._is_visible(r.program) AND NOT r.is_empty;
 
@@ -916,7 +936,7 @@ WHERE loyalty._is_visible(r.program);
 CREATE VIEW loyalty.changes AS
 SELECT c.change_id, c.changed_at, c.changed_by, c.actor, c.kind, coalesce(c.name, c.member) AS name, c.before, c.after,
        c.program
-FROM loyalty._changes c
+FROM loyalty._admin_changes c
 WHERE loyalty._is_visible(c.program);
 
 DROP VIEW loyalty._hidden_programs, loyalty._unspent_lots, loyalty._parcels, loyalty._holds, loyalty._member_drift,
@@ -938,13 +958,14 @@ BEGIN
                   '_plan_row_filter', '_is_visible', 'purchase_points', 'buy_terms', 'member_status', 'grant_status',
                   '_fold_code', 'set_code_expiry', 'quote_refund', 'quote_amendment', 'amend_order', 'import_order',
                   '_unrecorded_lines', '_unrecorded_discounts', 'reserve_order', 'confirm_order', 'release_order',
-                  'expire_reservations', 'issue_code', 'return_code', 'member_codes', 'order_codes')
+                  'expire_reservations', 'explain_pools', 'price_items', 'issue_code', 'return_code', 'member_codes',
+                  'order_codes')
               UNION ALL
               SELECT 'TABLE ' || oid::regclass::text, relowner, relacl
               FROM pg_class
               WHERE relnamespace = 'loyalty'::regnamespace AND relname IN (
                   '_identifier_keys', '_offer_uses', '_reserved_claims', '_issued_codes', '_past_revisions',
-                  '_movements', '_discount_movements', '_reservations', '_change_ids', '_changes', '_forecast',
+                  '_movements', '_discount_movements', '_reservations', '_change_ids', '_admin_changes', '_forecast',
                   'status_grants', '_overall_slots', '_packed_applications', '_all_applications', '_changes',
                   'order_movements', 'discount_movements', 'reservations', 'changes')
              ) o (name, owner, rights),
@@ -971,6 +992,8 @@ GRANT SELECT ON loyalty.order_movements, loyalty.discount_movements TO loyalty_r
 GRANT SELECT ON loyalty.reservations TO loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.reserve_order, loyalty.confirm_order, loyalty.release_order,
     loyalty.expire_reservations TO loyalty_app, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.explain_pools TO loyalty_app, loyalty_report, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.price_items TO loyalty_app, loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.issue_code, loyalty.return_code, loyalty.member_codes, loyalty.order_codes TO
     loyalty_app, loyalty_admin;
 GRANT SELECT ON loyalty.changes TO loyalty_report, loyalty_admin;
