@@ -49,7 +49,7 @@ SELECT * FROM loyalty._packed_applications;
 -- The UNION is of plain tables, so that the planner can take a join's keys to their indexes.
 CREATE VIEW loyalty.rule_applications AS
 SELECT l.program, l.order_id, a.rule_id, a.rule_name,
-       CASE WHEN l.reversed_at IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
+       CASE WHEN a.code IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
                  OR (SELECT true FROM loyalty._used_codes k WHERE k.program = l.program AND k.code = a.code)
             THEN a.code END AS code,
        a.discount_amount, l.applied_at, l.reversed_at, l.member, l.revision

@@ -73,6 +73,7 @@ pub fn each_rules_figures(
 
 pub fn find_faults(program: &Program, mut each: impl FnMut(Fault) -> Result<()>) -> Result<()> {
     program.db.stream(sql!(include_str!("order_faults.sql")), (program.name(),), &mut each)?;
+    crate::pricing::store::limit_faults::find(program, &mut each)?;
     program.db.stream(sql!(include_str!("movement_faults.sql")), (program.name(),), &mut each)?;
     program.db.stream(sql!(include_str!("issuing_faults.sql")), (program.name(),), &mut each)?;
     program.db.stream(sql!(include_str!("reservation_faults.sql")), (program.name(),), each)
