@@ -15,15 +15,16 @@ pub const FIRST_LIMITS_VERSION: i32 = 1;
 /// Lower than every real version, so that the limits in the counter's rows prevail.
 const UNKNOWN_LIMITS_VERSION: i32 = 0;
 
-/// Names a counter within its program. Counters are locked in the order of their keys.
+/// Names a counter within its program. Counters are locked in the order of their keys. Scoped keys sort last,
+/// so that they never split the unlimited counters of an order, which are written in one statement.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CounterKey {
-    /// The id of the thing that is counted.
-    pub owner: i64,
     /// Whose uses are counted. `None` is everyone's.
     pub holder: Option<Rc<str>>,
     /// The first day of the period that is counted. `None` is all time.
     pub period: Option<NaiveDate>,
+    /// The id of the thing that is counted.
+    pub owner: i64,
 }
 
 impl CounterKey {
