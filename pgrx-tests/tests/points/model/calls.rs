@@ -1,13 +1,13 @@
 //! The points calls on the naive ledger. Each returns the row that the real call should.
 
-use chrono::{Datelike, Days, Months, TimeDelta};
+use std::collections::BTreeMap;
 
-use super::book::{BONUS, BOUGHT, Book, EARNED, Hold, OTHER, Share, Time};
+use chrono::{Datelike, Days, TimeDelta};
+
+use super::book::{Book, EARNED, Hold, OTHER, Share, Time};
 use super::order::{DISCOUNT_UNITS, Order, Paid, price};
-
-pub const ANNUAL_LIMIT: i64 = 40_000;
-pub const GOLD_POINTS: i64 = 6000;
-pub const GOLD_BONUS_BP: i64 = 5000;
+use super::purchases::Purchase;
+use super::status::GOLD_BONUS_BP;
 
 /// What changes from one version of the settings to the next, with `Book::expiry_months`.
 #[derive(Clone, Copy, Default)]
@@ -19,12 +19,10 @@ pub struct Terms {
     pub pending_days: u64,
     pub redeem_points: i64,
     pub redeem_cents: i64,
-}
-
-impl Terms {
-    fn bonus(self, base: i64) -> i64 {
-        base * self.bonus_bp * (i64::from(base >= 2000) + i64::from(base >= 5000)) / 10_000
-    }
+    /// Of each of the `OFFERS`.
+    pub per_member_limit: usize,
+    pub is_status_by_year: bool,
+    pub keep_months: u32,
 }
 
 /// What a later call can undo, and how much of it is left.
@@ -35,14 +33,6 @@ pub enum Original {
     Purchase(Purchase),
 }
 
-pub struct Purchase {
-    /// The bonus is in the next one.
-    lot: usize,
-    base: i64,
-    year: i32,
-    terms: Terms,
-}
-
 pub struct Model {
     pub book: Book,
     pub terms: Terms,
@@ -51,14 +41,16 @@ pub struct Model {
     pub orders: Vec<(usize, Order)>,
     /// Every version of the settings, with the time when it was written.
     pub history: Vec<(Time, Terms)>,
-    allowances: Vec<(usize, i32, i64)>,
-    status_points: Vec<(usize, Time, i64)>,
+    pub allowances: Vec<(usize, i32, i64)>,
+    pub status_points: Vec<(usize, Time, i64)>,
+    /// The end of each member's grant of gold.
+    pub grants: BTreeMap<usize, Time>,
 }
 
 impl Model {
     pub fn new(book: Book) -> Self {
-        let (terms, originals, orders, history, allowances, status_points) = Default::default();
-        Self { book, terms, originals, orders, history, allowances, status_points }
+        let (terms, originals, orders, history, allowances, status_points, grants) = Default::default();
+        Self { book, terms, originals, orders, history, allowances, status_points, grants }
     }
 
     pub fn bought_ytd(&self, member: usize) -> i64 {
@@ -66,65 +58,16 @@ impl Model {
         this_year.map(|allowance| allowance.2).sum()
     }
 
-    pub fn is_gold(&self, member: usize) -> bool {
-        let since = self.book.now - Months::new(12);
-        let recent = self.status_points.iter().filter(|points| points.0 == member && points.1 > since);
-        recent.map(|points| points.2).sum::<i64>() >= GOLD_POINTS
-    }
-
-    fn yes(&self, member: usize, points: i64) -> String {
+    pub fn yes(&self, member: usize, points: i64) -> String {
         format!("t|NULL|{points}|{}|f", self.book.balance(member))
     }
 
-    fn no(&self, member: usize, reason: &str) -> String {
+    pub fn no(&self, member: usize, reason: &str) -> String {
         format!("f|{reason}|0|{}|f", self.book.balance(member))
     }
 
-    fn sale(&self, member: usize, answer: Result<[i64; 3], &str>) -> String {
-        let start = match answer {
-            Ok([base, bonus, cents]) => format!("t|NULL|{base}|{bonus}|{cents}"),
-            Err(reason) => format!("f|{reason}|0|0|0"),
-        };
-        format!("{start}|{}|{}|f", self.bought_ytd(member), self.book.balance(member))
-    }
-
-    fn remember(&mut self, member: usize, original: Original) {
+    pub fn remember(&mut self, member: usize, original: Original) {
         self.originals.push((member, self.book.call, original));
-    }
-
-    pub fn buy(&mut self, member: usize, points: i64) -> String {
-        let (base, terms, year) = (points - points % 1000, self.terms, self.book.now.year());
-        if base == 0 || self.bought_ytd(member) + base > ANNUAL_LIMIT {
-            return self.sale(member, Err(if base == 0 { "too small" } else { "limit" }));
-        }
-        let lot = self.book.entry(member, "buy", |book| {
-            let lot = book.add_lot(member, BOUGHT, base, book.usual_expiry());
-            book.add_lot(member, BONUS, terms.bonus(base), book.usual_expiry());
-            lot
-        });
-        self.allowances.push((member, year, base));
-        self.remember(member, Original::Purchase(Purchase { lot, base, year, terms }));
-        self.sale(member, Ok([base, terms.bonus(base), base / 1000 * terms.price_per_1000]))
-    }
-
-    pub fn refund_purchase(&mut self, original: usize, points: i64, force: bool) -> String {
-        let (member, _, Original::Purchase(purchase)) = &mut self.originals[original] else { unreachable!() };
-        let (member, base, lot, terms) = (*member, points - points % 1000, purchase.lot, purchase.terms);
-        if base == 0 || base > purchase.base {
-            return self.sale(member, Err(if base == 0 { "too small" } else { "over_refund" }));
-        }
-        let bonus = terms.bonus(purchase.base) - terms.bonus(purchase.base - base);
-        if !force && self.book.lots[lot].left + self.book.lots[lot + 1].left < base + bonus {
-            return self.sale(member, Err("spent"));
-        }
-        purchase.base -= base;
-        self.allowances.push((member, purchase.year, if force { 0 } else { -base }));
-        self.book.entry(member, if force { "chargeback" } else { "purchase_refund" }, |book| {
-            let missing = book.revoke(lot, base) + book.revoke(lot + 1, bonus);
-            let missing = [lot, lot + 1].into_iter().fold(missing, |missing, lot| book.revoke(lot, missing));
-            book.charge(member, missing);
-        });
-        self.sale(member, Ok([base, bonus, base / 1000 * terms.price_per_1000]))
     }
 
     pub fn earn(&mut self, member: usize, points: i64, expires_at: Option<Time>) -> String {

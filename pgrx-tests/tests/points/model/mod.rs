@@ -4,36 +4,47 @@
 mod book;
 mod calls;
 mod order;
+mod purchases;
 mod reports;
+mod rewards;
+mod status;
+mod steps;
 
 use std::collections::BTreeSet;
 
 use chrono::{Days, NaiveDate, NaiveTime, TimeDelta};
-use loyalty_tests::shop::{With, fixed_off, returning};
+use loyalty_tests::shop::{With, fixed_off};
 use loyalty_tests::{Rng, TestDb, at_once, json, jsonb};
 
 use book::{Book, Time};
-use calls::{ANNUAL_LIMIT, GOLD_BONUS_BP, GOLD_POINTS, Model, Original, Terms};
+use calls::{Model, Terms};
 use order::{DISCOUNT_CENTS, DISCOUNT_UNITS};
+use purchases::{ANNUAL_LIMIT, MAX_POINTS, OFFERS};
+use rewards::Reward;
+use status::{GOLD_BONUS_BP, GOLD_POINTS};
 
 const MEMBERS: usize = 3;
 const PROGRAMS: [&str; 2] = ["swept", "unswept"];
 
 const OUTCOMES: &str = "\
     buy_points, buy_points too small, buy_points limit, refund_purchase, refund_purchase too small, \
+    buy_points too large, purchase_points, purchase_points price_changed, for gold, for all, no offer, \
+    gave an offer's use back, \
     refund_purchase over_refund, refund_purchase spent, earn_points, redeem_points, redeem_points insufficient, \
     transfer_points, transfer_points insufficient, hold_points, hold_points insufficient, capture_hold, \
     capture_hold over_capture, capture_hold released, capture_hold expired, release_hold, \
     release_hold captured, release_hold expired, reverse_points, reverse_points over_refund, \
     reverse_points not_captured, adjust_points, import_member, place_order, place_order 23514, refund_order, \
     cancel_order, repricing took a discount away, \
+    issue_code, issue_code insufficient, return_code, return_code used, return_code expired, \
+    a returned code gave nothing, \
     replayed, left a debt, paid a debt, a timed-out hold paid a debt, took pending points, \
     a hold that outlasted its lot paid a debt, came back to a lapsed lot, counted lapsed points as taken, earned a status bonus";
 
 #[test]
 fn random_histories_agree_with_a_naive_ledger_whether_or_not_points_are_swept() {
     let reached: BTreeSet<String> =
-        at_once(1..=4, |_, seed| Run::new(seed).play(700)).into_iter().flatten().collect();
+        at_once(1..=4, |_, seed| Run::new(seed).play(780)).into_iter().flatten().collect();
     let missed: Vec<&str> = OUTCOMES.split(", ").filter(|outcome| !reached.contains(*outcome)).collect();
     assert_eq!(missed, [""; 0]);
 }
@@ -43,6 +54,7 @@ struct Run {
     rng: Rng,
     seed: u64,
     model: Model,
+    rewards: Vec<Reward>,
     started_at: Time,
     /// Each accepted call's SQL, up to its program, and its answer.
     accepted: Vec<(String, String)>,
@@ -55,7 +67,16 @@ impl Run {
         let (db, rng, model) =
             (TestDb::new(), Rng::with_seed(seed), Model::new(Book::new(MEMBERS, started_at)));
         db.set_now(&started_at.to_string());
-        Self { db, rng, seed, model, started_at, accepted: Vec::new(), reached: BTreeSet::new() }
+        Self {
+            db,
+            rng,
+            seed,
+            model,
+            rewards: Vec::new(),
+            started_at,
+            accepted: Vec::new(),
+            reached: BTreeSet::new(),
+        }
     }
 
     fn play(mut self, steps: usize) -> BTreeSet<String> {
@@ -63,7 +84,12 @@ impl Run {
         let rule = jsonb(fixed_off(DISCOUNT_CENTS).with("min_quantity", DISCOUNT_UNITS));
         for program in PROGRAMS {
             self.db.run(&format!("SELECT loyalty.create_price_rule('r', {rule}, '{program}')"));
+            self.db.run(&format!(
+                "SELECT loyalty.create_price_rule('reward', {}, '{program}')",
+                jsonb(rewards::rule())
+            ));
         }
+        self.db.run("CREATE TABLE issued (program text, key int, code text)");
         for step in 0..steps {
             self.next_call();
             self.step();
@@ -78,7 +104,7 @@ impl Run {
 
     fn step(&mut self) {
         let member = self.rng.usize(..MEMBERS);
-        match self.rng.u8(..100) {
+        match self.rng.u8(..112) {
             0..2 => self.configure(),
             2..22 => self.move_clock(),
             22..27 => self.replay(),
@@ -87,6 +113,9 @@ impl Run {
             67..72 => self.place_order(member),
             72..76 => self.refund_order(),
             76 => self.overdraw_behind_a_hold(member),
+            77 => self.grant_gold(member),
+            78..82 => self.issue_reward(member),
+            82..89 => self.follow_up_reward(),
             _ => self.undo(),
         }
     }
@@ -100,11 +129,22 @@ impl Run {
             pending_days: rng.u64(..3) * 10,
             redeem_points: rng.i64(1..8),
             redeem_cents: rng.i64(1..8),
+            per_member_limit: rng.usize(..6),
+            is_status_by_year: rng.bool(),
+            keep_months: rng.u32(..3) * 2,
         };
+        let offer = |index: usize| {
+            let Terms { price_per_1000, bonus_bp, per_member_limit, .. } = terms.on_offer(Some(index));
+            json!({"name": OFFERS[index], "price_per_1000": price_per_1000, "per_member_limit": per_member_limit,
+                   "tiers": [[2000, bonus_bp], [5000, 2 * bonus_bp]]})
+        };
+        let period = if terms.is_status_by_year { "calendar_year" } else { "rolling" };
         let months = Some(rng.u32(..4)).filter(|&months| months > 0);
         let settings = jsonb(json!({
-            "buy": {"price_per_1000": terms.price_per_1000, "annual_limit": ANNUAL_LIMIT,
+            "buy": {"price_per_1000": terms.price_per_1000, "annual_limit": ANNUAL_LIMIT, "max_points": MAX_POINTS,
                     "tiers": [[2000, terms.bonus_bp], [5000, 2 * terms.bonus_bp]]},
+            "buy_offers": [offer(0).with("statuses", ["gold"]), offer(1)],
+            "status_terms": {"period": period, "keep_months": terms.keep_months},
             "earn": {"points": 1, "per_cents": terms.earn_per_cents, "pending_days": terms.pending_days},
             "redeem": {"points": terms.redeem_points, "cents": terms.redeem_cents},
             "expiry": months.map(|months| json!({"months": months})),
@@ -138,172 +178,17 @@ impl Run {
         }
     }
 
-    fn amount(&mut self) -> i64 {
-        if self.rng.bool() { self.rng.i64(1..300) } else { self.rng.i64(1..6000) }
-    }
-
-    fn credit(&mut self, member: usize) {
-        let (key, points, now) = (self.model.book.call, self.amount(), self.model.book.now);
-        let soon = now + TimeDelta::hours(self.hours(900));
-        match self.rng.u8(..10) {
-            0..4 => {
-                let points = points * if self.rng.u8(..10) == 0 { 8 } else { 2 };
-                let answer = self.model.buy(member, points);
-                let quote = format!("SELECT * FROM loyalty.quote_points('{member}', {points}, {{}})");
-                self.expect(&quote, std::slice::from_ref(&answer));
-                self.call("buy_points", &format!("'{member}', {points}, '{key}'"), answer);
-            }
-            4..6 => {
-                let answer = self.model.earn(member, points, None);
-                self.call("earn_points", &format!("'{member}', {points}, '{key}'"), answer);
-            }
-            6..8 => {
-                let answer = self.model.earn(member, points, Some(soon));
-                self.call(
-                    "earn_points",
-                    &format!("'{member}', {points}, '{key}', 'a gift', '{soon}'"),
-                    answer,
-                );
-            }
-            8 => self.adjust(member, points),
-            _ => {
-                let amounts = [points, self.amount(), self.rng.i64(0..2000), self.amount()];
-                let (expires_at, earned_at) = (soon - Days::new(3), now - Days::new(self.rng.u64(..400)));
-                let lots =
-                    json!([{"points": points, "expires_at": expires_at.to_string()}, {"points": amounts[1]}]);
-                let earnings = json!([{"points": amounts[3], "earned_at": earned_at.to_string()}]);
-                let options = jsonb(json!({"bought_ytd": amounts[2], "status_points": earnings}));
-                let answer = self.model.import(member, amounts, expires_at, earned_at);
-                self.call(
-                    "import_member",
-                    &format!("'{member}', '{key}', {}, {options}", jsonb(lots)),
-                    answer,
-                );
-            }
-        }
-    }
-
-    fn debit(&mut self, member: usize) {
-        let (key, balance) = (self.model.book.call, self.model.book.balance(member));
-        let points = if self.rng.u8(..5) == 0 { balance.max(1) } else { self.amount() };
-        match self.rng.u8(..10) {
-            0..3 => {
-                let answer = self.model.redeem(member, points);
-                self.call("redeem_points", &format!("'{member}', {points}, '{key}'"), answer);
-            }
-            3..5 => {
-                let recipient = (member + self.rng.usize(1..MEMBERS)) % MEMBERS;
-                let answer = self.model.transfer(member, recipient, points);
-                self.call(
-                    "transfer_points",
-                    &format!("'{member}', '{recipient}', {points}, '{key}'"),
-                    answer,
-                );
-            }
-            5..9 => {
-                let hours = self.hours(900);
-                let answer = self.model.hold(member, points, hours);
-                self.call("hold_points", &format!("'{member}', {points}, '{key}', '{hours} hours'"), answer);
-            }
-            _ => self.adjust(member, -points),
-        }
-    }
-
-    /// Too rare by chance: a debt while points are held past their expiry.
-    fn overdraw_behind_a_hold(&mut self, member: usize) {
-        let (key, soon) = (self.model.book.call, self.model.book.now + TimeDelta::hours(6));
-        let points = self.amount() - self.model.book.balance(member).min(0);
-        let answer = self.model.earn(member, points, Some(soon));
-        self.call("earn_points", &format!("'{member}', {points}, '{key}', NULL, '{soon}'"), answer);
-        let (key, points) = (self.next_call(), self.model.book.balance(member));
-        let answer = self.model.hold(member, points, 12);
-        self.call("hold_points", &format!("'{member}', {points}, '{key}', '12 hours'"), answer);
-        let (_, debt) = (self.next_call(), self.amount());
-        self.adjust(member, -debt);
-    }
-
-    fn next_call(&mut self) -> usize {
-        self.model.book.call += 1;
-        self.model.book.call
-    }
-
-    fn adjust(&mut self, member: usize, points: i64) {
-        let (key, answer) = (self.model.book.call, self.model.adjust(member, points));
-        self.call("adjust_points", &format!("'{member}', {points}, '{key}', 'a correction'"), answer);
-    }
-
-    /// An index into a list of this length, more often a recent one.
-    fn recent(&mut self, length: usize) -> Option<usize> {
-        let reach = if self.rng.u8(..3) == 0 { 40 } else { 5 };
-        length.checked_sub(self.rng.usize(1..=reach))
-    }
-
-    fn undo(&mut self) {
-        let Some(index) = self.recent(self.model.originals.len()) else { return };
-        let (key, points, choice) = (self.model.book.call, self.amount(), self.rng.u8(..4));
-        let (member, original_key, original) = &self.model.originals[index];
-        let start = format!("'{member}', '{original_key}'");
-        match original {
-            Original::Purchase(_) => {
-                let answer = self.model.refund_purchase(index, points + 800, choice == 0);
-                self.call(
-                    "refund_purchase",
-                    &format!("{start}, '{key}', {}, {}", points + 800, choice == 0),
-                    answer,
-                );
-            }
-            Original::Hold { .. } if choice < 3 => {
-                // At times one ending is followed by the other, which must find the hold ended.
-                let endings = if choice == 0 { [None, Some(points)] } else { [Some(points), None] };
-                for capture in endings.into_iter().take(self.rng.usize(1..=2)) {
-                    let Some(answer) = self.model.end_hold(index, capture) else { continue };
-                    match capture {
-                        Some(points) => self.call("capture_hold", &format!("{start}, {points}"), answer),
-                        None => self.call("release_hold", &start, answer),
-                    }
-                }
-            }
-            _ => {
-                let answer = self.model.reverse(index, points);
-                self.call("reverse_points", &format!("{start}, '{key}', {points}"), answer);
-            }
-        }
-    }
-
-    fn place_order(&mut self, member: usize) {
-        let (units, unit_price, offered) =
-            (self.rng.i64(1..6), self.amount(), self.amount() * self.rng.i64(0..2));
-        let line = json!({"sku": "a", "quantity": units, "unit_price_cents": unit_price});
-        let cart = jsonb(json!({"member": member, "redeem_points": offered, "lines": [line]}));
-        let (order_id, answer) =
-            (self.model.book.call, self.model.place_order(member, units, unit_price, offered));
-        let columns = "points_redeemed, points_cents, points_earned, replayed";
-        self.select(columns, "place_order", &format!("'{order_id}', {cart}"), answer);
-    }
-
-    fn refund_order(&mut self) {
-        let Some(index) = self.recent(self.model.orders.len()) else { return };
-        let (order_id, order) = &self.model.orders[index];
-        let (start, left) = (format!("'{order_id}', '{}'", self.model.book.call), order.units_left());
-        let columns = "refund_cents, points_returned, points_revoked, replayed";
-        if left == 0 || self.rng.u8(..5) == 0 {
-            let answer = self.model.refund_order(index, left, false);
-            self.select(columns, "cancel_order", &start, answer);
-        } else {
-            let (units, reprice) = (self.rng.i64(1..=left), self.rng.bool());
-            let arguments =
-                format!("{start}, {}, {}", returning(&[(1, units)]), jsonb(json!({"reprice": reprice})));
-            let answer = self.model.refund_order(index, units, reprice);
-            self.select(columns, "refund_order", &arguments, answer);
-        }
-    }
-
     fn call(&mut self, function: &str, arguments: &str, answer: String) {
         self.select("*", function, arguments, answer);
     }
 
     fn select(&mut self, columns: &str, function: &str, arguments: &str, answer: String) {
         let sql = format!("SELECT {columns} FROM loyalty.{function}({arguments}, {{}})");
+        self.check(function, sql, answer);
+    }
+
+    /// Expects the answer, notes the outcome, and keeps an accepted call for a later replay.
+    fn check(&mut self, function: &str, sql: String, answer: String) {
         self.expect(&sql, std::slice::from_ref(&answer));
         let refusal = match answer.split('|').collect::<Vec<_>>()[..] {
             [reason] | ["f", reason, ..] => Some(format!("{function} {reason}")),
@@ -357,6 +242,11 @@ impl Run {
                 "available, pending, held, debt, bought_ytd, status, next_expiry_at, next_expiry_points";
             let sql = format!("SELECT {columns} FROM loyalty.member_summary('{member}', {{}})");
             self.expect(&sql, &[self.model.summary(member)]);
+            let offer = self.model.offer(member).map_or("NULL", |index| OFFERS[index]);
+            self.expect(
+                &format!("SELECT offer FROM loyalty.buy_terms('{member}', {{}})"),
+                &[offer.to_owned()],
+            );
             let sql = format!(
                 "SELECT source, expires_at, sum(points), sum(remaining), sum(held) FROM loyalty.lots
                  WHERE member = '{member}' AND {{}} GROUP BY 1, 2 ORDER BY source COLLATE \"C\", 2"
