@@ -46,13 +46,20 @@ SELECT * FROM loyalty._applications
 UNION ALL
 SELECT * FROM loyalty._packed_applications;
 
+-- generate_series, for which the planner expects four rows and not a thousand.
+CREATE FUNCTION loyalty._short_series(first int, last int) RETURNS SETOF int
+LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE ROWS 4 AS 'generate_series_int4';
+GRANT EXECUTE ON FUNCTION loyalty._short_series TO PUBLIC;
+
 -- The UNION is of plain tables, so that the planner can take a join's keys to their indexes.
+-- A standing application's code is used unless it has a balance, so most codes need no count.
 CREATE VIEW loyalty.rule_applications AS
-SELECT l.program, l.order_id, a.rule_id, a.rule_name,
-       CASE WHEN a.code IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
-                 OR (SELECT true FROM loyalty._used_codes k WHERE k.program = l.program AND k.code = a.code)
-            THEN a.code END AS code,
-       a.discount_amount, l.applied_at, l.reversed_at, l.member, l.revision
+SELECT l.program, l.order_id, l.rule_ids[n] AS rule_id, l.rule_names[n] AS rule_name,
+       CASE WHEN l.codes[n] IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
+                 OR (SELECT l.reversed_at IS NULL AND NOT k.has_balance OR k.is_used FROM loyalty._code_states k
+                     WHERE k.program = l.program AND k.code = l.codes[n])
+            THEN l.codes[n] END AS code,
+       l.amounts[n] AS discount_amount, l.applied_at, l.reversed_at, l.member, l.revision
 FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
              ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount]
       FROM loyalty._applications
@@ -60,8 +67,7 @@ FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
       SELECT program, order_id, member, 1, placed_at, NULL, rule_ids, rule_names, rule_codes, rule_cents
       FROM loyalty._orders
      ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts),
-     LATERAL (SELECT unnest(l.rule_ids), unnest(l.rule_names), unnest(l.codes), unnest(l.amounts))
-         a (rule_id, rule_name, code, discount_amount)
+     LATERAL (SELECT loyalty._short_series(1, cardinality(l.amounts))) positions (n)
 WHERE loyalty._is_visible(l.program);
 COMMENT ON VIEW loyalty.rule_applications IS
     'What each rule took off each order, in cents. Cancelling or amending the order sets reversed_at.';

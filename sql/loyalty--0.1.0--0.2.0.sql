@@ -367,6 +367,9 @@ LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_set_code_expiry';
 COMMENT ON FUNCTION loyalty.set_code_expiry IS
     'Gives codes an end of their own, or removes it with infinity, and returns how many are changed.';
 
+CREATE FUNCTION loyalty._short_series(first int, last int) RETURNS SETOF int
+LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE ROWS 4 AS 'generate_series_int4';
+
 CREATE TYPE loyalty.amendment AS (
     revision int, difference_cents bigint,
     currency text, subtotal_cents bigint, shipping_cents bigint, discount_cents bigint, total_cents bigint,
@@ -722,16 +725,18 @@ SELECT program, counter, sum(uses) AS uses, sum(cents) AS cents
 FROM loyalty._overall_slots
 GROUP BY program, counter;
 
-CREATE OR REPLACE VIEW loyalty._used_codes AS
-SELECT k.program, k.code
-FROM loyalty._codes k
-WHERE (SELECT CASE WHEN k.balance_cents IS NULL THEN sum(c.uses) ELSE sum(c.cents) END FROM loyalty._counters c
-       WHERE (c.program, c.counter, c.holder, c.period) = (k.program, k.counter, '', '-infinity'))
-    - (SELECT coalesce(sum(CASE WHEN k.balance_cents IS NULL THEN r.uses ELSE r.cents END), 0)
-       FROM loyalty._reserved_claims r
-       WHERE (r.program, r.counter, r.holder, r.period) = (k.program, k.counter, '', '-infinity')
-         AND r.expires_at > '-infinity')
-   >= coalesce(k.balance_cents, 1);
+CREATE VIEW loyalty._code_states AS
+SELECT k.program, k.code, k.balance_cents IS NOT NULL AS has_balance,
+       (SELECT CASE WHEN k.balance_cents IS NULL THEN sum(c.uses) ELSE sum(c.cents) END FROM loyalty._counters c
+        WHERE (c.program, c.counter, c.holder, c.period) = (k.program, k.counter, '', '-infinity'))
+       - (SELECT coalesce(sum(CASE WHEN k.balance_cents IS NULL THEN r.uses ELSE r.cents END), 0)
+          FROM loyalty._reserved_claims r
+          WHERE (r.program, r.counter, r.holder, r.period) = (k.program, k.counter, '', '-infinity')
+            AND r.expires_at > '-infinity')
+       >= coalesce(k.balance_cents, 1) AS is_used
+FROM loyalty._codes k;
+
+CREATE OR REPLACE VIEW loyalty._used_codes AS SELECT program, code FROM loyalty._code_states WHERE is_used;
 
 CREATE OR REPLACE VIEW loyalty._rule_counts AS
 SELECT r.program, r.name, r.version,
@@ -829,11 +834,12 @@ UNION ALL
 SELECT * FROM loyalty._packed_applications;
 
 CREATE OR REPLACE VIEW loyalty.rule_applications AS
-SELECT l.program, l.order_id, a.rule_id, a.rule_name,
-       CASE WHEN l.reversed_at IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
-                 OR (SELECT true FROM loyalty._used_codes k WHERE k.program = l.program AND k.code = a.code)
-            THEN a.code END AS code,
-       a.discount_amount, l.applied_at, l.reversed_at, l.member, l.revision
+SELECT l.program, l.order_id, l.rule_ids[n] AS rule_id, l.rule_names[n] AS rule_name,
+       CASE WHEN l.codes[n] IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
+                 OR (SELECT l.reversed_at IS NULL AND NOT k.has_balance OR k.is_used FROM loyalty._code_states k
+                     WHERE k.program = l.program AND k.code = l.codes[n])
+            THEN l.codes[n] END AS code,
+       l.amounts[n] AS discount_amount, l.applied_at, l.reversed_at, l.member, l.revision
 FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
              ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount]
       FROM loyalty._applications
@@ -841,8 +847,7 @@ FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
       SELECT program, order_id, member, 1, placed_at, NULL, rule_ids, rule_names, rule_codes, rule_cents
       FROM loyalty._orders
      ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts),
-     LATERAL (SELECT unnest(l.rule_ids), unnest(l.rule_names), unnest(l.codes), unnest(l.amounts))
-         a (rule_id, rule_name, code, discount_amount)
+     LATERAL (SELECT loyalty._short_series(1, cardinality(l.amounts))) positions (n)
 WHERE loyalty._is_visible(l.program);
 
 CREATE OR REPLACE VIEW loyalty.refunds AS
@@ -956,18 +961,18 @@ BEGIN
               WHERE pronamespace = 'loyalty'::regnamespace
                 AND proname IN (
                   '_plan_row_filter', '_is_visible', 'purchase_points', 'buy_terms', 'member_status', 'grant_status',
-                  '_fold_code', 'set_code_expiry', 'quote_refund', 'quote_amendment', 'amend_order', 'import_order',
-                  '_unrecorded_lines', '_unrecorded_discounts', 'reserve_order', 'confirm_order', 'release_order',
-                  'expire_reservations', 'explain_pools', 'price_items', 'issue_code', 'return_code', 'member_codes',
-                  'order_codes')
+                  '_fold_code', 'set_code_expiry', '_short_series', 'quote_refund', 'quote_amendment', 'amend_order',
+                  'import_order', '_unrecorded_lines', '_unrecorded_discounts', 'reserve_order', 'confirm_order',
+                  'release_order', 'expire_reservations', 'explain_pools', 'price_items', 'issue_code', 'return_code',
+                  'member_codes', 'order_codes')
               UNION ALL
               SELECT 'TABLE ' || oid::regclass::text, relowner, relacl
               FROM pg_class
               WHERE relnamespace = 'loyalty'::regnamespace AND relname IN (
                   '_identifier_keys', '_offer_uses', '_reserved_claims', '_issued_codes', '_past_revisions',
                   '_movements', '_discount_movements', '_reservations', '_change_ids', '_admin_changes', '_forecast',
-                  'status_grants', '_overall_slots', '_packed_applications', '_all_applications', '_changes',
-                  'order_movements', 'discount_movements', 'reservations', 'changes')
+                  'status_grants', '_overall_slots', '_code_states', '_packed_applications', '_all_applications',
+                  '_changes', 'order_movements', 'discount_movements', 'reservations', 'changes')
              ) o (name, owner, rights),
              aclexplode(o.rights) a
         WHERE a.grantee <> o.owner
@@ -984,6 +989,7 @@ GRANT EXECUTE ON FUNCTION loyalty.member_status TO loyalty_app, loyalty_report, 
 GRANT EXECUTE ON FUNCTION loyalty.grant_status TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._fold_code TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.set_code_expiry TO loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty._short_series TO PUBLIC;
 GRANT EXECUTE ON FUNCTION loyalty.quote_refund, loyalty.quote_amendment TO loyalty_app, loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.amend_order TO loyalty_app, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.import_order TO loyalty_admin;

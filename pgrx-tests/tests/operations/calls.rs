@@ -39,12 +39,13 @@ pub fn all(conn: &Conn) -> Vec<Call> {
     let calls: Vec<Call> = lines.map(|line| Call::parse(conn, line)).collect();
     let in_catalog = conn.rows(
         "SELECT proname FROM pg_proc
-         WHERE pronamespace = 'loyalty'::regnamespace AND prorettype <> 'internal'::regtype",
+         WHERE pronamespace = 'loyalty'::regnamespace AND prorettype <> 'internal'::regtype
+           AND probin IS NOT NULL",
     );
     assert_eq!(
         BTreeSet::from_iter(calls.iter().map(|call| call.name)),
         BTreeSet::from_iter(in_catalog.iter().map(String::as_str)),
-        "calls.txt must list every function that SQL can call"
+        "calls.txt must list every function of the library that SQL can call"
     );
     calls
 }
