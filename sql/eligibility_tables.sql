@@ -32,6 +32,9 @@ CREATE TABLE loyalty._eligibility_rules (
     options jsonb NOT NULL,
     layout jsonb NOT NULL,
     defined_at timestamptz NOT NULL,
+    -- The rules that eligible() brings in, at any depth, as {name: version}, and the facts that they declare.
+    uses jsonb,
+    used_facts jsonb,
     PRIMARY KEY (program, name, version)
 );
 SELECT pg_catalog.pg_extension_config_dump('loyalty._eligibility_rules', '');
@@ -87,6 +90,7 @@ CREATE TABLE loyalty._decisions (
     consistency text NOT NULL,
     caller_kind text NOT NULL,
     caller text COLLATE "C" NOT NULL,
+    explanation jsonb,                  -- only under the binding's keep_explanation
     PRIMARY KEY (program, decision_id)
 );
 CREATE INDEX _decisions_by_subject ON loyalty._decisions (subject, program);

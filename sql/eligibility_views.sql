@@ -1,5 +1,6 @@
 CREATE VIEW loyalty.eligibility_rules AS
-SELECT r.program, r.name, r.version, r.subject, r.expression, r.options -> 'facts' AS facts,
+SELECT r.program, r.name, r.version, r.subject, r.expression,
+       (r.options -> 'facts') || coalesce(r.used_facts, '{}') AS facts,
        r.options ->> 'message' AS message, r.options ->> 'uncertain_message' AS uncertain_message,
        NOT EXISTS (SELECT FROM loyalty._eligibility_rules later
                    WHERE later.program = r.program AND later.name = r.name
@@ -26,10 +27,12 @@ COMMENT ON VIEW loyalty.bindings IS
 
 CREATE VIEW loyalty.decisions AS
 SELECT d.program, d.decision_id, d.decided_at, d.binding, d.subject, d.state, d.eligible, d.needs_review,
-       d.reasons, d.rule, d.rule_version, d.as_of, d.consistency, d.caller, d.caller_kind, d.actor, d.order_id
+       d.reasons, d.rule, d.rule_version, d.as_of, d.consistency, d.caller, d.caller_kind, d.actor, d.order_id,
+       d.explanation
 FROM loyalty._decisions d
 WHERE loyalty._is_visible(d.program);
-COMMENT ON VIEW loyalty.decisions IS 'Recorded eligibility decisions. They hold no facts and no values.';
+COMMENT ON VIEW loyalty.decisions IS
+    'Recorded eligibility decisions. They hold no facts and no values, unless the binding keeps explanations.';
 
 CREATE VIEW loyalty.circuits AS
 SELECT p.program, p.name AS provider, c.state, c.consecutive_failures, c.total_failures,
@@ -39,5 +42,46 @@ WHERE loyalty._is_visible(p.program);
 COMMENT ON VIEW loyalty.circuits IS
     'Each provider''s circuit breaker on this server, since the server started.';
 
-GRANT SELECT ON loyalty.eligibility_rules, loyalty.bindings, loyalty.decisions, loyalty.circuits
+CREATE VIEW loyalty.subjects AS
+SELECT s.program, s.name, s.source, jsonb_strip_nulls(s.options) AS options
+FROM loyalty._subjects s
+WHERE loyalty._is_visible(s.program);
+COMMENT ON VIEW loyalty.subjects IS 'Each subject, as define_subject was given it, with the defaults filled in.';
+
+CREATE VIEW loyalty.providers AS
+SELECT p.program, p.name, p.function, p.options
+FROM loyalty._providers p
+WHERE loyalty._is_visible(p.program);
+COMMENT ON VIEW loyalty.providers IS 'Each provider, as define_provider was given it, with the defaults filled in.';
+
+CREATE VIEW loyalty.purposes AS
+SELECT p.program, p.name, jsonb_strip_nulls(p.options) AS options
+FROM loyalty._purposes p
+WHERE loyalty._is_visible(p.program);
+COMMENT ON VIEW loyalty.purposes IS 'Each purpose, as define_purpose was given it.';
+
+CREATE VIEW loyalty.logins AS
+SELECT l.program, l.login, l.subject, l.id
+FROM loyalty._logins l
+WHERE loyalty._is_visible(l.program);
+COMMENT ON VIEW loyalty.logins IS 'Each portal sign-in, with the id that it is tied to.';
+
+-- Each definition as one document: its options, beside the other arguments of the function that defines it.
+CREATE VIEW loyalty._eligibility_definitions AS
+SELECT program, kind, name, jsonb_strip_nulls(options || arguments) AS definition
+FROM (SELECT program, 'subject', name, options, jsonb_build_object('source', source) FROM loyalty._subjects
+      UNION ALL
+      SELECT program, 'provider', name, options, jsonb_build_object('function', function) FROM loyalty._providers
+      UNION ALL
+      (SELECT DISTINCT ON (program, name)
+              program, 'eligibility', name, options, jsonb_build_object('subject', subject, 'expression', expression)
+       FROM loyalty._eligibility_rules ORDER BY program, name, version DESC)
+      UNION ALL
+      SELECT program, 'purpose', name, options, '{}' FROM loyalty._purposes
+      UNION ALL
+      SELECT program, 'binding', name, options, jsonb_build_object('rule', rule) FROM loyalty._bindings
+     ) d (program, kind, name, options, arguments);
+
+GRANT SELECT ON loyalty.eligibility_rules, loyalty.bindings, loyalty.decisions, loyalty.circuits,
+    loyalty.subjects, loyalty.providers, loyalty.purposes, loyalty.logins
     TO loyalty_report, loyalty_admin;

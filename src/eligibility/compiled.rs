@@ -7,19 +7,16 @@ use std::rc::Rc;
 
 use lru::LruCache;
 
-use super::definitions::{Binding, EligibilityRuleOptions, Purpose, Subject};
+use super::definitions::{Binding, Purpose, RuleText};
+use super::drafts::Drafts;
 use super::evaluator::Evaluator;
 use super::expression::{Strictness, Vocabulary, check};
-use super::sources;
 use super::store::{self, CatalogLiterals};
-use super::values::Layout;
 use crate::error::{Error, Result, quoted};
 use crate::pg::enum_change_count;
 use crate::program::Program;
 
 const KEPT_BINDINGS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
-
-const MAX_FACTS: usize = 1000;
 
 thread_local! {
     /// The cache is never dropped, since plans cannot be freed once the backend is exiting.
@@ -70,12 +67,29 @@ impl CompiledBinding {
         let binding = store::binding(program, name)?;
         let purpose = store::purpose(program, binding.options.purpose.as_deref())?;
         let mut rule = store::rule(program, &binding.rule, binding.options.pinned_version())?;
-        let subject = store::subject(program, &rule.subject)?;
+        let (subject, providers) = (store::subject(program, &rule.text.subject)?, store::providers(program)?);
         // The rule is checked against the columns that it was defined with, so that no name changes its
         // meaning. A collection that the subject has lost since then must fail the check.
         rule.layout.retain(|collection, _| subject.source_of(collection).is_some());
-        let evaluator =
-            compile(program, subject, &rule.expression, rule.options, &rule.layout, Strictness::Stored)?;
+        let find_rule = |name: &str| {
+            rule.uses
+                .get(name)
+                .map(|&version| Ok(store::rule(program, name, Some(version))?.text))
+                .transpose()
+        };
+        let vocabulary = Vocabulary {
+            subject: &subject.name,
+            layout: &rule.layout,
+            facts: &rule.text.options.facts,
+            providers: &providers,
+            literals: &CatalogLiterals(program.db),
+            strictness: Strictness::Stored,
+            find_rule: &find_rule,
+            parse: &|text, max_height| program.db.parse_expression(text, max_height),
+        };
+        // An expression that fails its check still gives an evaluator, which keeps the error.
+        let checked = check(&rule.text.expression, None, &vocabulary);
+        let evaluator = Evaluator::new(subject, rule.options(), checked, providers);
         Ok(Self {
             name: name.to_owned(),
             binding,
@@ -97,44 +111,10 @@ impl CompiledBinding {
     }
 }
 
-/// Compiles an expression that is not stored yet, against the subject's columns as they are today.
-pub fn compile_draft(
-    program: &Program,
-    subject: &str,
-    text: &str,
-    options: EligibilityRuleOptions,
-) -> Result<Evaluator> {
-    if options.facts.len() > MAX_FACTS {
-        let found = options.facts.len();
-        return Err(Error::too_large(format!("options facts must be at most {MAX_FACTS}, found {found}")));
-    }
-    let subject = store::subject(program, subject)?;
-    let layout = sources::current_layout(program.db, &subject)?;
-    let nondeterministic_columns = &sources::nondeterministic_columns(program.db, &subject)?;
-    let strictness = Strictness::Draft { nondeterministic_columns };
-    let evaluator = compile(program, subject, text, options, &layout, strictness)?;
-    evaluator.require_checked()?;
-    Ok(evaluator)
-}
-
-/// An expression that fails its check still gives an evaluator, which keeps the error.
-fn compile(
-    program: &Program,
-    subject: Subject,
-    text: &str,
-    options: EligibilityRuleOptions,
-    layout: &Layout,
-    strictness: Strictness,
-) -> Result<Evaluator> {
-    let (db, providers) = (program.db, store::providers(program)?);
-    let vocabulary = Vocabulary {
-        subject: &subject.name,
-        layout,
-        facts: &options.facts,
-        providers: &providers,
-        literals: &CatalogLiterals(db),
-        strictness,
-    };
-    let checked = check(text, &vocabulary, |text, max_height| db.parse_expression(text, max_height));
-    Ok(Evaluator::new(subject, options, checked, providers))
+/// Compiles a rule that is not stored, against the subject's columns as they are today.
+pub fn compile_draft(program: &Program, text: &RuleText) -> Result<Evaluator> {
+    let drafts = Drafts::new(program)?;
+    let expression = drafts.check(None, text)?;
+    let options = text.options.with_facts(&expression.used_facts);
+    Ok(Evaluator::new(store::subject(program, &text.subject)?, options, Ok(expression), drafts.providers))
 }

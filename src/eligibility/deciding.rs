@@ -8,7 +8,7 @@ use super::access::{self, Admission};
 use super::answering::answer_all;
 use super::cache::{self, DecisionKey};
 use super::compiled::CompiledBinding;
-use super::decision::Decision;
+use super::decision::{Decision, kept_explanation};
 use super::evaluator::Selection;
 use super::facts::{GivenFacts, Undeclared};
 use super::question::Question;
@@ -32,7 +32,10 @@ pub fn decide(
         requests.iter().map(|request| AdmittedRequest::new(program, request)).collect::<Result<_>>()?;
     let (mut decisions, mut questions, mut uncached) = (Vec::new(), Vec::new(), Vec::new());
     for (index, admitted) in admitted.iter().enumerate() {
-        let question = admitted.question(program, &facts_place(index))?;
+        let mut question = admitted.question(program, &facts_place(index))?;
+        if admitted.may_keep_explanation() {
+            question.selection = Selection::TruthsAndValues;
+        }
         let key = admitted.cache_key(program, &question);
         match key.as_ref().and_then(|key| cache::get(key, program.now())) {
             Some(decision) => decisions.push((index, decision)),
@@ -104,6 +107,12 @@ impl<'a> AdmittedRequest<'a> {
         Ok(question)
     }
 
+    fn may_keep_explanation(&self) -> bool {
+        let options = &self.compiled.binding.options;
+        options.keep_explanation
+            && (self.admission.consistency != Consistency::Display || !options.sample_rate.is_zero())
+    }
+
     /// Gives None if the request's decision must not be cached.
     fn cache_key(&self, program: &Program, question: &Question) -> Option<DecisionKey> {
         let Self { request, compiled, admission } = self;
@@ -144,6 +153,11 @@ impl<'a> AdmittedRequest<'a> {
             finding: answer.finding,
             consistency: admission.consistency,
             caller_kind: admission.kind,
+            explanation: if is_recorded {
+                kept_explanation(&compiled.binding, question, answer)?
+            } else {
+                None
+            },
         };
         let decision_id = is_recorded.then(|| store::record_decision(program, &record)).transpose()?;
         let subject = request.subject.as_deref();

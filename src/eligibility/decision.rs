@@ -2,6 +2,7 @@
 
 use chrono::NaiveDate;
 
+use super::definitions::Binding;
 use super::explain::Explainer;
 use super::finding::UncertaintyPolicy;
 use super::question::Question;
@@ -60,9 +61,6 @@ impl Decision {
             Some(false) => Some(evaluator.options.message.as_deref().unwrap_or(DEFAULT_MESSAGE)),
             None => Some(evaluator.options.uncertain_message.as_deref().unwrap_or(DEFAULT_UNCERTAIN_MESSAGE)),
         };
-        let explainer = Explainer { subject: &evaluator.subject, expression: &evaluator.expression, level };
-        let explain =
-            || explainer.explain(answer.trace.as_ref(), answer.failure.as_ref().map(ReadFailure::sqlstate));
         Ok(Self {
             binding: None,
             subject: subject.map(str::to_owned),
@@ -71,11 +69,24 @@ impl Decision {
             needs_review: policy.needs_review(finding),
             reasons: if level >= ExplanationLevel::Reasons { finding.reasons.names() } else { Vec::new() },
             message: message.filter(|_| level >= ExplanationLevel::Portal).map(str::to_owned),
-            explanation: (level >= ExplanationLevel::Admin).then(explain).transpose()?,
+            explanation: (level >= ExplanationLevel::Admin)
+                .then(|| explain(question, answer, level))
+                .transpose()?,
             rule_version: None,
             as_of: question.as_of,
             decision_id: None,
             cached: false,
         })
     }
+}
+
+/// The explanation to store with a recorded decision, if the binding keeps them.
+pub fn kept_explanation(binding: &Binding, question: &Question, answer: &Answer) -> Result<Option<JsonBuf>> {
+    binding.options.keep_explanation.then(|| explain(question, answer, ExplanationLevel::Admin)).transpose()
+}
+
+fn explain(question: &Question, answer: &Answer, level: ExplanationLevel) -> Result<JsonBuf> {
+    let evaluator = question.evaluator;
+    let explainer = Explainer { subject: &evaluator.subject, expression: &evaluator.expression, level };
+    explainer.explain(answer.trace.as_ref(), answer.failure.as_ref().map(ReadFailure::sqlstate))
 }

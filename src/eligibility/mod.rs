@@ -3,7 +3,8 @@
 //! A request goes from `api` to `deciding`, which has `access` admit it and `compiled` find its binding.
 //! `answering` reads the truth of each condition with generated SQL, and calls providers if that does not
 //! decide. `deciding` then applies the binding's policy, explains, records and caches. A checkout comes in
-//! through `orders`. README.md follows the whole way from an expression to a decision.
+//! through `orders`. `drafts` checks new rules, `defining` stores definitions, and `moving` exports and applies
+//! them all at once. README.md follows the whole way from an expression to a decision.
 
 mod access;
 mod answering;
@@ -12,13 +13,17 @@ mod cache;
 mod compiled;
 mod deciding;
 mod decision;
+mod defining;
 mod definitions;
+mod drafts;
 mod evaluator;
 mod explain;
 mod expression;
 mod facts;
 mod finding;
+pub mod health;
 mod logic;
+pub mod moving;
 pub mod orders;
 mod population;
 mod providers;

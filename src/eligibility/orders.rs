@@ -3,7 +3,9 @@
 use super::access::{caller_kind, max_trust};
 use super::answering::answer_one;
 use super::compiled::CompiledBinding;
-use super::definitions::CallerKind;
+use super::decision::kept_explanation;
+use super::definitions::{CallerKind, Purpose};
+use super::evaluator::Selection;
 use super::facts::{GivenFacts, Undeclared};
 use super::question::Question;
 use super::request::Consistency;
@@ -24,7 +26,12 @@ pub enum CartEligibility {
 /// Fails unless a price rule may name this binding.
 pub fn check_binding(program: &Program, name: &str) -> Result<()> {
     let binding = store::binding(program, name)?;
-    if !store::purpose(program, binding.options.purpose.as_deref())?.admits(CallerKind::System) {
+    check_purpose(name, &store::purpose(program, binding.options.purpose.as_deref())?)
+}
+
+/// Fails unless a checkout may ask the binding `name`, which has this purpose.
+pub(super) fn check_purpose(name: &str, purpose: &Purpose) -> Result<()> {
+    if !purpose.admits(CallerKind::System) {
         return Err(Error::invalid(format!("binding {} does not admit system callers", quoted(name)))
             .hint("A checkout asks as one: add \"system\" to the callers of the binding's purpose."));
     }
@@ -61,7 +68,11 @@ pub fn judge(
     let (subject, as_of) = (Some(member), program.zone().local(at)?.date());
     let mut question = Question::new(&compiled.evaluator, subject, None, facts, as_of)?;
     question.this_order = order_id.unwrap_or_default();
-    let finding = answer_one(program, &mut question)?.finding;
+    if order_id.is_some() && compiled.binding.options.keep_explanation {
+        question.selection = Selection::TruthsAndValues;
+    }
+    let answer = answer_one(program, &mut question)?;
+    let finding = answer.finding;
 
     if order_id.is_some() {
         let record = DecisionRecord {
@@ -75,6 +86,7 @@ pub fn judge(
             finding,
             consistency: Consistency::Transactional,
             caller_kind: CallerKind::System,
+            explanation: kept_explanation(&compiled.binding, &question, &answer)?,
         };
         store::record_decision(program, &record)?;
     }

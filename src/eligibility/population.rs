@@ -5,7 +5,7 @@ use super::expression::{IdCollation, query_for_all, query_for_ids};
 use super::finding::{Finding, Reason, UncertaintyPolicy};
 use super::providers::CallableProvider;
 use super::question::Question;
-use super::reading::{fails_for_everyone, read};
+use super::reading::{failure_for_everyone, read};
 use super::sources::{self, read_options};
 use super::values::{Layout, Type};
 use crate::error::{Error, Result};
@@ -98,7 +98,7 @@ impl Population<'_, '_> {
 
     fn read_one_by_one(&mut self) -> Result<(), ReadFailure> {
         let (program, template, evaluator) = (self.program, self.template, self.template.evaluator);
-        let is_unreadable = fails_for_everyone(program, template);
+        let is_unreadable = failure_for_everyone(program, template).is_some();
         let scan = evaluator.scan(query_for_ids(&evaluator.subject), Planning::EachTime);
         let mut ids = IdColumn::new(template, 0);
         program.db.as_reader(&read_options(program, None), |reader| {

@@ -81,11 +81,11 @@ fn withdraw_suspect_facts(question: &mut Question, failure: ReadFailure) -> bool
     failure.is_about_data() && question.withdraw_facts()
 }
 
-/// Whether the query fails even with no row and no facts, and so would fail for every subject.
-pub fn fails_for_everyone(program: &Program, question: &Question) -> bool {
+/// The failure of the query with no row and no facts, which every subject would meet too.
+pub fn failure_for_everyone(program: &Program, question: &Question) -> Option<ReadFailure> {
     let mut bare = Question { id: Err(Reason::SubjectMissing), ..question.clone() };
     bare.withdraw_facts();
-    look_up(program, &bare, Selection::Truths).is_err()
+    look_up(program, &bare, Selection::Truths).err()
 }
 
 /// Runs the query for one subject. Gives None if no row has the subject's id.

@@ -89,7 +89,7 @@ fn columns(db: &Db, subject: &Subject, collection: &str) -> Result<ColumnTypes> 
     db.columns_of(source)?.ok_or_else(|| no_such_source(source))
 }
 
-fn no_such_source(source: &str) -> Error {
+pub fn no_such_source(source: &str) -> Error {
     Error::not_found(format!("source {source} does not exist"))
 }
 

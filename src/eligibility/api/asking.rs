@@ -8,6 +8,7 @@ use crate::eligibility::answering::answer_one;
 use crate::eligibility::compiled::{CompiledBinding, compile_draft};
 use crate::eligibility::deciding::{AdmittedRequest, day_asked_about, decide};
 use crate::eligibility::decision::Decision;
+use crate::eligibility::definitions::RuleText;
 use crate::eligibility::evaluator::Selection;
 use crate::eligibility::facts::{GivenFacts, Undeclared};
 use crate::eligibility::finding::UncertaintyPolicy;
@@ -113,7 +114,9 @@ fn try_eligibility(
 ) -> Result<Decision> {
     let program = Program::open(db, program)?;
     let facts = facts_from_reporter(db, facts, "try_eligibility")?;
-    let evaluator = compile_draft(&program, &subject, expression, decode(options, "options")?)?;
+    let options = decode(options, "options")?;
+    let text = RuleText { subject: subject.as_ref().to_owned(), expression: expression.to_owned(), options };
+    let evaluator = compile_draft(&program, &text)?;
     let mut question = Question::new(&evaluator, id, None, facts, day_asked_about(&program, as_of)?)?;
     question.selection = Selection::TruthsAndValues;
     let answer = answer_one(&program, &mut question)?;

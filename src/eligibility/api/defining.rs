@@ -1,11 +1,12 @@
 //! The SQL functions that define things. Repeating any of them changes nothing.
 
+use crate::audit::{self, About, NOTHING, details};
 use crate::document::{Id, Json, decode};
-use crate::eligibility::compiled::compile_draft;
-use crate::eligibility::definitions::{BindingOptions, ProviderOptions, Purpose, canonical_id, check_name};
-use crate::eligibility::{sources, store};
+use crate::eligibility::definitions::{BindingOptions, Purpose, RuleText, canonical_id, check_name};
+use crate::eligibility::drafts::Drafts;
+use crate::eligibility::{defining, sources, store};
 use crate::error::{Error, Result, quoted};
-use crate::pg::{Db, Oid, export, warn};
+use crate::pg::{Db, Oid, export};
 use crate::program::Program;
 
 export!(define_subject, define_provider, define_eligibility, define_purpose, bind_eligibility);
@@ -15,27 +16,15 @@ export!(suspend_binding, resume_binding, link_login, unlink_login);
 fn define_subject(db: &Db, name: Id, source: Oid, options: Json, program: Id) -> Result<()> {
     check_name(&name).map_err(|error| error.at("name"))?;
     let program = Program::open_for_change(db, program)?;
-    store::put_subject(&program, &sources::new_subject(db, &name, source, decode(options, "options")?)?)
+    defining::put_subject(&program, &sources::new_subject(db, &name, source, decode(options, "options")?)?)
 }
 
 /// The caller must hold EXECUTE on the function. A changed definition starts with a closed circuit.
 fn define_provider(db: &Db, name: Id, function: Oid, options: Json, program: Id) -> Result<()> {
     check_name(&name).map_err(|error| error.at("name"))?;
-    let options: ProviderOptions = decode(options, "options")?;
+    let options = decode(options, "options")?;
     let program = Program::open_for_change(db, program)?;
-    let found = store::function(db, function)?;
-    let found = found.ok_or_else(|| Error::not_found(format!("function {function} does not exist")))?;
-    if !found.is_usable {
-        let shape = "(ids text[]) RETURNS TABLE (id text, facts jsonb)";
-        return Err(Error::invalid(format!("function {} must be {shape}, and not temporary", found.name)));
-    }
-    if !found.is_granted {
-        return Err(Error::forbidden(format!(
-            "only a role with EXECUTE on {} may make it a provider",
-            found.name
-        )));
-    }
-    store::put_provider(&program, &name, &found.name, &options)
+    defining::put_provider(&program, &name, &defining::new_provider(db, function, options)?)
 }
 
 /// Gives the number of the rule's latest version. No version is added if the latest is the same.
@@ -48,38 +37,32 @@ fn define_eligibility(
     program: Id,
 ) -> Result<i32> {
     let program = Program::open_for_change(db, program)?;
-    let draft = compile_draft(&program, &subject, expression, decode(options, "options")?)?;
-    let version =
-        store::put_rule(&program, &name, &subject, expression, &draft.options, &draft.expression.layout)?;
-    // These bindings' callers would go on sending ids of the old subject, and get answers about someone else.
-    for binding in store::suspend_followers(&program, &name, &subject)? {
-        warn(&format!("binding {} is now suspended, since its rule has changed subject", quoted(&binding)));
-    }
-    Ok(version)
+    let options = decode(options, "options")?;
+    let text = RuleText { subject: subject.as_ref().to_owned(), expression: expression.to_owned(), options };
+    let mut drafts = Drafts::new(&program)?;
+    drafts.rules.insert(name.as_ref().to_owned(), text);
+    defining::put_rules(&program, &drafts.new_versions(|_, error| error)?, |written| written == &*name)?;
+    Ok(store::rule(&program, &name, None)?.version)
 }
 
 fn define_purpose(db: &Db, name: Id, options: Json, program: Id) -> Result<()> {
     let purpose: Purpose = decode(options, "options")?;
     let program = Program::open_for_change(db, program)?;
-    if let Some(role) = purpose.role.as_ref().filter(|role| db.find_role(role).is_none()) {
-        return Err(Error::not_found(format!("options role: role {} does not exist", quoted(role))));
-    }
-    store::put_purpose(&program, &name, &purpose)
+    defining::check_role(db, &purpose)?;
+    defining::put_purpose(&program, &name, &purpose)
 }
 
 /// Binding again never lifts a suspension.
 fn bind_eligibility(db: &Db, binding: Id, rule: Id, options: Json, program: Id) -> Result<()> {
     let options: BindingOptions = decode(options, "options")?;
     let program = Program::open_for_change(db, program)?;
-    store::purpose(&program, options.purpose.as_deref())?;
-    let version = store::rule(&program, &rule, options.pinned_version())?;
-    store::put_binding(&program, &binding, &rule, &options, &version)
+    defining::put_binding(&program, &binding, &rule, &options)
 }
 
 fn suspend_binding(db: &Db, binding: Id, program: Id) -> Result<()> {
     let program = Program::open_for_change(db, program)?;
     store::binding(&program, &binding)?;
-    store::set_suspended_at(&program, &binding, Some(program.now()))
+    set_suspended(&program, "suspend_binding", &binding, true)
 }
 
 /// Fails if the rule has another subject, or needs a new fact, since the binding was made.
@@ -96,14 +79,23 @@ fn resume_binding(db: &Db, binding: Id, program: Id) -> Result<()> {
         )
     };
     if stored.is_suspended {
-        if rule.subject != stored.subject {
-            return Err(refusal("subject_changed", format!("is about {}", quoted(&rule.subject))));
+        if rule.text.subject != stored.subject {
+            return Err(refusal("subject_changed", format!("is about {}", quoted(&rule.text.subject))));
         }
-        if let Some(fact) = rule.options.new_fact(&stored.facts) {
+        if let Some(fact) = rule.options().new_fact(&stored.facts) {
             return Err(refusal("new_fact", format!("needs the fact {}", quoted(fact))));
         }
     }
-    store::set_suspended_at(&program, &binding, None)
+    set_suspended(&program, "resume_binding", &binding, false)
+}
+
+fn set_suspended(program: &Program, function: &str, binding: &str, is_suspended: bool) -> Result<()> {
+    if store::set_suspended_at(program, binding, is_suspended.then_some(program.now()))? {
+        let (before, after) =
+            (details! { "suspended": !is_suspended }, details! { "suspended": is_suspended });
+        audit::record(program, function, About::Name(binding), before, after)?;
+    }
+    Ok(())
 }
 
 /// A link is data and not a definition: it takes no lock on the program, and no backend forgets anything.
@@ -113,12 +105,24 @@ fn link_login(db: &Db, login: Id, subject: Id, id: Id, program: Id) -> Result<()
     let ty = store::subject(&program, &subject)?.id_type();
     let id = canonical_id(&id, &ty)
         .ok_or_else(|| Error::invalid(format!("id must be of type {ty}, found {id}")))?;
-    store::link(&program, &login, &subject, &id)
+    let former_id = store::linked_id(&program, &login, &subject)?;
+    if store::link(&program, &login, &subject, &id)? {
+        let before = match former_id {
+            Some(former_id) => Some(details! { "login": login, "subject": subject, "member": former_id }),
+            None => None,
+        };
+        let after = details! { "login": login, "subject": subject, "member": id };
+        audit::record(&program, "link_login", About::Member(&id), before, after)?;
+    }
+    Ok(())
 }
 
 fn unlink_login(db: &Db, login: Id, subject: Id, program: Id) -> Result<bool> {
     db.require_writable();
     let program = Program::open(db, program)?;
     store::subject(&program, &subject)?;
-    store::unlink(&program, &login, &subject)
+    let Some(id) = store::unlink(&program, &login, &subject)? else { return Ok(false) };
+    let before = details! { "login": login, "subject": subject, "member": id };
+    audit::record(&program, "unlink_login", About::Member(&id), before, NOTHING)?;
+    Ok(true)
 }

@@ -57,6 +57,9 @@ pub struct BindingOptions {
     pub cache_seconds: Ranged<0, MAX_CACHE_SECONDS>,
     #[serde(default)]
     pub sample_rate: SampleRate,
+    /// Stored only when it is true, so that a binding from before the option equals the same binding made today.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_explanation: bool,
 }
 
 impl BindingOptions {
@@ -86,6 +89,10 @@ impl SampleRate {
         let billionths =
             format!("{whole}{fraction:0<digits$.digits$}", digits = Self::DIGITS).parse().ok()?;
         (is_decimal && billionths <= Self::WHOLE).then_some(Self(billionths))
+    }
+
+    pub fn is_zero(self) -> bool {
+        self.0 == 0
     }
 
     /// Whether to record one decision. `random` is not called when the rate is 0.

@@ -4,11 +4,13 @@
 //! the same exactly when their rows are equal.
 
 mod binding;
+mod kind;
 mod provider;
 mod rule;
 mod subject;
 
 pub use binding::{Binding, BindingOptions, CallerKind, Purpose};
+pub use kind::DefinitionKind;
 pub use provider::{Provider, ProviderOptions, Providers};
-pub use rule::{EligibilityRule, EligibilityRuleOptions};
+pub use rule::{EligibilityRule, EligibilityRuleOptions, NewVersion, RuleText};
 pub use subject::{FieldDisplay, Subject, SubjectOptions, Tenant, canonical_id, check_name};

@@ -1,6 +1,6 @@
 //! A checked expression: every name is resolved and every value has a type.
 
-use crate::eligibility::facts::FactType;
+use crate::eligibility::facts::{DeclaredFacts, FactType};
 use crate::eligibility::logic::Logic;
 use crate::eligibility::values::{Layout, OWN_COLUMNS, Sign, Type};
 
@@ -12,6 +12,10 @@ pub struct Expression {
     pub inputs: Vec<Input>,
     /// The collections and columns that the expression reads.
     pub layout: Layout,
+    /// The rules that `eligible()` brought in, at any depth.
+    pub uses: Vec<String>,
+    /// The facts that only those rules declare.
+    pub used_facts: DeclaredFacts,
 }
 
 /// A value that comes from outside the subject's rows, and so can be absent.

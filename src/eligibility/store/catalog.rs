@@ -52,6 +52,16 @@ pub fn function(db: &Db, oid: Oid) -> Result<Option<UserObject>> {
     object(db, query, oid)
 }
 
+/// Finds the function that takes `text[]` and has this name, which must include the schema.
+pub fn find_provider_function(db: &Db, name: &str) -> Result<Option<Oid>> {
+    let query = sql!(
+        "SELECT p.oid FROM parse_ident($1) parts, pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+         WHERE cardinality(parts) = 2 AND n.nspname = parts[1]::name AND p.proname = parts[2]::name
+           AND p.pronargs = 1 AND p.proargtypes[0] = 'text[]'::regtype"
+    );
+    unless_malformed(db, query, (name,))
+}
+
 /// The names of the columns that have a non-deterministic collation. `relation` is a qualified name.
 pub fn nondeterministic_columns(db: &Db, relation: &str) -> Result<Vec<String>> {
     let query = sql!(

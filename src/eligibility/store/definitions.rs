@@ -1,25 +1,62 @@
-//! Subjects, providers, rules, purposes and bindings. Reading a name that is not defined is an error.
+//! Subjects, providers, purposes and bindings. Reading a name that is not defined is an error, and each `put_`
+//! function says whether it changed anything.
 
 use serde::de::DeserializeOwned;
 
 use crate::document::{JsonBuf, decode, encode};
 use crate::eligibility::definitions::{
-    Binding, BindingOptions, EligibilityRule, EligibilityRuleOptions, Provider, ProviderOptions, Providers,
-    Purpose, Subject,
+    Binding, BindingOptions, DefinitionKind, EligibilityRule, Provider, Providers, Purpose, Subject,
 };
-use crate::eligibility::values::Layout;
 use crate::error::{Error, Result, quoted};
-use crate::pg::{random_token, sql};
+use crate::pg::row::ToRow;
+use crate::pg::{Query, sql};
 use crate::program::Program;
 use crate::time::Timestamp;
 
-fn stored<T: DeserializeOwned>(document: &JsonBuf) -> Result<T> {
+pub(super) fn stored<T: DeserializeOwned>(document: &JsonBuf) -> Result<T> {
     decode(document.as_json(), "a stored definition")
 }
 
-fn undefined(kind: &str, name: &str, function: &str) -> Error {
+pub(super) fn undefined(kind: &str, name: &str, function: &str) -> Error {
     Error::not_found(format!("{kind} {} does not exist", quoted(name)))
         .hint(format!("Create it with loyalty.{function}."))
+}
+
+fn write(program: &Program, query: &Query, parameters: impl ToRow) -> Result<bool> {
+    let has_written = program.db.write(query, parameters)? > 0;
+    if has_written {
+        program.renew_token()?;
+    }
+    Ok(has_written)
+}
+
+/// A definition as one document, if it exists.
+pub fn document(program: &Program, kind: DefinitionKind, name: &str) -> Result<Option<JsonBuf>> {
+    let query = sql!(
+        "SELECT definition FROM loyalty._eligibility_definitions WHERE program = $1 AND kind = $2 AND name = $3"
+    );
+    program.db.read_one(query, (program.name(), kind.as_str(), name))
+}
+
+/// Every definition of a kind, by name. A pinned binding has its rule's text in place of the version's number, which
+/// would mean another text on another server.
+pub fn portable_documents(program: &Program, kind: DefinitionKind) -> Result<Vec<(String, JsonBuf)>> {
+    let query = sql!(
+        "SELECT d.name, d.definition || coalesce(
+                    (SELECT jsonb_build_object('version', jsonb_strip_nulls(
+                                r.options || jsonb_build_object('subject', r.subject, 'expression', r.expression)))
+                     FROM loyalty._eligibility_rules r
+                     WHERE r.program = $1 AND r.name = d.definition ->> 'rule'
+                       AND r.version = (d.definition ->> 'version')::int), '{}')
+         FROM loyalty._eligibility_definitions d WHERE d.program = $1 AND d.kind = $2"
+    );
+    program.db.read(query, (program.name(), kind.as_str()))
+}
+
+pub fn binding_names(program: &Program) -> Result<Vec<String>> {
+    program
+        .db
+        .read(sql!("SELECT name FROM loyalty._bindings WHERE program = $1 ORDER BY name"), (program.name(),))
 }
 
 pub fn subject(program: &Program, name: &str) -> Result<Subject> {
@@ -30,14 +67,14 @@ pub fn subject(program: &Program, name: &str) -> Result<Subject> {
     Ok(Subject { name: name.to_owned(), source, options: stored(&options)?, layout: stored(&layout)? })
 }
 
-pub fn put_subject(program: &Program, subject: &Subject) -> Result<()> {
+pub fn put_subject(program: &Program, subject: &Subject) -> Result<bool> {
     let query = sql!(
         "INSERT INTO loyalty._subjects AS s (program, name, source, options, layout) VALUES ($1, $2, $3, $4, $5)
          ON CONFLICT (program, name) DO UPDATE SET source = $3, options = $4, layout = $5
          WHERE (s.source, s.options, s.layout) <> ($3, $4, $5)"
     );
     let Subject { name, source, options, layout, .. } = subject;
-    program.write_definitions(query, (program.name(), name, source, encode(options)?, encode(layout)?))
+    write(program, query, (program.name(), name, source, encode(options)?, encode(layout)?))
 }
 
 pub fn providers(program: &Program) -> Result<Providers> {
@@ -49,63 +86,15 @@ pub fn providers(program: &Program) -> Result<Providers> {
     program.db.read(query, (program.name(),))?.into_iter().map(provider).collect()
 }
 
-pub fn put_provider(program: &Program, name: &str, function: &str, options: &ProviderOptions) -> Result<()> {
+pub fn put_provider(program: &Program, name: &str, provider: &Provider) -> Result<bool> {
     let query = sql!(
         "INSERT INTO loyalty._providers AS p (program, name, function, options, circuit_key)
          VALUES ($1, $2, $3, $4, $5)
          ON CONFLICT (program, name) DO UPDATE SET function = $3, options = $4, circuit_key = $5
          WHERE (p.function, p.options) <> ($3, $4)"
     );
-    program.write_definitions(query, (program.name(), name, function, encode(options)?, random_token()?))
-}
-
-/// Gives the latest version if none is named.
-pub fn rule(program: &Program, name: &str, version: Option<i32>) -> Result<EligibilityRule> {
-    let query = sql!(
-        "SELECT version, subject, expression, options, layout FROM loyalty._eligibility_rules
-         WHERE program = $1 AND name = $2 AND version BETWEEN coalesce($3, 1) AND coalesce($3, 2147483647)
-         ORDER BY version DESC LIMIT 1"
-    );
-    let missing = || {
-        let kind =
-            version.map(|version| format!("version {version} of ")).unwrap_or_default() + "eligibility rule";
-        undefined(&kind, name, "define_eligibility")
-    };
-    let row = program.db.read_one(query, (program.name(), name, version))?;
-    let (version, subject, expression, options, layout) = row.ok_or_else(missing)?;
-    Ok(EligibilityRule { version, subject, expression, options: stored(&options)?, layout: stored(&layout)? })
-}
-
-/// Adds a version unless the latest version is the same, and gives the latest version's number.
-pub fn put_rule(
-    program: &Program,
-    name: &str,
-    subject: &str,
-    expression: &str,
-    options: &EligibilityRuleOptions,
-    layout: &Layout,
-) -> Result<i32> {
-    let query = sql!(
-        "WITH latest AS (
-             SELECT version, (subject, expression, options, layout) = ($3, $4, $5, $6) AS is_same
-             FROM loyalty._eligibility_rules WHERE program = $1 AND name = $2 ORDER BY version DESC LIMIT 1
-         ), added AS (
-             INSERT INTO loyalty._eligibility_rules
-                 (program, name, version, subject, expression, options, layout, defined_at)
-             SELECT $1, $2, coalesce((SELECT version FROM latest), 0) + 1, $3, $4, $5, $6, $7
-             WHERE NOT EXISTS (SELECT FROM latest WHERE is_same)
-             RETURNING version
-         )
-         SELECT coalesce((SELECT version FROM added), (SELECT version FROM latest)), EXISTS (SELECT FROM added)"
-    );
-    let (options, layout) = (encode(options)?, encode(layout)?);
-    let parameters = (program.name(), name, subject, expression, options, layout, program.now());
-    let (version, is_new) =
-        program.db.write_one(query, parameters)?.ok_or_else(|| Error::bug("a rule got no version"))?;
-    if is_new {
-        program.renew_token()?;
-    }
-    Ok(version)
+    let Provider { function, options, circuit_key } = provider;
+    write(program, query, (program.name(), name, function, encode(options)?, circuit_key))
 }
 
 /// Gives the default purpose if none is named.
@@ -116,12 +105,12 @@ pub fn purpose(program: &Program, name: Option<&str>) -> Result<Purpose> {
     stored(&options.ok_or_else(|| undefined("purpose", name, "define_purpose"))?)
 }
 
-pub fn put_purpose(program: &Program, name: &str, purpose: &Purpose) -> Result<()> {
+pub fn put_purpose(program: &Program, name: &str, purpose: &Purpose) -> Result<bool> {
     let query = sql!(
         "INSERT INTO loyalty._purposes AS p (program, name, options) VALUES ($1, $2, $3)
          ON CONFLICT (program, name) DO UPDATE SET options = $3 WHERE p.options <> $3"
     );
-    program.write_definitions(query, (program.name(), name, encode(purpose)?))
+    write(program, query, (program.name(), name, encode(purpose)?))
 }
 
 pub fn binding(program: &Program, name: &str) -> Result<Binding> {
@@ -142,25 +131,31 @@ pub fn put_binding(
     rule: &str,
     options: &BindingOptions,
     version: &EligibilityRule,
-) -> Result<()> {
+) -> Result<bool> {
     let query = sql!(
         "INSERT INTO loyalty._bindings AS b (program, name, rule, options, subject, facts)
          VALUES ($1, $2, $3, $4, $5, $6)
          ON CONFLICT (program, name) DO UPDATE SET rule = $3, options = $4, subject = $5, facts = $6
          WHERE (b.rule, b.options) <> ($3, $4)"
     );
-    let parameters =
-        (program.name(), name, rule, encode(options)?, &version.subject, encode(&version.options.facts)?);
-    program.write_definitions(query, parameters)
+    let parameters = (
+        program.name(),
+        name,
+        rule,
+        encode(options)?,
+        &version.text.subject,
+        encode(&version.options().facts)?,
+    );
+    write(program, query, parameters)
 }
 
 /// None resumes the binding. A binding that is suspended already keeps its first time.
-pub fn set_suspended_at(program: &Program, binding: &str, at: Option<Timestamp>) -> Result<()> {
+pub fn set_suspended_at(program: &Program, binding: &str, at: Option<Timestamp>) -> Result<bool> {
     let query = sql!(
         "UPDATE loyalty._bindings SET suspended_at = $3
          WHERE program = $1 AND name = $2 AND (suspended_at IS NULL) <> ($3 IS NULL)"
     );
-    program.write_definitions(query, (program.name(), binding, at))
+    write(program, query, (program.name(), binding, at))
 }
 
 /// Suspends the bindings that follow the latest version of `rule` and were bound to another subject, and

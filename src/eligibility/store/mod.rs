@@ -3,7 +3,11 @@
 mod catalog;
 mod definitions;
 mod records;
+mod rules;
 
-pub use catalog::{CatalogLiterals, function, jwt_subject, nondeterministic_columns, relation};
+pub use catalog::{
+    CatalogLiterals, find_provider_function, function, jwt_subject, nondeterministic_columns, relation,
+};
 pub use definitions::*;
 pub use records::{DecisionRecord, link, linked_id, record_decision, unlink};
+pub use rules::{add_version, find_rule, find_version_with, rule, users_of};

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use crate::document::MAX_ID_BYTES;
+use crate::document::{JsonBuf, MAX_ID_BYTES};
 use crate::eligibility::definitions::{Binding, CallerKind};
 use crate::eligibility::finding::Finding;
 use crate::eligibility::request::Consistency;
@@ -23,6 +23,7 @@ pub struct DecisionRecord<'a> {
     pub finding: Finding,
     pub consistency: Consistency,
     pub caller_kind: CallerKind,
+    pub explanation: Option<JsonBuf>,
 }
 
 /// Gives the decision's id.
@@ -30,8 +31,8 @@ pub fn record_decision(program: &Program, record: &DecisionRecord) -> Result<i64
     let query = sql!(
         "INSERT INTO loyalty._decisions (
              program, decided_at, binding, rule, rule_version, subject, actor, order_id,
-             as_of, state, eligible, needs_review, reasons, consistency, caller_kind, caller)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+             as_of, state, eligible, needs_review, reasons, consistency, caller_kind, caller, explanation)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
          ON CONFLICT DO NOTHING RETURNING decision_id"
     );
     let DecisionRecord { binding, subject, actor, order_id, as_of, finding, consistency, .. } = *record;
@@ -53,6 +54,7 @@ pub fn record_decision(program: &Program, record: &DecisionRecord) -> Result<i64
         consistency.as_str(),
         record.caller_kind.as_str(),
         program.db.caller_name(),
+        &record.explanation,
     );
     loop {
         if let Some(id) = program.db.write_one(query, &parameters)? {
@@ -74,16 +76,18 @@ pub fn linked_id(program: &Program, login: &str, subject: &str) -> Result<Option
     program.db.read_one(query, (program.name(), login, subject))
 }
 
-pub fn link(program: &Program, login: &str, subject: &str, id: &str) -> Result<()> {
+/// Ties a sign-in to an id, and says whether that is a change.
+pub fn link(program: &Program, login: &str, subject: &str, id: &str) -> Result<bool> {
     let query = sql!(
-        "INSERT INTO loyalty._logins (program, login, subject, id) VALUES ($1, $2, $3, $4)
-         ON CONFLICT (program, login, subject) DO UPDATE SET id = $4"
+        "INSERT INTO loyalty._logins AS l (program, login, subject, id) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (program, login, subject) DO UPDATE SET id = $4 WHERE l.id <> $4"
     );
-    program.db.write(query, (program.name(), login, subject, id)).map(drop)
+    Ok(program.db.write(query, (program.name(), login, subject, id))? > 0)
 }
 
-/// Says whether there was a link.
-pub fn unlink(program: &Program, login: &str, subject: &str) -> Result<bool> {
-    let query = sql!("DELETE FROM loyalty._logins WHERE program = $1 AND login = $2 AND subject = $3");
-    Ok(program.db.write(query, (program.name(), login, subject))? > 0)
+/// Gives the id that the sign-in was tied to, if there was one.
+pub fn unlink(program: &Program, login: &str, subject: &str) -> Result<Option<String>> {
+    let query =
+        sql!("DELETE FROM loyalty._logins WHERE program = $1 AND login = $2 AND subject = $3 RETURNING id");
+    program.db.write_one(query, (program.name(), login, subject))
 }

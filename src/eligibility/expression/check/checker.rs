@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use crate::eligibility::definitions::Providers;
+use super::used_rules::UsedRules;
+use crate::eligibility::definitions::{Providers, RuleText};
 use crate::eligibility::expression::nesting::too_deep;
 use crate::eligibility::expression::tree::{Condition, Expression, Input};
 use crate::eligibility::facts::DeclaredFacts;
@@ -22,7 +23,7 @@ const MAX_DEPTH: usize = 64;
 const MAX_HEIGHT: usize = MAX_DEPTH + 2;
 
 const LANGUAGE: &str = "An expression may use AND, OR, NOT, comparisons, IN, BETWEEN, LIKE, ILIKE, IS NULL, \
-    = ANY, + - * /, lower, upper, coalesce, age, and EXISTS, count, sum, min or max over a collection.";
+    = ANY, + - * /, lower, upper, coalesce, age, eligible, and EXISTS, count, sum, min or max over a collection.";
 
 /// The columns that have a non-deterministic collation, by their key in a `Layout`.
 pub type NondeterministicColumns = BTreeMap<String, Vec<String>>;
@@ -37,6 +38,7 @@ pub enum Strictness<'a> {
 }
 
 /// Every name that an expression may use.
+#[derive(Clone, Copy)]
 pub struct Vocabulary<'a> {
     pub subject: &'a str,
     pub layout: &'a Layout,
@@ -44,15 +46,14 @@ pub struct Vocabulary<'a> {
     pub providers: &'a Providers,
     pub literals: &'a dyn LiteralChecker,
     pub strictness: Strictness<'a>,
+    /// Finds a rule that `eligible()` names.
+    pub find_rule: &'a dyn Fn(&str) -> Result<Option<RuleText>>,
+    /// Parses a text that is within the limits, given the greatest height that its tree may have.
+    pub parse: &'a dyn Fn(&str, usize) -> Result<Syntax, SyntaxError>,
 }
 
-/// `parse` is called with the text and the greatest height that its tree may have, once the text is known to
-/// be within the limits.
-pub fn check(
-    text: &str,
-    vocabulary: &Vocabulary,
-    parse: impl FnOnce(&str, usize) -> Result<Syntax, SyntaxError>,
-) -> Result<Expression> {
+/// `rule` is the name under which the expression is to be stored, if it has one.
+pub fn check(text: &str, rule: Option<&str>, vocabulary: &Vocabulary) -> Result<Expression> {
     if text.len() > MAX_BYTES {
         let complaint = format!("expression must be at most {MAX_BYTES} bytes long, found {}", text.len());
         return Err(Error::too_large(complaint));
@@ -64,22 +65,18 @@ pub fn check(
         layout: Layout::new(),
         scope: None,
         condition_count: 0,
+        used: UsedRules::new(rule, vocabulary.facts),
     };
-    if let Some(at) = too_deep(text, MAX_DEPTH) {
-        return Err(checker.too_deep(at));
-    }
-    let syntax = parse(text, MAX_HEIGHT).map_err(|error| match error {
-        SyntaxError::TooDeep { at } => checker.too_deep(at),
-        SyntaxError::Invalid { at, message } => checker.refuse(at, message),
-    })?;
     let mut conditions = Vec::new();
-    let logic = checker.logic(&syntax)?.index_leaves(&mut conditions);
-    Ok(Expression { logic, conditions, inputs: checker.inputs, layout: checker.layout })
+    let logic = checker.whole_text()?.index_leaves(&mut conditions);
+    let Checker { inputs, layout, used, .. } = checker;
+    let (uses, used_facts) = used.into_names_and_facts(vocabulary.facts);
+    Ok(Expression { logic, conditions, inputs, layout, uses, used_facts })
 }
 
 /// In every method, `at` is a byte offset in the expression's text.
 pub(super) struct Checker<'a> {
-    text: &'a str,
+    pub text: &'a str,
     pub vocabulary: &'a Vocabulary<'a>,
     /// The inputs used so far.
     pub inputs: Vec<Input>,
@@ -88,7 +85,8 @@ pub(super) struct Checker<'a> {
     /// The subquery that is being checked.
     pub scope: Option<SubqueryScope>,
     /// The number of conditions so far, including those in subqueries.
-    condition_count: usize,
+    pub condition_count: usize,
+    pub used: UsedRules,
 }
 
 pub(super) struct SubqueryScope {
@@ -98,12 +96,24 @@ pub(super) struct SubqueryScope {
 }
 
 impl Checker<'_> {
+    pub(super) fn whole_text(&mut self) -> Result<Logic<Condition>> {
+        if let Some(at) = too_deep(self.text, MAX_DEPTH) {
+            return Err(self.too_deep(at));
+        }
+        let syntax = (self.vocabulary.parse)(self.text, MAX_HEIGHT).map_err(|error| match error {
+            SyntaxError::TooDeep { at } => self.too_deep(at),
+            SyntaxError::Invalid { at, message } => self.refuse(at, message),
+        })?;
+        self.logic(&syntax)
+    }
+
     pub(super) fn logic(&mut self, syntax: &Syntax) -> Result<Logic<Condition>> {
         let mut all = |parts: &[Syntax]| parts.iter().map(|part| self.logic(part)).collect::<Result<_>>();
         Ok(match &syntax.form {
             Form::And(parts) => Logic::All(all(parts)?),
             Form::Or(parts) => Logic::Any(all(parts)?),
             Form::Not(part) => Logic::Not(Box::new(self.logic(part)?)),
+            Form::Call(name, arguments) if name == "eligible" => self.used_rule(syntax.at, arguments)?,
             _ => {
                 let count_before = self.condition_count;
                 let condition = self.condition(syntax)?;
@@ -141,7 +151,7 @@ impl Checker<'_> {
     }
 
     /// Positions count characters from 1, as PostgreSQL's do.
-    fn place(&self, at: usize) -> String {
+    pub(super) fn place(&self, at: usize) -> String {
         let before = self.text.char_indices().take_while(|(offset, _)| *offset < at).count();
         format!("expression, at position {}:", before + 1)
     }

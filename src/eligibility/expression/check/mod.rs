@@ -5,5 +5,6 @@ mod coercion;
 mod conditions;
 mod names;
 mod terms;
+mod used_rules;
 
 pub use checker::{NondeterministicColumns, Strictness, Vocabulary, check};

@@ -40,20 +40,23 @@ impl Checker<'_> {
             Form::Cast(value, ty) if is_untyped(value) => self.term(value, &Type::of_column(ty)),
             Form::Cast(..) => Err(self.not_allowed(at, "a cast of anything but a quoted literal")),
             Form::Name(parts) => self.name(at, parts),
+            Form::Call(name, _) if name == "eligible" => self.logic_term(syntax),
             Form::Call(name, arguments) => self.call(at, name, arguments),
             Form::Exists(select) => self.subquery(at, select, SubqueryUse::Exists),
             Form::Scalar(select) => self.subquery(at, select, SubqueryUse::Scalar),
             Form::Operator(name, operands) if Test::from_spelling(name).is_none() => {
                 self.arithmetic(at, name, operands)
             }
-            Form::Operator(..) | Form::And(_) | Form::Or(_) | Form::Not(_) => {
-                Ok(Term { ty: Type::Boolean, value: TermValue::Logic(Box::new(self.logic(syntax)?)) })
-            }
+            Form::Operator(..) | Form::And(_) | Form::Or(_) | Form::Not(_) => self.logic_term(syntax),
             Form::Array(_) => Err(self.not_allowed(at, "an array outside ANY")),
             Form::Star => Err(self.not_allowed(at, "*")),
             Form::Other(what) => Err(self.not_allowed(at, what)),
             Form::TooDeep => Err(self.too_deep(at)),
         }
+    }
+
+    fn logic_term(&mut self, syntax: &Syntax) -> Result<Term> {
+        Ok(Term { ty: Type::Boolean, value: TermValue::Logic(Box::new(self.logic(syntax)?)) })
     }
 
     pub(super) fn text_term(&mut self, syntax: &Syntax) -> Result<Term> {

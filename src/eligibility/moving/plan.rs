@@ -1,0 +1,243 @@
+//! Works out what a set of definitions would change, without writing, and then makes those changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::written::{self, WrittenBinding};
+use crate::document::{Json, Ranged, decode, encode};
+use crate::eligibility::definitions::{DefinitionKind, NewVersion, Purpose, RuleText};
+use crate::eligibility::drafts::Drafts;
+use crate::eligibility::orders::check_purpose;
+use crate::eligibility::{defining, store};
+use crate::error::{Error, Result, quoted};
+use crate::program::Program;
+
+/// Holds only the definitions that differ from the stored ones. So a definition that has stopped working, as when its
+/// table was dropped, does not hold up the others.
+pub struct Plan<'a> {
+    program: &'a Program<'a>,
+    drafts: Drafts<'a>,
+    versions: Vec<NewVersion>,
+    purposes: BTreeMap<String, Purpose>,
+    bindings: BTreeMap<String, WrittenBinding>,
+    /// Each definition that is named or will change, with whether it exists.
+    exists: BTreeMap<(DefinitionKind, String), bool>,
+    changing: BTreeSet<(DefinitionKind, String)>,
+}
+
+/// What is to become of one definition.
+pub struct PlannedDefinition<'a> {
+    pub kind: &'static str,
+    pub name: &'a str,
+    pub exists: bool,
+    pub changes: bool,
+}
+
+impl<'a> Plan<'a> {
+    /// `documents_of` gives the wanted definitions of a kind, by name.
+    pub fn new<'d>(
+        program: &'a Program<'a>,
+        documents_of: impl Fn(DefinitionKind) -> Vec<(&'d str, Json<'d>)>,
+    ) -> Result<Self> {
+        use DefinitionKind::{Binding, Provider, Purpose, Rule, Subject};
+        let mut plan = Self {
+            program,
+            drafts: Drafts::new(program)?,
+            versions: Vec::new(),
+            purposes: BTreeMap::new(),
+            bindings: BTreeMap::new(),
+            exists: BTreeMap::new(),
+            changing: BTreeSet::new(),
+        };
+        for kind in [Subject, Provider, Rule, Purpose, Binding] {
+            for (name, document) in documents_of(kind) {
+                plan.add(kind, name, document).map_err(|error| in_definition(kind, name, error))?;
+            }
+        }
+        plan.versions = plan.drafts.new_versions(|name, error| in_definition(Rule, name, error))?;
+        let mut changed_rules = Vec::from_iter(plan.versions.iter().map(|new| new.name.clone()));
+        for (name, binding) in &plan.bindings {
+            if plan.needs_older_version(binding).map_err(|error| in_definition(Binding, name, error))? {
+                changed_rules.push(binding.rule.clone());
+            }
+        }
+        for name in changed_rules {
+            plan.exists.entry((Rule, name.clone())).or_insert(true);
+            plan.changing.insert((Rule, name));
+        }
+        Ok(plan)
+    }
+
+    fn add(&mut self, kind: DefinitionKind, name: &str, document: Json) -> Result<()> {
+        let stored = store::document(self.program, kind, name)?;
+        self.exists.insert((kind, name.to_owned()), stored.is_some());
+        let exists = stored.is_some();
+        let changes = match kind {
+            DefinitionKind::Rule => self.add_rule(name, written::rule(document)?).map(|()| false)?,
+            _ if stored.is_some_and(|stored| stored.as_json() == document) => false,
+            DefinitionKind::Subject => self.add_subject(name, document, exists)?,
+            DefinitionKind::Provider => self.add_provider(name, document)?,
+            DefinitionKind::Purpose => self.add_purpose(name, document, exists)?,
+            DefinitionKind::Binding => self.add_binding(name, written::binding(document)?, exists)?,
+        };
+        if changes {
+            self.changing.insert((kind, name.to_owned()));
+        }
+        Ok(())
+    }
+
+    fn add_subject(&mut self, name: &str, document: Json, exists: bool) -> Result<bool> {
+        let new = written::subject(self.program.db, name, document)?;
+        if exists {
+            let old = store::subject(self.program, name)?;
+            if are_equal((&old.source, &old.options), (&new.source, &new.options))? {
+                return Ok(false);
+            }
+        }
+        self.drafts.subjects.insert(name.to_owned(), new);
+        Ok(true)
+    }
+
+    fn add_provider(&mut self, name: &str, document: Json) -> Result<bool> {
+        let new = written::provider(self.program.db, name, document)?;
+        if let Some(old) = self.drafts.providers.get(name)
+            && are_equal((&old.function, &old.options), (&new.function, &new.options))?
+        {
+            return Ok(false);
+        }
+        self.drafts.providers.insert(name.to_owned(), new);
+        Ok(true)
+    }
+
+    /// A rule whose subject changes is checked again, since its columns may have other types.
+    fn add_rule(&mut self, name: &str, text: RuleText) -> Result<()> {
+        if self.drafts.subjects.contains_key(&text.subject)
+            || self.drafts.latest_text(name)?.as_ref() != Some(&text)
+        {
+            self.drafts.rules.insert(name.to_owned(), text);
+        }
+        Ok(())
+    }
+
+    fn add_purpose(&mut self, name: &str, document: Json, exists: bool) -> Result<bool> {
+        let new: Purpose = decode(document, "options")?;
+        if exists && are_equal(&store::purpose(self.program, Some(name))?, &new)? {
+            return Ok(false);
+        }
+        defining::check_role(self.program.db, &new)?;
+        self.purposes.insert(name.to_owned(), new);
+        Ok(true)
+    }
+
+    fn add_binding(&mut self, name: &str, mut new: WrittenBinding, exists: bool) -> Result<bool> {
+        let old = exists.then(|| store::binding(self.program, name)).transpose()?;
+        if let Some(text) = &new.pinned_text {
+            let pinned = old.as_ref().and_then(|old| old.options.pinned_version());
+            if let Some(version) = store::find_version_with(self.program, &new.rule, text, pinned)? {
+                (new.options.version, new.pinned_text) = (Some(Ranged(version.into())), None);
+            }
+        }
+        if let Some(old) = old.filter(|_| new.pinned_text.is_none())
+            && are_equal((&old.rule, &old.options), (&new.rule, &new.options))?
+        {
+            return Ok(false);
+        }
+        self.with_purpose(new.options.purpose.as_deref(), |_| Ok(()))?;
+        self.bindings.insert(name.to_owned(), new);
+        Ok(true)
+    }
+
+    /// Whether the binding is pinned to a text that its rule neither has had nor is about to get. Fails if the
+    /// binding names a rule or a version that will not exist.
+    fn needs_older_version(&self, binding: &WrittenBinding) -> Result<bool> {
+        let (rule, pinned) = (&binding.rule, binding.options.pinned_version());
+        let next = self.versions.iter().find(|new| new.name == *rule);
+        let latest = store::find_rule(self.program, rule, None)?.map_or(0, |latest| latest.version);
+        if next.is_none() || pinned.is_some_and(|pinned| pinned - 1 != latest) {
+            store::rule(self.program, rule, pinned)?;
+        }
+        match &binding.pinned_text {
+            Some(text) if next.is_none_or(|next| next.text != *text) => {
+                self.drafts.check(Some(rule), text).map(|_| true).map_err(|error| error.at("version:"))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn with_purpose(&self, name: Option<&str>, visit: impl FnOnce(&Purpose) -> Result<()>) -> Result<()> {
+        match name.and_then(|name| self.purposes.get(name)) {
+            Some(purpose) => visit(purpose),
+            None => visit(&store::purpose(self.program, name)?),
+        }
+    }
+
+    /// Fails unless a price rule or an offer may name this binding once the plan has been applied.
+    pub fn check_binding(&self, name: &str) -> Result<()> {
+        let options = match self.bindings.get(name) {
+            Some(binding) => &binding.options,
+            None => &store::binding(self.program, name)?.options,
+        };
+        self.with_purpose(options.purpose.as_deref(), |purpose| check_purpose(name, purpose))
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = PlannedDefinition<'_>> {
+        self.exists.iter().map(|(key @ (kind, name), &exists)| PlannedDefinition {
+            kind: kind.as_str(),
+            name,
+            exists,
+            changes: self.changing.contains(key),
+        })
+    }
+
+    /// `program` is the plan's program, opened for change.
+    pub fn apply(&mut self, program: &Program) -> Result<()> {
+        for subject in self.drafts.subjects.values() {
+            defining::put_subject(program, subject)?;
+        }
+        for (name, provider) in &self.drafts.providers {
+            if self.changing.contains(&(DefinitionKind::Provider, name.clone())) {
+                defining::put_provider(program, name, provider)?;
+            }
+        }
+        defining::put_rules(program, &self.versions, |name| self.drafts.rules.contains_key(name))?;
+        for (name, purpose) in &self.purposes {
+            defining::put_purpose(program, name, purpose)?;
+        }
+        for (name, WrittenBinding { rule, options, pinned_text }) in &mut self.bindings {
+            if let Some(text) = pinned_text.take() {
+                options.version = Some(Ranged(version_with(program, rule, text)?.into()));
+            }
+            defining::put_binding(program, name, rule, options)?;
+        }
+        Ok(())
+    }
+}
+
+/// The version of a rule that has this text. If there is none it is added, and then the rule's latest text is added
+/// again, so that bindings which are not pinned answer as before.
+fn version_with(program: &Program, name: &str, text: RuleText) -> Result<i32> {
+    if let Some(version) = store::find_version_with(program, name, &text, None)? {
+        return Ok(version);
+    }
+    let (drafts, latest) = (Drafts::new(program)?, store::rule(program, name, None)?);
+    let version = store::add_version(program, &drafts.new_version(name, text)?)?;
+    let again = NewVersion {
+        name: name.to_owned(),
+        text: latest.text,
+        layout: latest.layout,
+        uses: latest.uses.into_keys().collect(),
+        used_facts: latest.used_facts,
+    };
+    store::add_version(program, &again)?;
+    Ok(version)
+}
+
+/// Options have their defaults filled in, so two mean the same exactly when they encode to equal documents.
+fn are_equal<T: Serialize>(one: T, other: T) -> Result<bool> {
+    Ok(encode(&one)?.as_json() == encode(&other)?.as_json())
+}
+
+fn in_definition(kind: DefinitionKind, name: &str, error: Error) -> Error {
+    error.at(format!("{} {}:", kind.as_str(), quoted(name)))
+}
