@@ -1,1 +1,9 @@
-//! What a DBA does across all the areas.
+//! What a DBA does across all the areas. This module may use any other, and none uses it.
+//!
+//! `api` has the SQL functions. `moving` exports and applies definitions, `health` runs a monitor's checks, and
+//! `revenue` follows the money behind bought points. Each has its queries in a `store` of its own.
+
+mod api;
+mod health;
+mod moving;
+mod revenue;

@@ -1,0 +1,97 @@
+//! The queries behind `points_revenue`.
+
+use std::collections::BTreeMap;
+
+use super::sharing::MonthsMoves;
+use crate::document::tidy;
+use crate::error::Result;
+use crate::pg::row::Joined;
+use crate::pg::{row, sql};
+use crate::points::kind::{EntryKind, Flow};
+use crate::program::Program;
+use crate::time::Timestamp;
+
+row!(MonthsMoves { sold_cents, refunded_cents, redeemed, lapsed, change });
+
+/// When points were first sold, and under which version of the settings.
+pub fn first_purchase(program: &Program) -> Result<Option<(Timestamp, i32)>> {
+    let query = sql!(
+        "SELECT min(effective_at), min(coalesce(settings_version, 0)) FROM loyalty._entries
+         WHERE program = $1 AND kind = 'buy' HAVING count(*) > 0"
+    );
+    let mut first = None;
+    program.db.stream(query, (program.name(),), |row| {
+        first = Some(row);
+        Ok(())
+    })?;
+    Ok(first)
+}
+
+/// When each version of the settings from `version` on was written, with its time zone. Version 0 is in UTC.
+pub fn zones_since(program: &Program, version: i32) -> Result<Vec<(Timestamp, String)>> {
+    let query = sql!(
+        "SELECT created_at, coalesce(settings ->> 'time_zone', 'UTC')
+         FROM (SELECT version, created_at, settings FROM loyalty._program_versions WHERE program = $1
+               UNION ALL SELECT 0, '-infinity', '{}') v
+         WHERE version >= $2 ORDER BY version"
+    );
+    let zones: Vec<(Timestamp, String)> = program.db.read(query, (program.name(), version))?;
+    Ok(zones.into_iter().map(|(set_at, name)| (set_at, tidy(&name).to_owned())).collect())
+}
+
+/// The moves of each month that has any. Month `n` begins at the `n`th of `starts`, and month 0 is all that is earlier.
+///
+/// Lapses and repayments that are due but unwritten count as they will once they are written. Points that are given
+/// back come off `redeemed` only if they were redeemed in the same month.
+pub fn moves_by_month(program: &Program, starts: &[Timestamp]) -> Result<BTreeMap<i32, MonthsMoves>> {
+    let query = sql!(
+        "WITH written AS (
+             SELECT width_bucket(e.effective_at, $2) AS month,
+                    CASE WHEN e.kind = 'buy' THEN e.price_cents END AS sold,
+                    CASE WHEN m.is_refund THEN e.price_cents END AS refunded,
+                    CASE WHEN m.points < 0 AND e.kind = ANY ($4) THEN -m.points
+                         WHEN m.points > 0 AND e.kind = ANY ($5) THEN
+                             CASE WHEN $2[width_bucket(e.effective_at, $2)] <= greatest(
+                                 (SELECT max(r.effective_at) FROM loyalty._entries r
+                                  WHERE r.program = $1 AND r.member = e.member AND r.key = e.parent
+                                    AND e.kind = 'reverse'),
+                                 (SELECT max(r.effective_at) FROM loyalty._entries r
+                                  WHERE r.program = $1 AND r.member = e.member AND r.parent = e.parent
+                                    AND r.sequence + 0 < e.sequence
+                                    AND r.kind = CASE e.kind WHEN 'order_return' THEN 'order_redeem'
+                                                             WHEN 'reward_return' THEN 'reward' ELSE 'capture' END))
+                             THEN -m.points END
+                    END AS redeemed,
+                    CASE WHEN m.points < 0 AND NOT m.is_refund AND e.kind <> ALL ($4) THEN -m.points END AS lapsed,
+                    m.points AS change
+             FROM loyalty._entries e,
+                  LATERAL (SELECT coalesce(e.bought, 0) + coalesce(e.bonus, 0),
+                                  e.kind IN ('purchase_refund', 'chargeback')) m (points, is_refund)
+             WHERE e.program = $1 AND e.kind <> ALL ($6) AND (m.points <> 0 OR m.is_refund)
+         ), unwritten AS (
+             SELECT width_bucket(due.at, $2) AS month, due.points
+             FROM (SELECT unnest(ARRAY[lapses_at, available_at]), unnest(ARRAY[points - repays, repays])
+                   FROM loyalty._forecast JOIN loyalty._members USING (program, member)
+                   WHERE program = $1 AND source IN ('bought', 'bonus') AND lapses_at > clock) due (at, points)
+             WHERE due.at <= $3
+         )
+         SELECT month, coalesce(sum(sold), 0)::bigint, coalesce(sum(refunded), 0)::bigint,
+                coalesce(sum(redeemed), 0)::bigint, coalesce(sum(lapsed), 0)::bigint, sum(change)::bigint
+         FROM (TABLE written UNION ALL SELECT month, 0, 0, 0, points, -points FROM unwritten) moves
+         GROUP BY month"
+    );
+    let redeeming = kinds_where(|kind| kind.flows().debit == Flow::Redeemed);
+    let giving_back = kinds_where(|kind| kind.flows().credit == Flow::Redeemed);
+    let internal = kinds_where(|kind| kind.flows().debit == Flow::Internal);
+    let mut months = BTreeMap::new();
+    let parameters = (program.name(), starts, program.now(), redeeming, giving_back, internal);
+    program.db.stream(query, parameters, |Joined(month, moves)| {
+        months.insert(month, moves);
+        Ok(())
+    })?;
+    Ok(months)
+}
+
+fn kinds_where(test: impl Fn(&&EntryKind) -> bool) -> Vec<&'static str> {
+    EntryKind::ALL.iter().filter(test).map(|kind| kind.name()).collect()
+}
