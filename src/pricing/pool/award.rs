@@ -3,14 +3,13 @@
 use std::cmp::Reverse;
 
 use super::plan::Applications;
-use super::problem::{Problem, Units};
-use super::saving::{Exact, ONE_CENT, Portion};
-use crate::money::{Cents, allocate};
+use super::problem::{Offer, Problem, Units};
+use super::saving::{Exact, ONE_CENT, Portion, exact};
+use crate::money::{Cents, WHOLE_BASIS_POINTS, allocate};
 use crate::pricing::basket::{Basket, Discount, LineIndexes};
 use crate::pricing::units::{UnitRun, subtract_evenly};
 
 /// The units that one deal has been given, in the cart's order.
-#[derive(Default)]
 pub struct Award {
     pub(super) runs: Vec<AwardedRun>,
 }
@@ -23,9 +22,19 @@ pub(super) struct AwardedRun {
 /// An award for each offer. Within a class, the earlier rule and then the larger saving get the earlier units.
 pub(super) fn hand_out(mut problem: Problem, applications: &[Applications]) -> Vec<Award> {
     let mut portions = portions_with_fallbacks(&problem, applications);
-    portions.sort_by_key(|(offer, portion)| (*offer, Reverse(portion.saving_each)));
+    let key =
+        |(offer, portion): &(usize, Portion)| (*offer, portion.units.class, Reverse(portion.saving_each));
+    portions.sort_unstable_by_key(key);
+    portions.dedup_by(|next, kept| {
+        let is_alike = key(next) == key(kept);
+        if is_alike {
+            kept.1.units.count += next.1.units.count;
+        }
+        is_alike
+    });
 
-    let mut awards = Vec::from_iter(problem.offers.iter().map(|_| Award::default()));
+    let with_room = |offer: &Offer| Award { runs: Vec::with_capacity(offer.members.len()) };
+    let mut awards = Vec::from_iter(problem.offers.iter().map(with_room));
     problem.classes.iter_mut().for_each(|class| class.runs.reverse());
     for (offer, Portion { units: Units { class, mut count }, saving_each }) in portions {
         let runs = &mut problem.classes[class].runs;
@@ -50,7 +59,7 @@ pub(super) fn hand_out(mut problem: Problem, applications: &[Applications]) -> V
 /// The portions of all the applications, and of the units that they leave, each with its offer.
 fn portions_with_fallbacks(problem: &Problem, applications: &[Applications]) -> Vec<(usize, Portion)> {
     let mut left = Vec::from_iter(problem.classes.iter().map(|class| class.count));
-    let mut portions = Vec::with_capacity(2 * left.len());
+    let mut portions = Vec::with_capacity(left.len() + 3 * applications.len());
     for &Applications { offer, ref set, times } in applications {
         for mut portion in problem.portions(offer, set) {
             portion.units.count *= times;
@@ -108,8 +117,8 @@ impl Award {
         let mut remainders = Vec::new();
         for (index, saving) in self.by_line().map(total_saving).enumerate() {
             shares.push(whole_cents(saving));
-            if has_fraction(saving) {
-                remainders.push((Reverse(saving % ONE_CENT), index));
+            if fraction(saving) > 0 {
+                remainders.push((Reverse(fraction(saving)), index));
             }
         }
         remainders.sort_unstable();
@@ -125,13 +134,14 @@ pub(super) fn total_saving(runs: &[AwardedRun]) -> Exact {
     runs.iter().map(|awarded| awarded.saving_each * Exact::from(awarded.run.count)).sum()
 }
 
-/// A saving is a part of the cart's total, so its cents fit.
+/// A saving is a part of the cart's total, so its cents fit. Dividing 128 bits is several times slower, and ordinary
+/// prices never need it.
 fn whole_cents(saving: Exact) -> Cents {
-    (saving / ONE_CENT) as Cents
+    i64::try_from(saving).map_or_else(|_| (saving / ONE_CENT) as Cents, |saving| saving / WHOLE_BASIS_POINTS)
 }
 
-fn has_fraction(saving: Exact) -> bool {
-    saving % ONE_CENT != 0
+fn fraction(saving: Exact) -> Exact {
+    saving - exact(whole_cents(saving))
 }
 
 /// Takes `share` off the awarded units of one line, and adds the units to `into`. Each unit has the whole cents of its
@@ -141,7 +151,7 @@ fn subtract_savings(awarded: &[AwardedRun], share: Cents, into: &mut Vec<UnitRun
         share - awarded.iter().map(|next| whole_cents(next.saving_each) * next.run.count).sum::<Cents>();
     for &AwardedRun { mut run, saving_each } in awarded {
         run.cents_each -= whole_cents(saving_each);
-        if spare > 0 && has_fraction(saving_each) {
+        if spare > 0 && fraction(saving_each) > 0 {
             let rounded_up = run.take_first(spare);
             spare -= rounded_up.count;
             into.push(UnitRun { cents_each: rounded_up.cents_each - 1, ..rounded_up });

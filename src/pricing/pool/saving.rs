@@ -33,11 +33,15 @@ pub struct Score {
 
 impl Score {
     pub const ZERO: Self = Self { saving: 0, earliness: 0 };
-    /// Stays below every real score, whatever a search adds to it.
+    /// The score of a state that a search has not reached. It is below every real score.
     pub const IMPOSSIBLE: Self = Self { saving: Exact::MIN / 2, earliness: 0 };
 
     pub fn new(offer: usize, saving: Exact) -> Self {
         Self { saving, earliness: -saving * offer as i128 }
+    }
+
+    pub fn is_possible(self) -> bool {
+        self.saving != Self::IMPOSSIBLE.saving
     }
 
     pub fn times(self, count: i64) -> Self {
@@ -52,8 +56,12 @@ impl Score {
 impl Add for Score {
     type Output = Self;
 
+    /// This is the searches' inner loop. No score of a sharing nears 128 bits, so the sums need no check.
     fn add(self, other: Self) -> Self {
-        Self { saving: self.saving + other.saving, earliness: self.earliness + other.earliness }
+        Self {
+            saving: self.saving.wrapping_add(other.saving),
+            earliness: self.earliness.wrapping_add(other.earliness),
+        }
     }
 }
 
@@ -139,7 +147,9 @@ impl Problem {
                 spare_payers -= free;
             }
             get -= free;
-            bases.push((Units { count: free, ..*units }, self.classes[units.class].price));
+            if free > 0 {
+                bases.push((Units { count: free, ..*units }, self.classes[units.class].price));
+            }
             bases.push((Units { count: units.count - free, ..*units }, 0));
         }
         bases

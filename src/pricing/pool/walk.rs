@@ -229,20 +229,24 @@ impl<'p> Walk<'p> {
     /// Makes the move from every state, and keeps the result where it is the best so far.
     fn try_move(&self, next: &Move, before: &[Score], scores: &mut [Score], choices: &mut [u8]) {
         let Counter { quantity, limit, wraps, stride, .. } = self.counters[next.counter];
-        let values = if wraps { limit } else { limit - 1 };
-        for (value, place_in_set) in (0..values).zip((0..quantity).cycle()) {
-            let gain = if place_in_set < next.leading { next.leading_gain } else { next.other_gain };
-            let new_value = if value + 1 == limit { 0 } else { value + 1 };
-            let mut higher_digits = 0;
-            while higher_digits < self.state_count {
-                let (from, to) = (higher_digits + value * stride, higher_digits + new_value * stride);
-                let targets = scores[to..to + stride].iter_mut().zip(&mut choices[to..to + stride]);
-                for (&score, (best, choice)) in before[from..from + stride].iter().zip(targets) {
-                    if score + gain > *best {
-                        (*best, *choice) = (score + gain, next.counter as u8);
-                    }
+        let (mut lower_digits, mut value, mut place_in_set) = (0, 0, 0);
+        for (from, &score) in before.iter().enumerate() {
+            let is_last_value = value + 1 == limit;
+            if score.is_possible() && (wraps || !is_last_value) {
+                let to = if is_last_value { from - value * stride } else { from + stride };
+                let score =
+                    score + if place_in_set < next.leading { next.leading_gain } else { next.other_gain };
+                if score > scores[to] {
+                    (scores[to], choices[to]) = (score, next.counter as u8);
                 }
-                higher_digits += stride * limit;
+            }
+            // Counting the digits up spares a division for each state.
+            lower_digits += 1;
+            if lower_digits == stride {
+                lower_digits = 0;
+                value = if is_last_value { 0 } else { value + 1 };
+                place_in_set =
+                    if is_last_value || place_in_set + 1 == quantity { 0 } else { place_in_set + 1 };
             }
         }
     }

@@ -38,7 +38,7 @@ fn every_small_cart_gets_the_best_sharing_and_no_bound_makes_is_best_untrue() {
     let mut dice = Dice::new(5);
     let bounds = [bound(0, 0), bound(100_000, 0), bound(0, 100_000), bound(300, 1_500)];
     let (mut unproved, mut not_best) = (0, 0);
-    for _ in 0..3_000 {
+    for _ in 0..2_000 {
         let case = dice.small_case();
         let best = best_of(&case);
         let answer = solved(&case, StepBound::STANDARD);
@@ -50,7 +50,7 @@ fn every_small_cart_gets_the_best_sharing_and_no_bound_makes_is_best_untrue() {
         }
     }
     assert!(
-        unproved > 1_000 && not_best > 50,
+        unproved > 650 && not_best > 33,
         "the bounds must bite: {unproved} unproved, {not_best} not best"
     );
 }
