@@ -128,13 +128,14 @@ fn no_document_is_stored_that_is_too_long_to_dump() {
                'lines', '[{{"sku": "a", "quantity": 1, "unit_price_cents": 5}}]'::jsonb))"#
         )
     };
-    shop.error(&placing(numbers("1e131071", 20_000))).assert("54000", "written out");
+    // A cart keeps only a digest of its facts.
+    assert_eq!(shop.int(&placing(numbers("1e131071", 20_000))), 5);
+    assert!(shop.int("SELECT length(c::text) FROM loyalty._carts c") < 1000);
     let skus = "(SELECT jsonb_agg(round(n, 16383)) FROM generate_series(1, 1000) n)";
     shop.error(&format!(
         "SELECT loyalty.create_price_rule('r', jsonb_build_object('kind', 'percent_off', 'percent', 5, 'skus', {skus}))"
     ))
     .assert("54000", "written out");
-    assert_eq!(shop.int(&placing(numbers("1e131071", 2))), 5);
 }
 
 const FOUR_MEGABYTES: &str = "jsonb_build_object('t', repeat('x', 4 << 20))";
