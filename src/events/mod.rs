@@ -1,1 +1,69 @@
 //! Queues of what has happened, for other systems to follow.
+//!
+//! A call announces an event with a function of this file, once it has written the event's row and while it holds the
+//! member's lock. The lock gives a member's events rising ids in the order of their commits. `queues` is the setting,
+//! `api` takes events, and `head` keeps taking quick.
+
+mod api;
+mod head;
+mod kind;
+mod queues;
+mod store;
+
+pub use kind::EventKind;
+pub use queues::Queues;
+pub use store::reading::{each_fault, oldest_of_each_queue};
+
+use self::store::writing::{self, Details};
+use crate::document::Json;
+use crate::error::Result;
+use crate::program::Program;
+
+pub fn is_wanted(program: &Program, kind: EventKind) -> Result<bool> {
+    Ok(Queues::of(program)?.wanting(kind).next().is_some())
+}
+
+pub fn order_placed(program: &Program, order_id: &str) -> Result<()> {
+    announce(program, EventKind::OrderPlaced, Details::Order { order_id })
+}
+
+pub fn order_amended(program: &Program, order_id: &str) -> Result<()> {
+    announce(program, EventKind::OrderAmended, Details::Order { order_id })
+}
+
+/// Announces a stored refund, as a cancellation if it was asked for as one. Cancelling a second time makes no event.
+pub fn refund_stored(program: &Program, order_id: &str, key: &str, is_cancellation: bool) -> Result<()> {
+    let kind = if is_cancellation { EventKind::OrderCancelled } else { EventKind::OrderRefunded };
+    announce(program, kind, Details::Refund { order_id, key })
+}
+
+/// `sequence` is the number of the member's ledger entry.
+pub fn points_changed(program: &Program, member: &str, sequence: i64) -> Result<()> {
+    announce(program, EventKind::PointsChanged, Details::Entry { member, sequence })
+}
+
+pub fn code_issued(program: &Program, code: &str) -> Result<()> {
+    announce(program, EventKind::CodeIssued, Details::Code { code })
+}
+
+/// `standing` is the member's row of `member_status`.
+pub fn status_reached(program: &Program, member: &str, order_id: &str, standing: Json) -> Result<()> {
+    announce(program, EventKind::StatusReached, Details::Status { member, order_id, standing })
+}
+
+fn announce(program: &Program, kind: EventKind, details: Details) -> Result<()> {
+    let queues = Queues::of(program)?;
+    let names: Vec<&str> = queues.wanting(kind).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    let insert = |after_id| writing::insert(program, &names, kind, details, after_id);
+    let mut id = queues.last_id.get().map(insert).transpose()?.flatten();
+    if id.is_none() {
+        // This is the backend's first event, or the sequence has gone back since its last.
+        writing::skip_used_ids(program, &queues.names())?;
+        id = insert(0)?;
+    }
+    queues.last_id.set(id);
+    Ok(())
+}

@@ -52,7 +52,7 @@ impl<'a> Ledger<'a> {
             let member = StoredMember::load(self.program, name)?;
             let mut account = self.account(&member)?;
             let outcome = decide(&mut account, self.policy())?;
-            if !account.has_posted() || member.save(&account)? {
+            if !account.has_posted() || self.save_and_announce(&member, &account)? {
                 return Ok(outcome);
             }
             store::lock_member(self.program, name)?;

@@ -17,6 +17,8 @@ use crate::time::Timestamp;
 pub struct Program<'a> {
     pub db: &'a Db,
     pub(super) loaded: Rc<LoadedProgram>,
+    /// The same as `loaded`, unless that has the settings of an earlier version.
+    todays: Rc<LoadedProgram>,
     token: i64,
     now: Timestamp,
     /// Set once the call has read the key.
@@ -39,7 +41,14 @@ impl<'a> Program<'a> {
             return Err(Error::forbidden(format!("role {caller} may not use program {program}"))
                 .hint("Only members of the roles in the program's \"roles\" setting may."));
         }
-        Ok(Self { db, loaded, token, now: db.now()?, identifier_key: OnceCell::new() })
+        Ok(Self {
+            db,
+            todays: Rc::clone(&loaded),
+            loaded,
+            token,
+            now: db.now()?,
+            identifier_key: OnceCell::new(),
+        })
     }
 
     /// The same program with the settings of an earlier version. Its definitions and its clock stay today's.
@@ -52,6 +61,11 @@ impl<'a> Program<'a> {
         let loaded = LoadedProgram::new(self.name(), row)?;
         loaded.require_known_zone()?;
         Ok(Self { loaded, ..self.clone() })
+    }
+
+    /// Undoes `with_settings_version`.
+    pub fn as_of_today(&self) -> Self {
+        Self { loaded: Rc::clone(&self.todays), ..self.clone() }
     }
 
     /// The version of the settings that had been written by `instant`.

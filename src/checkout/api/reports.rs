@@ -3,6 +3,7 @@
 use crate::checkout::store::reports::{self as store, RuleFigures};
 use crate::document::{Id, Json};
 use crate::error::Result;
+use crate::events;
 use crate::money::Cents;
 use crate::pg::{Db, Rows, check_interrupts, export, record};
 use crate::points::{self, Fault};
@@ -57,5 +58,6 @@ fn verify<'a>(db: &'a Db, program: Id) -> Result<Rows<'a, Fault>> {
     let (program, mut rows) = (Program::open(db, program)?, db.rows());
     points::find_faults(&program, |fault| rows.push(fault))?;
     store::find_faults(&program, |fault| rows.push(fault))?;
+    events::each_fault(&program, |fault| rows.push(fault))?;
     Ok(rows)
 }

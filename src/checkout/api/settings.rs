@@ -4,6 +4,7 @@ use crate::audit;
 use crate::document::{Id, Json, View, unknown_key};
 use crate::eligibility::orders::check_binding;
 use crate::error::Result;
+use crate::events::Queues;
 use crate::pg::{Db, export};
 use crate::points::settings::PointsSettings;
 use crate::program::{Program, ProgramSettings, Section};
@@ -27,13 +28,14 @@ pub fn configure_program(db: &Db, settings: Json, program: Id) -> Result<i32> {
     Ok(version)
 }
 
-/// Refuses a key that no area has.
+/// Refuses a key that no area has, and bad `queues`, which depend on no other key.
 pub fn check_keys(settings: Json) -> Result<()> {
-    let known = [ProgramSettings::KEYS.as_slice(), PointsSettings::KEYS.as_slice()].concat();
+    let known =
+        [ProgramSettings::KEYS.as_slice(), PointsSettings::KEYS.as_slice(), Queues::KEYS.as_slice()].concat();
     if let View::Object(mut entries) = settings.view()
         && let Some((key, _)) = entries.find(|(key, _)| !known.contains(key))
     {
         return Err(unknown_key("settings", key, &known));
     }
-    Ok(())
+    Queues::read(settings).map(drop)
 }

@@ -1,6 +1,7 @@
 //! A member's status: the highest that their present points reach, that an order's points keep, or that is granted.
 
 mod earnings;
+mod reaching;
 
 use self::earnings::{Earnings, StatusCalendar};
 use super::ledger::Ledger;

@@ -3,6 +3,7 @@
 use super::columns::null_if_zero;
 use super::members::StoredMember;
 use crate::error::Result;
+use crate::events;
 use crate::pg::row::{Joined, RowWriter, ToRow};
 use crate::pg::sql;
 use crate::points::account::{Account, RowChange};
@@ -11,6 +12,10 @@ use crate::points::kind::EntryKind;
 use crate::points::lot::{LotId, LotPoints, WaitId};
 
 impl StoredMember<'_> {
+    pub fn name(&self) -> &str {
+        self.name
+    }
+
     /// Stores the account. Returns false, and writes nothing, if another transaction has changed the member since
     /// their row was read.
     pub fn save(&self, account: &Account) -> Result<bool> {
@@ -44,6 +49,9 @@ impl StoredMember<'_> {
         let is_requested = !matches!(entry.request.kind, EntryKind::Expire | EntryKind::Repay);
         let actor = if is_requested { db.actor()? } else { None };
         db.write(query, self.parameters(Joined(EntryRow(entry), (actor,))))?;
+        if entry.points != 0 && entry.request.kind != EntryKind::Import {
+            events::points_changed(self.program, self.name, entry.sequence)?;
+        }
         for &part in moves {
             let query = sql!(
                 "INSERT INTO loyalty._lot_moves (

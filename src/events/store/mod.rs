@@ -1,0 +1,4 @@
+//! The queries on events.
+
+pub mod reading;
+pub mod writing;
