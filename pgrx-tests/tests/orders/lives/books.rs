@@ -49,6 +49,7 @@ impl Books {
 
     /// Records a placing or an amendment, whose result was `priced`.
     pub fn record_cart(&mut self, kind: &'static str, collected: i64, cart: &Value, priced: &Value) {
+        check_line_options(cart, priced);
         self.changes.push((kind, collected));
         let units = |line: &Value| (line["line_id"].as_str().unwrap().to_owned(), int(line, "quantity"));
         self.kept = cart["lines"].as_array().unwrap().iter().map(units).collect();
@@ -139,6 +140,18 @@ impl Books {
                 assert!(by_rule.values().all(|&cents| cents == 0), "line {line_id:?} keeps {by_rule:?}");
             }
         }
+    }
+}
+
+/// No line is discounted below its floor, and points pay only for lines that allow it.
+fn check_line_options(cart: &Value, priced: &Value) {
+    for (index, line) in cart["lines"].as_array().unwrap().iter().enumerate() {
+        let (options, quantity) = (&line["options"], int(line, "quantity"));
+        let gross =
+            options["total_cents"].as_i64().unwrap_or_else(|| quantity * int(line, "unit_price_cents"));
+        let floor = quantity * options["floor_cents"].as_i64().unwrap_or(0);
+        assert!(priced["line_discounts"][index].as_i64().unwrap() <= (gross - floor).max(0), "{line}");
+        assert!(options["redeemable"] == true || priced["line_points_cents"][index] == 0, "{line}");
     }
 }
 

@@ -31,6 +31,10 @@ pub struct Life {
     state: State,
     /// The latest that was reserved, placed or amended to.
     pub cart: Value,
+    /// The result for that cart.
+    priced: Value,
+    /// The day on which the order was first priced.
+    pub day: i64,
     pub books: Books,
     calls: Vec<Call>,
     has_had_allowance: bool,
@@ -39,11 +43,30 @@ pub struct Life {
 impl Life {
     pub fn new(id: String) -> Self {
         let (books, calls) = (Books::default(), Vec::new());
-        Self { id, state: State::New, cart: Value::Null, books, calls, has_had_allowance: false }
+        Self {
+            id,
+            state: State::New,
+            cart: Value::Null,
+            priced: Value::Null,
+            day: 0,
+            books,
+            calls,
+            has_had_allowance: false,
+        }
+    }
+
+    pub fn is_placed(&self) -> bool {
+        matches!(self.state, State::Placed)
     }
 
     pub fn is_cancelled(&self) -> bool {
         matches!(self.state, State::Cancelled)
+    }
+
+    /// The applications that count toward limits: those of an order that stands, or of a live reservation.
+    pub fn applications(&self, shop: &RandomShop) -> &[Value] {
+        let counts = self.is_placed() || self.is_live(shop);
+        if counts { self.priced["applications"].as_array().unwrap() } else { &[] }
     }
 
     pub fn check(&mut self, shop: &RandomShop) {
@@ -102,7 +125,7 @@ impl Life {
             if self.is_live(shop) { cart.with("reservation", self.id.as_str()) } else { cart.clone() };
         let call = format!("{function}('{}', {})", self.id, jsonb(&cart));
         let priced = as_quoted(shop, &format!("price_cart({})", jsonb(quoted)), &call, "insufficient")?;
-        self.cart = cart;
+        (self.cart, self.priced, self.day) = (cart, priced.clone(), shop.day());
         Some(priced)
     }
 
@@ -172,7 +195,7 @@ impl Life {
         let allowances = int(&amendment, "total_cents") - self.books.stays_paid();
         assert!(allowances == 0 || allowances > 0 && self.has_had_allowance, "{allowances} is not collected");
         self.remember(call, &amendment, false);
-        self.cart = cart;
+        (self.cart, self.priced) = (cart, amendment);
         if allowances > 0 { vec!["amend", "amend with an allowance"] } else { vec!["amend"] }
     }
 

@@ -4,6 +4,7 @@
 
 mod books;
 mod life;
+mod limits;
 mod request;
 mod shop;
 
@@ -12,7 +13,7 @@ use std::collections::BTreeMap;
 use loyalty_tests::shop::Shop;
 
 use self::life::Life;
-use self::shop::{MEMBERS, OPENING_POINTS, RandomShop};
+use self::shop::{MEMBERS, OPENING_POINTS, RULES, RandomShop};
 
 const SEEDS: u64 = 4;
 const STEPS: usize = 150;
@@ -45,14 +46,18 @@ const KINDS_OF_STEP: [&str; 20] = [
 fn random_lives_account_for_every_cent_point_and_use() {
     let seeds = std::env::var("LOYALTY_LIVES").map_or(SEEDS, |seeds| seeds.parse().unwrap());
     let mut counts = BTreeMap::from(KINDS_OF_STEP.map(|name| (name, 0)));
+    counts.extend(RULES.map(|name| (name, 0)));
     for name in (0..seeds).flat_map(run) {
         *counts.get_mut(name).unwrap() += 1;
     }
     println!("{counts:?}");
-    assert!(counts.values().all(|&count| count >= seeds), "some steps hardly ever succeeded: {counts:?}");
+    assert!(
+        counts.values().all(|&count| count >= seeds),
+        "some steps or rules hardly ever succeeded: {counts:?}"
+    );
 }
 
-/// Gives the names of the steps that succeeded.
+/// Gives the names of the steps that succeeded, and after each step those of the rules that its order has.
 fn run(seed: u64) -> Vec<&'static str> {
     println!("The seed is {seed}.");
     let mut shop = RandomShop::open(seed);
@@ -70,6 +75,8 @@ fn run(seed: u64) -> Vec<&'static str> {
             lives[index] = Life::new(format!("order-{step}"));
         }
         done.extend(lives[index].step(&mut shop));
+        let applications = lives[index].applications(&shop);
+        done.extend(RULES.into_iter().filter(|&rule| applications.iter().any(|a| a["rule_name"] == rule)));
         lives[index].check(&shop);
         check_shop(&shop, &lives);
     }
@@ -84,12 +91,14 @@ fn run(seed: u64) -> Vec<&'static str> {
                        UNION ALL SELECT code FROM loyalty.codes WHERE usage_count <> 0
                        UNION ALL SELECT member FROM loyalty.balances WHERE (pending, held, debt) <> (0, 0, 0)";
     assert_eq!(shop.db.rows(still_taken), [""; 0]);
+    limits::assert_all_are_given_back(&shop);
     done
 }
 
 /// Each member has their opening points, but for what the orders that stand have spent and earned.
 fn check_shop(shop: &RandomShop, lives: &[Life]) {
     shop.db.assert_sound();
+    limits::check(shop, lives);
     for member in MEMBERS {
         let own = lives.iter().filter(|life| life.cart["member"] == member);
         let moved: i64 = own.map(|life| life.books.points_earned - life.books.points_spent).sum();

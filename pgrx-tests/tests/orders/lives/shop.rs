@@ -3,9 +3,39 @@
 use loyalty_tests::shop::{Shop, With, buy_x_get_y, fixed_off, percent_off};
 use loyalty_tests::{Rng, SqlError, TestDb, Value, json};
 
+use super::books::int;
+
 pub const MEMBERS: [&str; 2] = ["ann", "bob"];
 pub const OPENING_POINTS: i64 = 6000;
-const RULES: [&str; 8] = ["percent", "minimum", "third", "shipping", "coded", "once", "few", "budgeted"];
+pub const RULES: [&str; 17] = [
+    "percent",
+    "minimum",
+    "third",
+    "shipping",
+    "coded",
+    "once",
+    "few",
+    "budgeted",
+    "daily",
+    "by card",
+    "balance",
+    "each code",
+    "linked",
+    "gift",
+    "pooled set",
+    "pooled price",
+    "pooled pair",
+];
+/// The limits of the rules `daily` and `by card`, which are the same in every version.
+pub const DAILY_CENTS: i64 = 900;
+pub const USES_PER_CARD: i64 = 1;
+pub const CARDS: [&str; 2] = ["visa", "amex"];
+/// The codes of the rule `balance`, and what each is worth.
+pub const BALANCE_CODES: [&str; 2] = ["CREDIT1", "CREDIT2"];
+pub const BALANCE_CENTS: i64 = 2500;
+/// The shop opens late on a Sunday that ends a month, so that a new day, week and month soon start.
+const OPENS_AT: &str = "2027-02-28 22:00Z";
+const MINUTES_TO_MIDNIGHT: i64 = 120;
 
 pub struct RandomShop {
     pub db: TestDb,
@@ -25,6 +55,9 @@ impl RandomShop {
             shop.db.create_rule(name, &definition);
         }
         shop.db.call("add_codes('once', '{ONE,TWO}', 1)");
+        shop.db.call("add_codes('each code', '{EACH1,EACH2}', 2)");
+        shop.db.update_rule("balance", fixed_off(BALANCE_CENTS));
+        shop.db.call(&format!("add_codes('balance', '{{{}}}')", BALANCE_CODES.join(",")));
         for member in MEMBERS {
             shop.db.call(&format!("earn_points('{member}', {OPENING_POINTS}, 'opening')"));
         }
@@ -33,8 +66,13 @@ impl RandomShop {
 
     pub fn wait(&mut self, minutes: i64) {
         self.now += minutes;
-        let now = format!("timestamptz '2027-03-01Z' + interval '{} min'", self.now);
+        let now = format!("timestamptz '{OPENS_AT}' + interval '{} min'", self.now);
         self.db.run(&format!("SELECT set_config('loyalty.now', ({now})::text, false)"));
+    }
+
+    /// Counted from 0.
+    pub fn day(&self) -> i64 {
+        (self.now - MINUTES_TO_MIDNIGHT).div_euclid(24 * 60) + 1
     }
 
     /// The result of one of the extension's functions, as an object.
@@ -58,7 +96,10 @@ impl RandomShop {
         });
         let status = json!([{"name": "gold", "min_points": self.rng.i64(1..9000), "earn_bonus_bp": 2500}]);
         let redeem = json!({"points": points, "cents": cents});
-        let settings = json!({"earn": earn, "redeem": redeem, "status": status, "expiry": {"months": 12}});
+        let settings = json!({
+            "earn": earn, "redeem": redeem, "status": status, "expiry": {"months": 12},
+            "max_discount_percent": self.rng.choice([None, None, Some(60)]),
+        });
         println!("settings: {settings}");
         self.db.configure(settings);
     }
@@ -90,6 +131,26 @@ impl RandomShop {
             }
             "once" => fixed_off(rng.i64(1..1500)).with("requires_code", true),
             "few" => fixed_off(rng.i64(1..400)).with("usage_limit", rng.i64(1..6)),
+            "daily" => percent_off(rng.i64(3..12)).with("limits", json!([{"cents": DAILY_CENTS, "period": "day"}])),
+            "by card" => fixed_off(rng.i64(1..300)).with(
+                "limits",
+                json!([{"uses": USES_PER_CARD, "per": "card"}, {"cents": rng.i64(200..600), "per": "member", "period": "week"}]),
+            ),
+            "balance" => fixed_off(rng.i64(1..4000)).with("requires_code", true).with("keep_balance", true),
+            "each code" => fixed_off(rng.i64(1..400)).with("requires_code", true).with("per_code", true),
+            "linked" => percent_off(rng.i64(1..10)).with("codes_of", "once"),
+            "gift" => json!({"kind": "gift", "get_target": {"skus": ["d"]}, "min_subtotal_cents": rng.i64(3000..9000)}),
+            "pooled set" => json!({
+                "kind": "set_price", "pool": "deals", "price_cents": rng.i64(500..2500),
+                "slots": [{"target": {"skus": ["a", "c"]}}, {"target": {"skus": ["d"]}}],
+            }),
+            "pooled price" => json!({
+                "kind": "unit_price", "pool": "deals", "price_cents": rng.i64(500..2000), "target": {"skus": ["c", "d"]},
+                "limits": [{"cents": rng.i64(1000..5000), "period": "month"}],
+            }),
+            "pooled pair" => {
+                buy_x_get_y(1, 1).with("pool", "deals").with("percent", 33.33).with("spread", rng.bool()).with("max_applications", 2)
+            }
             _ => percent_off(rng.i64(5..25)).with("budget_cents", self.db.int(spent) + rng.i64(500..3000)),
         };
         let definition = definition.with("priority", rng.i64(0..4));
@@ -105,19 +166,34 @@ impl RandomShop {
         } else {
             self.rng.i64(1..2500)
         };
-        json!({
+        let mut line = json!({
             "line_id": self.lines_made.to_string(),
             "sku": self.rng.choice(["a", "b", "c", "d"]),
             "quantity": self.rng.choice([1, 1, 2, 3, 3, 7]),
-            "unit_price_cents": cents,
-            "options": {"earns": !self.one_in(4)},
-        })
+            "options": {"earns": !self.one_in(4), "redeemable": !self.one_in(6)},
+        });
+        self.set_price(&mut line, cents);
+        if self.one_in(4) {
+            line["options"]["floor_cents"] = json!(self.rng.i64(0..=cents + 100));
+        }
+        line
+    }
+
+    /// Gives the line a unit price or, now and then, a total that its units may not share evenly.
+    fn set_price(&mut self, line: &mut Value, unit_cents: i64) {
+        let total = unit_cents * int(line, "quantity") + self.rng.i64(0..7);
+        let has_total = self.one_in(4);
+        line["unit_price_cents"] = json!((!has_total).then_some(unit_cents));
+        line["options"]["total_cents"] = json!(has_total.then_some(total));
     }
 
     pub fn cart(&mut self) -> Value {
         let mut cart = json!({"lines": Value::from_iter((0..self.rng.usize(1..=4)).map(|_| self.line()))});
         if !self.one_in(6) {
             cart["member"] = json!(self.rng.choice(MEMBERS));
+        }
+        if !self.one_in(4) {
+            cart["identifiers"] = json!({"card": self.rng.choice(CARDS)});
         }
         self.choose_extras(&mut cart);
         cart
@@ -130,7 +206,10 @@ impl RandomShop {
         for line in &mut lines {
             match self.rng.u32(..6) {
                 0 | 1 => line["quantity"] = json!(self.rng.i64(1..=6)),
-                2 => line["unit_price_cents"] = json!(self.rng.i64(0..2500)),
+                2 => {
+                    let cents = self.rng.i64(0..2500);
+                    self.set_price(line, cents);
+                }
                 _ => {}
             }
         }
@@ -147,7 +226,10 @@ impl RandomShop {
 
     fn choose_extras(&mut self, cart: &mut Value) {
         cart["shipping_cents"] = json!(self.rng.choice([0, 1, 499, 499, 1250]));
-        cart["codes"] = Value::from_iter(["SAVE", "ONE", "TWO"].into_iter().filter(|_| self.one_in(3)));
+        let mut codes =
+            Vec::from_iter(["SAVE", "ONE", "TWO", "EACH1", "EACH2"].into_iter().filter(|_| self.one_in(3)));
+        codes.extend(BALANCE_CODES.into_iter().filter(|_| self.one_in(6)));
+        cart["codes"] = json!(codes);
         if cart["member"].is_string() {
             let most = self.rng.choice([0, 0, 10, 700, 700, 4000]).unwrap();
             cart["redeem_points"] = json!(self.rng.i64(0..=most));
