@@ -56,8 +56,10 @@ pub fn text(bytes: &[u8]) {
     if json.check_depth().is_ok() {
         decode_as_each(json);
         if let Some(cart) = allow_input_error(Cart::parse(json)) {
-            let stored = PackedCart::pack(&cart).and_then(PackedCart::unpack).expect("a cart can be stored");
-            let read_back = Cart::parse(stored.as_json()).expect("a stored cart can be read");
+            let stored = PackedCart::pack(&cart, &Default::default())
+                .and_then(PackedCart::unpack)
+                .expect("a cart can be stored");
+            let read_back = Cart::parse_stored(stored.as_json()).expect("a stored cart can be read");
             let currency = cart.currency.unwrap_or_default();
             let places = cart.repeats(&read_back, currency, currency);
             assert_eq!(places, Ok(Some(Vec::from_iter(0..cart.lines.len()))));
@@ -65,7 +67,7 @@ pub fn text(bytes: &[u8]) {
     }
 }
 
-/// Checks that shares sum to their discounts, that nothing goes below zero, and that every rule has an outcome.
+/// Checks that shares sum to their discounts, that no line goes below its floor, and that every rule has an outcome.
 pub fn pricing(cart: &Value, rules: &Value) {
     let (cart, rules) = (to_jsonb(cart), to_jsonb(rules));
     let Some(cart) = allow_input_error(Cart::parse(cart.as_json())) else { return };
@@ -85,7 +87,9 @@ pub fn pricing(cart: &Value, rules: &Value) {
     assert_eq!((&by_line, off_shipping), (&priced.line_discounts, priced.shipping_discount));
     assert!((0..=cart.shipping_cents.0).contains(&off_shipping));
     for (line, discount) in cart.lines.iter().zip(by_line) {
-        assert!(discount <= if line.options.discountable { line.subtotal_cents() } else { 0 });
+        let floor = line.quantity.0.saturating_mul(line.options.floor_cents.0);
+        let room = (line.subtotal_cents() - floor).max(0);
+        assert!(discount <= if line.options.discountable { room } else { 0 });
     }
     assert_eq!(priced.applied.len() + priced.missed.len(), rules.len());
 }
@@ -93,6 +97,7 @@ pub fn pricing(cart: &Value, rules: &Value) {
 /// Reads `json` as each kind of document that the extension takes.
 fn decode_as_each(json: Json) {
     allow_input_error(Cart::parse(json));
+    allow_input_error(Cart::parse_stored(json));
     allow_input_error(Definition::parse(json, "rule").and_then(|definition| definition.period(&Utc)));
     allow_input_error(parse_drafts(json, || ()));
     allow_input_error(decode::<PurchaseBatch>(json, "input").and_then(|batch| batch.process(|| ())));

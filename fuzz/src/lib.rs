@@ -27,10 +27,13 @@ mod pricing {
     pub mod definition;
     pub mod draft;
     pub mod engine;
+    pub mod issue;
     pub mod keys;
     pub mod kinds;
+    pub mod limits;
     pub mod miss;
     pub mod packed_cart;
+    pub mod pool;
     pub mod rule;
     pub mod schedule;
     pub mod shares;
