@@ -36,7 +36,7 @@ CREATE TABLE loyalty._orders (
     line_points_cents bigint[],         -- NULL when points paid nothing
     code_reasons text[],                -- why each of the cart's codes did not apply, or NULL for one that did
     earn_terms jsonb,                   -- the rate at which it earned points, or NULL if it earned none
-    -- A refund changes only these five, and `allowances`.
+    -- A refund changes only these five, `allowances` and `bonus_points`.
     refunded_cents bigint NOT NULL DEFAULT 0,
     refunded_points_cents bigint NOT NULL DEFAULT 0,
     refunded_earning_cents bigint NOT NULL DEFAULT 0, -- money that earned points, and no longer does
@@ -69,6 +69,9 @@ CREATE TABLE loyalty._orders (
     counter_holders text[] COLLATE "C",
     counter_periods date[],
     attributes jsonb,                   -- its cart's, for the view; NULL if there are none
+    rule_points bigint[],               -- of its packed applications; also NULL if none gave points
+    -- The points from its rules that refunds have left. NULL unless it has, or has had, a perk or a referral.
+    bonus_points bigint,
     PRIMARY KEY (program, order_id)
 );
 CREATE INDEX _orders_by_id ON loyalty._orders (order_id);

@@ -37,7 +37,8 @@ SELECT o.program, o.order_id, o.member, o.rule_names[n] AS rule_name, o.rule_cod
        1 AS revision, o.limited_counters[n] AS limited_counters,
        o.counters[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counters,
        o.counter_holders[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_holders,
-       o.counter_periods[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_periods
+       o.counter_periods[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_periods,
+       o.rule_points[n] AS points
 FROM loyalty._orders o, unnest(o.rule_ids) WITH ORDINALITY a (rule_id, n);
 
 -- The planner takes a condition on the order's id to the indexes under this view, but not a join's keys.
@@ -59,18 +60,19 @@ SELECT l.program, l.order_id, l.rule_ids[n] AS rule_id, l.rule_names[n] AS rule_
                  OR (SELECT l.reversed_at IS NULL AND NOT k.has_balance OR k.is_used FROM loyalty._code_states k
                      WHERE k.program = l.program AND k.code = l.codes[n])
             THEN l.codes[n] END AS code,
-       l.amounts[n] AS discount_amount, l.applied_at, l.reversed_at, l.member, l.revision
+       l.amounts[n] AS discount_amount, l.applied_at, l.reversed_at, l.member, l.revision,
+       coalesce(l.points[n], 0) AS points
 FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
-             ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount]
+             ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount], ARRAY[points]
       FROM loyalty._applications
       UNION ALL
-      SELECT program, order_id, member, 1, placed_at, NULL, rule_ids, rule_names, rule_codes, rule_cents
+      SELECT program, order_id, member, 1, placed_at, NULL, rule_ids, rule_names, rule_codes, rule_cents, rule_points
       FROM loyalty._orders
-     ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts),
+     ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts, points),
      LATERAL (SELECT loyalty._short_series(1, cardinality(l.amounts))) positions (n)
 WHERE loyalty._is_visible(l.program);
 COMMENT ON VIEW loyalty.rule_applications IS
-    'What each rule took off each order, in cents. Cancelling or amending the order sets reversed_at.';
+    'What each rule gave each order, in cents and in points. Cancelling or amending the order sets reversed_at.';
 
 CREATE VIEW loyalty.refunds AS
 SELECT r.program, r.order_id, r.key, r.refund_cents, r.points_returned, r.points_revoked, r.refunded_at,

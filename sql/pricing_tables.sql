@@ -140,6 +140,7 @@ CREATE TABLE loyalty._applications (
     counters bigint[],                  -- their owners
     counter_holders text[] COLLATE "C", -- a NULL array or element is everyone
     counter_periods date[],             -- a NULL array or element is all time
+    points bigint,                      -- what a bonus_points gave; NULL for other kinds
     -- An order has several of these rows, so one index serves both the library and the views.
     PRIMARY KEY (order_id, program, revision, position)
 );

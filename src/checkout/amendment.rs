@@ -1,6 +1,6 @@
 //! What an amendment may change, and what it comes to, worked out without the database.
 
-use super::movement::breakdown::Breakdown;
+use super::movement::breakdown::{Breakdown, LineKey};
 use super::movement::reshaping::allowance_left;
 use super::order::{Earning, Order, Refunded};
 use super::priced_cart::PricedCart;
@@ -61,13 +61,13 @@ pub struct NewPosition {
 }
 
 impl NewPosition {
-    /// `before` is the order's position, and `earning` is that of the new cart.
-    pub fn new(order: &Order, before: &Breakdown, priced: Breakdown, earning: Option<&Earning>) -> Self {
+    /// `allowances` are those that `carried_over` gives, and `earning` is that of the new cart.
+    pub fn new(allowances: Option<&[Cents]>, priced: Breakdown, earning: Option<&Earning>) -> Self {
         let mut position = priced;
-        let Some(allowances) = &order.refunded.allowances else {
+        let Some(allowances) = allowances else {
             return Self { position, refunded: Refunded::default() };
         };
-        let allowances = position.take_allowances(&carried_over(allowances, before, &position));
+        let allowances = position.take_allowances(allowances);
         let refunded = Refunded {
             money_cents: allowances.iter().sum(),
             earning_cents: earning.map_or(0, |earning| earning.total_cents() - earning.cents_in(&position)),
@@ -78,15 +78,18 @@ impl NewPosition {
     }
 }
 
-/// The allowances of the rows of `before`, for the rows of `after`. Each shrinks with the units that are amended away.
-fn carried_over(allowances: &[Cents], before: &Breakdown, after: &Breakdown) -> Vec<Cents> {
+/// The allowances of the rows of `before`, for each line of `cart` and then for its shipping. Each shrinks with the
+/// units that are amended away.
+pub fn carried_over(allowances: &[Cents], before: &Breakdown, cart: &Cart) -> Vec<Cents> {
     let old_rows: foldhash::HashMap<_, _> =
         before.keys.iter().zip(before.rows.iter().zip(allowances)).collect();
-    let carried = |(key, new_quantity): (_, i64)| match old_rows.get(key) {
+    let carried = |(key, new_quantity): (LineKey, i64)| match old_rows.get(&key) {
         Some(&(old, &allowance)) => {
             allowance_left(allowance, (old.quantity - new_quantity).max(0), old.quantity)
         }
         None => 0,
     };
-    after.keys.iter().zip(after.rows.iter().map(|row| row.quantity)).map(carried).collect()
+    let lines =
+        cart.lines.iter().enumerate().map(|(index, line)| (LineKey::of(index, line), line.quantity.0));
+    lines.chain([(LineKey::default(), 0)]).map(carried).collect()
 }

@@ -8,6 +8,7 @@ pub mod api;
 mod calls;
 mod movement;
 mod order;
+mod perks;
 mod priced_cart;
 mod refund;
 mod reservation;

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::points::orders::{EarningRate, Redemption};
 use crate::pricing::cart::Cart;
+use crate::pricing::engine::BaseRate;
 use crate::time::Timestamp;
 
 /// One revision of one order. Its cart, its applications and its refunds are stored under this key.
@@ -42,6 +43,8 @@ pub struct Order {
     pub amounts: OrderAmounts,
     pub earning: StoredEarning,
     pub refunded: Refunded,
+    /// The points from its rules that refunds have left. `None` unless it has, or has had, any `Perks`.
+    pub bonus_points: Option<i64>,
 }
 
 /// What a new order's row says of its cart.
@@ -106,7 +109,7 @@ impl OrderAmounts {
 }
 
 /// What an order earns points on, and at what rate. Its refunds take points back on the same terms.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Earning {
     pub rate: EarningRate,
     /// The money paid for each line, or `None` for a line that earns no points.
@@ -118,6 +121,16 @@ impl Earning {
     pub fn of_cart(cart: &Cart, priced: &PricedCart, rate: EarningRate) -> Self {
         let lines = cart.lines.iter().zip(priced.money_by_line(cart));
         Self { rate, line_cents: lines.map(|(line, cents)| line.options.earns.then_some(cents)).collect() }
+    }
+
+    /// The same terms, but the lines with these indexes earn nothing.
+    pub fn without(mut self, lines: impl IntoIterator<Item = usize>) -> Self {
+        for line in lines {
+            if let Some(cents) = self.line_cents.get_mut(line) {
+                *cents = None;
+            }
+        }
+        self
     }
 
     pub fn total_cents(&self) -> Cents {
@@ -134,10 +147,15 @@ impl Earning {
         lines.filter(|&(index, _)| self.earns_on(index)).map(|(_, line)| line.money()).sum()
     }
 
-    /// The points that the order earns once `refunded_cents` of its earning money no longer counts.
+    /// The points that the order earns at its rate once `refunded_cents` of its earning money no longer counts.
     pub fn points_after(&self, refunded_cents: Cents) -> Result<i64> {
         self.rate.earning(self.total_cents() - refunded_cents)
     }
+}
+
+/// What a multiplier multiplies: the `rate` without the status's bonus.
+pub fn base_rate(rate: EarningRate) -> BaseRate {
+    BaseRate { points: rate.points, per_cents: rate.per_cents }
 }
 
 /// An order that earned no points stores neither part. One that 0.1.0 placed has only the rate.
@@ -163,6 +181,10 @@ pub struct Refunded {
 impl Order {
     pub fn cart(&self) -> Result<Cart<'_>> {
         Cart::parse_stored(self.cart_document.as_json())
+    }
+
+    pub fn has_had_perks(&self) -> bool {
+        self.bonus_points.is_some()
     }
 
     pub fn redemption(&self) -> Redemption {

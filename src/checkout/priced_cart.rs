@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::document::Currency;
-use crate::money::{Cents, allocate};
+use crate::money::Cents;
 use crate::points::orders::Redemption;
 use crate::pricing::cart::Cart;
 use crate::pricing::engine::{Applied, Pricing};
@@ -91,7 +91,7 @@ impl PricedCart {
         let line_count = cart.lines.len();
         let (subtotal_cents, shipping_cents) = (cart.subtotal(), cart.shipping_cents.0);
         let discount_cents = pricing.discount();
-        let application = |Applied { rule, code, amount, shares }| Application {
+        let application = |Applied { rule, code, amount, shares, .. }| Application {
             rule_id: rule.id(),
             rule_name: Rc::clone(&rule.name),
             code: code.map(|code| code.as_str().to_owned()),
@@ -120,19 +120,13 @@ impl PricedCart {
 
     /// The part of the total that points may pay.
     pub fn redeemable_cents(&self, cart: &Cart) -> Cents {
-        self.redeemable_by_line(cart).sum::<Cents>() + (self.shipping_cents - self.shipping_discount_cents)
+        cart.redeemable(self.money_by_line(cart)).sum::<Cents>()
+            + (self.shipping_cents - self.shipping_discount_cents)
     }
 
-    fn redeemable_by_line(&self, cart: &Cart) -> impl Iterator<Item = Cents> {
-        let lines = cart.lines.iter().zip(self.money_by_line(cart));
-        lines.map(|(line, cents)| if line.options.redeemable { cents } else { 0 })
-    }
-
-    /// Points pay for the redeemable lines first, in proportion, and then for the shipping.
     pub fn pay_with_points(&mut self, cart: &Cart, redemption: Redemption) {
         if redemption.cents > 0 {
-            let owed = Vec::from_iter(self.redeemable_by_line(cart));
-            self.line_points_cents = allocate(redemption.cents.min(owed.iter().sum()), &owed);
+            self.line_points_cents = cart.share_points(self.money_by_line(cart), redemption.cents);
             (self.points_redeemed, self.points_cents) = (redemption.points, redemption.cents);
             self.total_cents -= redemption.cents;
         }

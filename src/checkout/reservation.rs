@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::order::{Earning, PricingTerms};
+use super::perks::Perks;
 use super::priced_cart::{Application, LineDiscounts, PricedCart};
 use crate::document::{Currency, JsonBuf, decode, encode};
 use crate::error::{Error, Result};
@@ -57,6 +58,12 @@ impl Reservation {
         self.packed_bill.as_ref().ok_or_else(missing)?.unpack()
     }
 
+    /// What confirming it would give. This reads only that part of the bill.
+    pub fn perks(&self) -> Result<Perks> {
+        let stored = self.packed_bill.as_ref().and_then(|bill| bill.document.as_json().get("perks"));
+        stored.map_or_else(|| Ok(Perks::default()), |perks| decode(perks, "a stored reservation"))
+    }
+
     /// The points that it holds of this member's.
     pub fn points_of(&self, member: &str) -> Option<ReservedPoints> {
         self.points.filter(|_| self.member.as_deref() == Some(member))
@@ -69,6 +76,8 @@ impl Reservation {
 pub struct ReservedBill {
     pub priced: PricedCart,
     pub earning: Option<Earning>,
+    #[serde(default, skip_serializing_if = "Perks::is_empty")]
+    pub perks: Perks,
     pub terms: PricingTerms,
     /// An element for each of `priced.applications`.
     pub applications: Vec<ReservedApplication>,

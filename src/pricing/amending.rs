@@ -11,11 +11,12 @@ use super::book::Book;
 use super::cart_codes::{Among, CartCodes, OwnCode};
 use super::code::Code;
 use super::counting::{ApplicationCounters, ClaimedPricing, recorded_limit_counters, rule_counter};
-use super::engine::{self, Candidate, CodeUse, Context, Pricing, UsableCode};
+use super::engine::{self, Candidate, CodeUse, Context, PointsTerms, Pricing, UsableCode};
 use super::live::{Live, MemberLookup};
 use super::miss::{Miss, Stop};
 use super::rule::Rule;
 use super::store::applications::StandingUse;
+use super::store::issued::GivenCode;
 use super::store::rules;
 use crate::counters::Claim;
 use crate::error::Result;
@@ -76,6 +77,11 @@ impl RulesThen {
         Ok(Self { last_rule_id, versions, own, own_codes })
     }
 
+    /// Whether one of the versions that differ from the book pays the owners of its codes.
+    pub fn has_referrals(&self) -> bool {
+        self.versions.iter().any(|rule| rule.definition.referral_points().is_some())
+    }
+
     /// The counters of the rule's `limits` that the order counts toward, if the order has the rule.
     fn own_limit_counters(&self, rule: &Rule) -> Option<ApplicationCounters> {
         self.own.get(&rule.name).map(|own| recorded_limit_counters(rule, &own.recorded))
@@ -89,18 +95,39 @@ pub struct Amending<'a, M> {
     running_families: HashSet<i64>,
     /// Whether the order's applications are marked as reversed, and so no longer count toward `per_member_limit`.
     is_reversed: bool,
+    /// The standing allowance of each line of the new cart, or nothing.
+    allowances: &'a [Cents],
+    /// The rules that have given the order a code, as they are now.
+    givers: Vec<Rule>,
 }
 
 impl<'a, M: MemberLookup> Amending<'a, M> {
     /// `live` has the settings and the instant of the order's first pricing.
-    pub fn new(mut live: Live<'a, M>, rules: &'a RulesThen) -> Result<Self> {
+    pub fn new(mut live: Live<'a, M>, rules: &'a RulesThen, allowances: &'a [Cents]) -> Result<Self> {
         live.codes = CartCodes::look_up_again(live.program, live.cart, live.program.now(), &rules.own_codes)?;
-        Ok(Self { live, rules, running_families: HashSet::default(), is_reversed: false })
+        Ok(Self {
+            live,
+            rules,
+            running_families: HashSet::default(),
+            is_reversed: false,
+            allowances,
+            givers: Vec::new(),
+        })
     }
 
-    /// Keeps the new cart from using a code, such as a code that the order itself gave.
-    pub fn refuse_code(&mut self, stored_code: &str, miss: &Miss) {
-        self.live.codes.refuse(stored_code, miss);
+    /// Keeps the new cart from using a code that the order itself gave, and from getting another in its place.
+    pub fn note_given_code(&mut self, given: &GivenCode) -> Result<()> {
+        self.live.codes.refuse(&given.code, &Miss::OwnCode);
+        self.givers.push(rules::in_force(self.live.program, &given.given_by)?.to_rule()?);
+        Ok(())
+    }
+
+    /// Whether the order has had a code from this rule, or from another of its group.
+    fn has_had_code_of(&self, rule: &Rule) -> bool {
+        let group = &rule.definition.group;
+        self.givers
+            .iter()
+            .any(|giver| giver.name == rule.name || (group.is_some() && giver.definition.group == *group))
     }
 
     /// Runs the rules on the cart. This takes nothing from their limits.
@@ -211,6 +238,20 @@ impl<M: MemberLookup> Context for Amending<'_, M> {
         };
         self.allow_own_code_use(rule, own, code_use)
             .inspect_err(|stop| self.live.codes.note_refusal(code_use.code, stop))
+    }
+
+    fn can_give_perk(&mut self, rule: &Rule) -> Result<(), Stop> {
+        if rule.definition.gives_points() {
+            return self.live.can_give_perk(rule);
+        }
+        if self.rules.own.contains_key(&rule.name) {
+            return Ok(());
+        }
+        if self.has_had_code_of(rule) { Err(Miss::CodeGiven.into()) } else { self.live.can_give_perk(rule) }
+    }
+
+    fn points_terms(&mut self, redeemable: Cents) -> Result<PointsTerms, Stop> {
+        Ok(PointsTerms { allowances: self.allowances.to_vec(), ..self.live.points_terms(redeemable)? })
     }
 
     fn max_discount_basis_points(&self) -> Option<i64> {

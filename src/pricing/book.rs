@@ -33,6 +33,8 @@ const NO_LINE: usize = usize::MAX;
 pub struct Book {
     /// The highest id that the program had given a version, active or not.
     pub last_rule_id: i64,
+    /// Whether some rule pays the owners of its codes.
+    pub has_referrals: bool,
     /// The rules, in the order in which they run.
     rules: Vec<Rule>,
     /// The rules none of whose targets lists SKUs or categories.
@@ -57,7 +59,8 @@ impl Book {
             check_interrupts();
             book.add_to_indexes(index, rule);
         }
-        Self { rules, last_rule_id, ..book }
+        let has_referrals = rules.iter().any(|rule| rule.definition.referral_points().is_some());
+        Self { rules, last_rule_id, has_referrals, ..book }
     }
 
     fn add_to_indexes(&mut self, index: u32, rule: &Rule) {

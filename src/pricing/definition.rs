@@ -35,7 +35,7 @@ impl Definition {
         if let Effect::Discount(DiscountKind::Tiered(tiered)) = &mut effect {
             tiered.minimums = minimums;
         }
-        Ok(Self {
+        let definition = Self {
             target: keys.target.map(|target| Target::new(target, "target")).transpose()?.unwrap_or_default(),
             min_subtotal_cents: keys.min_subtotal_cents.unwrap_or_default().0,
             min_quantity: keys.min_quantity.unwrap_or_default().0,
@@ -43,6 +43,7 @@ impl Definition {
             cart_conditions: CartConditions::new(keys.when, keys.unless, keys.requires)?,
             priority: keys.priority.unwrap_or(effect.default_priority()),
             stop: keys.stop.unwrap_or(false),
+            earns: keys.earns.unwrap_or(true),
             group: keys.group.as_deref().map(Box::from),
             starts_at: keys.starts_at,
             ends_at: keys.ends_at,
@@ -66,6 +67,25 @@ impl Definition {
             },
             description: keys.description.map(Box::from),
             effect,
+        };
+        definition.check_perk_keys()?;
+        Ok(definition)
+    }
+
+    /// Refuses the keys that make sense only for a discount, if the rule gives something else.
+    fn check_perk_keys(&self) -> Result<()> {
+        if self.discount_kind().is_some() {
+            return Ok(());
+        }
+        let keys = [
+            ("stop", self.stop),
+            ("earns", !self.earns),
+            ("budget_cents", self.limits.cents.is_some()),
+            ("cents in limits", self.scoped_limits.iter().any(|limit| limit.cents.is_some())),
+        ];
+        keys.into_iter().find(|&(_, is_set)| is_set).map_or(Ok(()), |(key, _)| {
+            Err(Error::invalid(format!("{key} is not a key of kind {}", self.effect.kind_name()))
+                .hint("Only a rule that gives a discount takes it."))
         })
     }
 
@@ -81,8 +101,7 @@ impl Definition {
 }
 
 fn check_pool(effect: &Effect, unfit_key: Option<&str>) -> Result<()> {
-    let Effect::Discount(kind) = effect;
-    if kind.pool_terms().is_none() {
+    if !matches!(effect, Effect::Discount(kind) if kind.pool_terms().is_some()) {
         return Err(Error::invalid(format!("pool is not a key of kind {}", effect.kind_name())).hint(
             "A pool takes percent_off, unit_off, unit_price, buy_x_get_y, bundle_price and set_price.",
         ));
@@ -190,6 +209,8 @@ mod tests {
             (json!({"kind": "tiered", "tiers": [{"min_cents": 0, "percent": 1}]}), 200),
             (json!({"kind": "fixed_off", "amount_cents": 1}), 300),
             (json!({"kind": "free_shipping"}), 400),
+            (json!({"kind": "bonus_points", "points": 1}), 500),
+            (json!({"kind": "next_order_code", "rule": "other"}), 500),
         ] {
             let definition = parse(document.clone()).unwrap();
             assert_eq!(document["kind"], definition.effect.kind_name());

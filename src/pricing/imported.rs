@@ -97,6 +97,7 @@ impl ImportedDiscounts {
                 code: code.as_ref().map(|code| Code::stored(&code.code)),
                 amount: line_cents.iter().sum::<Cents>() + shipping_cents,
                 shares: Shares::Dense(line_cents.clone()),
+                points: 0,
             });
         }
         let shipping_discount = self.discounts.iter().map(|discount| discount.shipping_cents).sum();

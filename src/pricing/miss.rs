@@ -71,6 +71,9 @@ pub enum Miss {
     // `which` describes one of the rule's `limits`, such as "1 use for each card".
     Limit { which: Box<str>, starts_again_at: Option<Timestamp> },
     OwnCode,
+    NoPoints,
+    NoCodeToGive,
+    CodeGiven,
 }
 
 impl Miss {
@@ -81,7 +84,7 @@ impl Miss {
             Self::DisabledCode => "disabled",
             Self::WrongMember => "wrong_member",
             Self::OtherCode => "other_code",
-            Self::Inactive => "inactive",
+            Self::Inactive | Self::NoCodeToGive => "inactive",
             Self::CodeRequired => "code_required",
             Self::Currency(_) => "currency",
             Self::NotStarted(_) => "not_started",
@@ -96,14 +99,14 @@ impl Miss {
             Self::GiftMissing => "gift_missing",
             Self::Floor => "floor",
             Self::Cap => "cap",
-            Self::NothingToDiscount => "nothing_to_discount",
+            Self::NothingToDiscount | Self::NoPoints => "nothing_to_discount",
             Self::MemberRequired => "member_required",
             Self::FirstOrder => "first_order",
             Self::Status => "status",
             Self::NotEligible => "not_eligible",
             Self::Suspended => "suspended",
             Self::PerMemberLimit => "per_member_limit",
-            Self::UsageLimit => "usage_limit",
+            Self::UsageLimit | Self::CodeGiven => "usage_limit",
             Self::Budget => "budget",
             Self::Lost { .. } => "lost_in_group",
             Self::Stopped { .. } => "stopped",
@@ -182,6 +185,9 @@ impl fmt::Display for Miss {
                 starts_again_at.map_or(Ok(()), |start| write!(formatter, ", and starts again at {start}"))
             }
             Self::OwnCode => write!(formatter, "a referral code is for other people"),
+            Self::NoPoints => write!(formatter, "it would give no points"),
+            Self::NoCodeToGive => write!(formatter, "the rule that it names issues no codes for orders"),
+            Self::CodeGiven => write!(formatter, "the order has given its code already"),
         }
     }
 }

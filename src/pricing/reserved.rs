@@ -19,6 +19,8 @@ pub struct ReservedApplication {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
     pub amount: Cents,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub points: Option<i64>,
     #[serde(serialize_with = "write_counters", deserialize_with = "read_counters")]
     pub counters: ApplicationCounters,
 }
@@ -41,6 +43,7 @@ impl ReservedApplication {
                 limits_member: applied.rule.definition.per_member_limit.is_some(),
                 code: applied.code.as_ref().map(|code| code.as_str().to_owned()),
                 amount: applied.amount,
+                points: (applied.points > 0).then_some(applied.points),
                 counters: counters.clone(),
             })
         });

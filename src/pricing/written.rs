@@ -50,6 +50,7 @@ keys! {
         per_code: bool,
         keep_balance: bool,
         issue: WrittenIssue<'a>,
+        earns: bool,
     }
 }
 

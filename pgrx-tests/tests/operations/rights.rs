@@ -37,7 +37,8 @@ fn may_call(role: &str, call: &Call) -> bool {
 
 /// Every right that anyone but the owner has on the schema or on anything in it.
 pub fn assert_grants_are_as_listed(conn: &Conn) {
-    let mut expected = ["USAGE on schema to public", "EXECUTE on _short_series to public"].map(String::from).to_vec();
+    let mut expected =
+        ["USAGE on schema to public", "EXECUTE on _short_series to public"].map(String::from).to_vec();
     for call in calls::all(conn) {
         let roles = if may_call("public", &call) { vec!["public"] } else { call.roles };
         expected.extend(roles.iter().map(|role| format!("EXECUTE on {} to {role}", call.name)));

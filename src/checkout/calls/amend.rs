@@ -1,21 +1,23 @@
 //! Makes another cart an order's next revision, or says what that would come to.
 
 use super::cart_member::{AmendedOrder, CartMember, LockedFor};
+use super::change::Change;
 use super::history::History;
-use super::look_up;
 use super::quote::{self, Bill};
-use super::steps::Change;
 use super::total_check::check_difference;
-use crate::checkout::amendment::{Amendment, NewPosition, check_cart, identifiers_changed};
+use super::{look_up, perks};
+use crate::checkout::amendment::{Amendment, NewPosition, carried_over, check_cart, identifiers_changed};
 use crate::checkout::movement::MovementKind;
 use crate::checkout::movement::breakdown::Breakdown;
 use crate::checkout::order::{Earning, Order, OrderState, PricingTerms, Revision};
+use crate::checkout::perks::Perks;
 use crate::checkout::store::movements::{self, StoredAmendment};
 use crate::checkout::store::{orders, refunds, revisions};
 use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::points;
+use crate::points::orders::EarnedPoints;
 use crate::pricing::amending::{Amending, RulesThen};
 use crate::pricing::book::Book;
 use crate::pricing::cache;
@@ -24,6 +26,7 @@ use crate::pricing::engine::Pricing;
 use crate::pricing::identifiers;
 use crate::pricing::live::Live;
 use crate::pricing::store::applications;
+use crate::pricing::store::issued::{self, GivenCode};
 use crate::pricing::store::rules;
 use crate::program::Program;
 
@@ -31,7 +34,8 @@ pub fn quote(program: &Program, order_id: &Id, cart: &Cart) -> Result<Amendment>
     let book = cache::book(program)?;
     let order = orders::require(program, order_id)?;
     let to_amend = OrderToAmend::read(program, &book, order_id, &order, cart)?;
-    let mut amending = to_amend.amending(cart, to_amend.member(cart)?)?;
+    let given = if order.has_had_perks() { issued::given_by_order(program, order_id)? } else { Vec::new() };
+    let mut amending = to_amend.amending(cart, to_amend.member(cart)?, &given)?;
     let pricing = amending.price(&book)?;
     Ok(to_amend.work_out(cart, &mut amending, pricing)?.result)
 }
@@ -57,18 +61,27 @@ pub fn amend(
     }
 
     let to_amend = OrderToAmend::read(program, &book, order_id, &order, cart)?;
-    let mut amending = to_amend.amending(cart, to_amend.member(cart)?.locked(order_id, LockedFor::Order)?)?;
+    let mut amending = to_amend.lock(&book, cart)?;
     let change = Change { program, order_id, key, order: &order, sequence: to_amend.history.next_sequence };
     let claimed = amending.price_and_claim(&book, &change.reverse_applications()?)?;
     change.record_applications(cart, &claimed)?;
 
-    let Outcome { result, earning, amended } = to_amend.work_out(cart, &mut amending, claimed.pricing)?;
+    let Outcome { result, earning, amended, perks } =
+        to_amend.work_out(cart, &mut amending, claimed.pricing)?;
     check_difference(order_id, &result, expected_difference)?;
     let OrderToAmend { program_then, history, .. } = &to_amend;
     if let Some(member) = &cart.member {
-        let earned_before = history.earning.points_after(order.refunded.earning_cents)?;
-        let redeemed = result.priced.points_redeemed - order.points_spent();
-        change.settle(program_then, member, redeemed, result.priced.points_earned - earned_before)?;
+        let at_rate_before = history.earning.points_after(order.refunded.earning_cents)?;
+        let earned = EarnedPoints {
+            for_status: result.priced.points_earned - perks.bonus_points - at_rate_before,
+            from_rules: perks.bonus_points - order.bonus_points.unwrap_or(0),
+        };
+        change.settle(program_then, member, result.priced.points_redeemed - order.points_spent(), earned)?;
+    }
+    if order.has_had_perks() || !perks.is_empty() {
+        orders::set_bonus_points(program, order_id, perks.bonus_points)?;
+        perks::take_back(program, order_id, &to_amend.perks.lost_in(&perks))?;
+        perks::give(program, order_id, cart.member.as_deref(), &perks)?;
     }
     history.store_derived(program, order_id, &order)?;
     change.record_revision(cart, &result.priced, earning.as_ref())?;
@@ -102,6 +115,10 @@ struct OrderToAmend<'a> {
     history: History,
     terms: PricingTerms,
     rules: RulesThen,
+    /// The codes and referrals of its applications.
+    perks: Perks,
+    /// Its standing allowances, for the rows of the new cart.
+    allowances: Option<Vec<Cents>>,
 }
 
 /// An amendment that is worked out, and not yet stored.
@@ -109,6 +126,7 @@ struct Outcome {
     result: Amendment,
     earning: Option<Earning>,
     amended: NewPosition,
+    perks: Perks,
 }
 
 impl<'a> OrderToAmend<'a> {
@@ -138,18 +156,50 @@ impl<'a> OrderToAmend<'a> {
         }
 
         let own = applications::standing_uses(program, order_id, order.revision)?;
+        let mut perks = Perks::default();
+        own.iter().for_each(|own| perks.add_application(&own.rule, own.code.as_deref()));
         let rules = RulesThen::load(program, book, own, terms.priced_at, terms.last_rule_id)?;
         let history = History::read(program, order_id, order, &old_cart)?;
-        Ok(Self { program, program_then, order_id, order, history, terms, rules })
+        let allowances =
+            order.refunded.allowances.as_ref().map(|old| carried_over(old, &history.position, cart));
+        Ok(Self { program, program_then, order_id, order, history, terms, rules, perks, allowances })
+    }
+
+    /// Locks the member, the referrers of both carts and the codes that the order gave, and begins the pricing.
+    fn lock(&'a self, book: &Book, cart: &'a Cart) -> Result<Amending<'a, CartMember<'a>>> {
+        let &Self { program, order_id, order, .. } = self;
+        let member = self.member(cart)?;
+        let mut referrers = perks::referrers_of(program, &self.perks)?;
+        if book.has_referrals || self.rules.has_referrals() {
+            referrers.extend(perks::referrers_in_cart(program, cart)?);
+        }
+        perks::lock_with_referrers(program, cart.member.as_deref(), &referrers)?;
+        let member = member.locked(order_id, LockedFor::Order)?;
+        let given =
+            if order.has_had_perks() { issued::lock_given_by_order(program, order_id)? } else { Vec::new() };
+        self.amending(cart, member, &given)
     }
 
     fn member(&'a self, cart: &'a Cart) -> Result<CartMember<'a>> {
-        let order = AmendedOrder { order_id: self.order_id, status: self.terms.status.as_deref() };
+        let order = AmendedOrder {
+            order_id: self.order_id,
+            status: self.terms.status.as_deref(),
+            program_then: &self.program_then,
+            points_spent: self.order.points_spent(),
+        };
         Ok(CartMember::new(self.program, cart, self.program.now(), None)?.amending(order))
     }
 
-    fn amending(&'a self, cart: &'a Cart, member: CartMember<'a>) -> Result<Amending<'a, CartMember<'a>>> {
-        Amending::new(Live::new(&self.program_then, cart, self.terms.priced_at, member)?, &self.rules)
+    fn amending(
+        &'a self,
+        cart: &'a Cart,
+        member: CartMember<'a>,
+        given: &[GivenCode],
+    ) -> Result<Amending<'a, CartMember<'a>>> {
+        let live = Live::new(&self.program_then, cart, self.terms.priced_at, member)?;
+        let mut amending = Amending::new(live, &self.rules, self.allowances.as_deref().unwrap_or_default())?;
+        given.iter().try_for_each(|code| amending.note_given_code(code))?;
+        Ok(amending)
     }
 
     fn work_out(
@@ -159,25 +209,21 @@ impl<'a> OrderToAmend<'a> {
         pricing: Pricing,
     ) -> Result<Outcome> {
         let (order, before) = (self.order, &self.history.position);
-        let standing = match &cart.member {
-            Some(member) if order.amounts.currency == self.program_then.currency() => {
-                let (status, spent) = (self.terms.status.as_deref(), order.points_spent());
-                Some(points::orders::standing_then(&self.program_then, member, status, spent)?)
-            }
-            _ => None,
-        };
-        let code_outcomes = amending.live.code_outcomes(&pricing);
-        let Bill { mut priced, earning } =
-            Bill::of_pricing(cart, order.amounts.currency, pricing, code_outcomes, standing.as_ref())?;
-        let amended = NewPosition::new(order, before, Breakdown::of_priced(cart, &priced), earning.as_ref());
+        let Bill { mut priced, earning, perks } = Bill::new(&mut amending.live, cart, pricing)?;
+        let amended = NewPosition::new(
+            self.allowances.as_deref(),
+            Breakdown::of_priced(cart, &priced),
+            earning.as_ref(),
+        );
         if let Some(earning) = &earning {
-            priced.points_earned = earning.points_after(amended.refunded.earning_cents)?;
+            priced.points_earned = earning.points_after(amended.refunded.earning_cents)? + perks.bonus_points;
         }
         let difference_cents = amended.position.money() - before.money();
         Ok(Outcome {
             result: Amendment { revision: order.revision + 1, difference_cents, priced },
             earning,
             amended,
+            perks,
         })
     }
 }

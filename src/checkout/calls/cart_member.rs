@@ -3,14 +3,19 @@
 
 use foldhash::HashMap;
 
+use crate::checkout::order::base_rate;
 use crate::checkout::reservation::Reservation;
 use crate::checkout::store::{orders, reservations};
 use crate::document::Currency;
 use crate::eligibility::orders::{CartEligibility, judge};
 use crate::error::{Error, Result};
+use crate::money::Cents;
 use crate::points;
-use crate::points::orders::{MemberLock, MemberStanding, lock_member, lock_member_to_reserve, read_member};
+use crate::points::orders::{
+    MemberLock, MemberStanding, lock_member, lock_member_to_reserve, read_member, standing_then,
+};
 use crate::pricing::cart::{Cart, Facts};
+use crate::pricing::engine::PointsTerms;
 use crate::pricing::live::{self, Live};
 use crate::pricing::miss::{Miss, Stop};
 use crate::program::Program;
@@ -29,6 +34,10 @@ pub struct AmendedOrder<'a> {
     pub order_id: &'a str,
     /// The status that the member had when the order was first priced.
     pub status: Option<&'a str>,
+    /// The program with the settings that it had then.
+    pub program_then: &'a Program<'a>,
+    /// The points that the order has redeemed and not given back.
+    pub points_spent: i64,
 }
 
 pub struct CartMember<'a> {
@@ -107,8 +116,9 @@ impl<'a> CartMember<'a> {
 
     /// `None` where no points move: for a guest, and in another currency than the program's.
     pub fn standing_in(&mut self, currency: Currency) -> Result<Option<&MemberStanding>> {
+        let program = self.amended.map_or(self.program, |order| order.program_then);
         match &self.cart.member {
-            Some(member) if currency == self.program.currency() => self.standing(member).map(Some),
+            Some(member) if currency == program.currency() => self.standing(member).map(Some),
             _ => Ok(None),
         }
     }
@@ -119,9 +129,17 @@ impl<'a> CartMember<'a> {
     }
 
     fn standing(&mut self, member: &str) -> Result<&MemberStanding> {
-        let reserved = self.replaced.and_then(|replaced| replaced.points_of(member));
-        let standing =
-            self.standing.take().map_or_else(|| read_member(self.program, member, reserved), Ok)?;
+        let standing = match (self.standing.take(), self.amended) {
+            (Some(known), _) => known,
+            (None, Some(order)) => {
+                standing_then(order.program_then, member, order.status, order.points_spent)?
+            }
+            (None, None) => read_member(
+                self.program,
+                member,
+                self.replaced.and_then(|replaced| replaced.points_of(member)),
+            )?,
+        };
         Ok(self.standing.insert(standing))
     }
 
@@ -166,6 +184,15 @@ impl live::MemberLookup for CartMember<'_> {
             Some(order) => Ok(order.status),
             None => Ok(self.standing(member)?.status.as_deref()),
         }
+    }
+
+    fn points_terms(&mut self, member: &str, redeemable: Cents) -> Result<PointsTerms> {
+        let offered = self.cart.redeem_points.0;
+        let standing = self.standing(member)?;
+        // If the points cannot pay, making the bill raises the error. An explanation makes no bill, and goes on.
+        let paid_by_points =
+            standing.redemption(offered, redeemable).map_or(0, |redemption| redemption.cents);
+        Ok(PointsTerms { rate: base_rate(standing.earning_rate), paid_by_points, allowances: Vec::new() })
     }
 
     fn is_eligible(&mut self, member: &str, binding: &str) -> Result<(), Stop> {

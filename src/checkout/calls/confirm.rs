@@ -33,7 +33,7 @@ pub fn confirm(
     expected_total: Option<Cents>,
     if_lapsed: IfLapsed,
 ) -> Result<PricedCart> {
-    let LockedReservation { reservation, is_live } = match order_id::lock_owner(program, order_id, None)? {
+    let LockedReservation { reservation, is_live } = match order_id::lock_owner(program, order_id, &[])? {
         None => return Err(Error::not_found(format!("reservation {order_id} does not exist"))),
         Some(IdOwner::Order(order)) => return repeat(program, order_id, &order, None, expected_total),
         Some(IdOwner::Reservation(locked)) => *locked,
@@ -92,17 +92,15 @@ fn confirm_late(program: &Program, reservation: &Reservation) -> Result<PricedCa
     record(program, reservation, bill)
 }
 
-/// Writes the order, and moves its points. Its uses are counted already.
+/// Writes the order, moves its points and gives its perks. Its uses are counted already.
 fn record(program: &Program, reservation: &Reservation, bill: ReservedBill) -> Result<PricedCart> {
     let (order_id, member) = (&reservation.order_id, reservation.member.as_deref());
     let packed = NewApplications::of_reserved(&bill.applications, bill.shares())
         .pack_or_insert(program, order_id, member)?;
     let header = OrderHeader { order_id, member, attributes: bill.attributes.as_ref() };
-    orders::insert(program, header, &bill.priced, bill.earning.as_ref(), &bill.terms, &packed)?;
+    orders::insert(program, header, &bill.priced, bill.earning.as_ref(), &bill.perks, &bill.terms, &packed)?;
     reservations::close(program, order_id, ReservationStatus::Confirmed)?;
-    if let Some(member) = member {
-        settle(program, order_id, member, reservation.points, &bill.priced)?;
-    }
+    settle(program, order_id, member, reservation.points, &bill.priced, &bill.perks)?;
     Ok(bill.priced)
 }
 

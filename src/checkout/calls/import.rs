@@ -5,6 +5,7 @@ use super::quote::{self, Bill};
 use super::{look_up, release, steps};
 use crate::audit::{self, About, NOTHING, details};
 use crate::checkout::order::{Order, PricingTerms, Revision};
+use crate::checkout::perks::Perks;
 use crate::checkout::priced_cart::{Application, CodeResult, PricedCart};
 use crate::checkout::store::carts;
 use crate::document::{Id, Json};
@@ -25,7 +26,7 @@ pub fn import(
     check_request(program, order_id, cart, placed_at)?;
     let discounts = ImportedDiscounts::read(program, cart, discounts)?;
     let priced = priced_with(program, cart, &discounts)?;
-    let freed = match order_id::take(program, order_id, cart)? {
+    let freed = match order_id::take(program, order_id, cart, &[])? {
         None => Vec::new(),
         Some(IdOwner::Order(order)) => return repeat(program, order_id, &order, cart, placed_at, &priced),
         Some(IdOwner::Reservation(locked)) if locked.is_live => {
@@ -43,9 +44,9 @@ pub fn import(
     }
     let claimed = discounts.claim(program, cart, placed_at, freed)?;
     let terms = PricingTerms { priced_at: placed_at, last_rule_id: 0, settings_version: 0, status: None };
-    let bill = Bill { priced, earning: None };
+    let bill = Bill { priced, earning: None, perks: Perks::default() };
     let priced =
-        steps::record(&program.with_clock(placed_at), order_id, cart, claimed, &terms, |_| Ok(bill))?;
+        steps::record(&program.with_clock(placed_at), order_id, cart, claimed, &terms, |_| Ok(bill))?.priced;
     steps::record_import(program, order_id, cart, &priced)?;
     let after = details! { "placed_at": placed_at.to_string(), "discounts": priced.applications.len() };
     audit::record(program, "import_order", About::Name(order_id), NOTHING, after)?;

@@ -2,11 +2,13 @@
 
 pub mod amend;
 pub mod cart_member;
+mod change;
 pub mod confirm;
 pub mod history;
 pub mod import;
 pub mod look_up;
 pub mod order_id;
+mod perks;
 pub mod place;
 pub mod quote;
 pub mod refund;

@@ -4,6 +4,7 @@
 //! reservation's row is the id's lock from then on, and every call that changes what has the id updates that row.
 
 use super::look_up;
+use super::perks::{in_lock_order, referrers_of};
 use super::repeat::repeat;
 use super::total_check::check_total;
 use crate::checkout::order::{Order, Revision};
@@ -71,10 +72,11 @@ pub fn take_or_repeat(
     program: &Program,
     order_id: &Id,
     cart: &Cart,
+    referrers: &[String],
     expected_total: Option<Cents>,
     repeat_reservation: impl FnOnce(&Reservation) -> Result<Option<PricedCart>>,
 ) -> Result<TakenId> {
-    let locked = match take(program, order_id, cart)? {
+    let locked = match take(program, order_id, cart, referrers)? {
         None => return Ok(TakenId::ForCart { replaced: None }),
         Some(IdOwner::Order(order)) => {
             return Ok(TakenId::Repeat(
@@ -94,21 +96,23 @@ pub fn take_or_repeat(
 }
 
 /// Takes a new id by storing `cart` under it, and gives `None`. For an id that was used before, it gives the owner.
-pub fn take(program: &Program, order_id: &str, cart: &Cart) -> Result<Option<IdOwner>> {
+/// If that is a reservation, the cart's member and its `referrers` are locked with it.
+pub fn take(program: &Program, order_id: &str, cart: &Cart, referrers: &[String]) -> Result<Option<IdOwner>> {
     if carts::insert_if_free(program, Revision::first(order_id), cart)? {
         return Ok(None);
     }
     if let Some(order) = orders::find(program, order_id)? {
         return Ok(Some(IdOwner::Order(Box::new(order))));
     }
-    let owner = lock_owner(program, order_id, cart.member.as_deref())?.ok_or_else(|| {
+    let members = Vec::from_iter(referrers.iter().map(String::as_str).chain(cart.member.as_deref()));
+    let owner = lock_owner(program, order_id, &members)?.ok_or_else(|| {
         Error::bug("a stored cart has no order and no reservation").hint("loyalty.verify() lists the damage.")
     })?;
     Ok(Some(owner))
 }
 
-/// Finds what has an id. With a reservation it locks that reservation's member, and `other_member` too.
-pub fn lock_owner(program: &Program, order_id: &str, other_member: Option<&str>) -> Result<Option<IdOwner>> {
+/// Finds what has an id. With a reservation it locks that reservation's member and referrers, and `other_members` too.
+pub fn lock_owner(program: &Program, order_id: &str, other_members: &[&str]) -> Result<Option<IdOwner>> {
     let reservation = reservations::lock(program, order_id)?;
     let is_open = reservation.as_ref().is_some_and(|found| found.status == ReservationStatus::Reserved);
     if !is_open && let Some(order) = orders::find(program, order_id)? {
@@ -116,16 +120,14 @@ pub fn lock_owner(program: &Program, order_id: &str, other_member: Option<&str>)
     }
     let Some(reservation) = reservation else { return Ok(None) };
 
-    // Two members are locked in the order of their names, as everywhere.
-    let mut members = Vec::from_iter(reservation.member.as_deref().into_iter().chain(other_member));
-    members.sort_unstable();
-    members.dedup();
+    let referrers = referrers_of(program, &reservation.perks()?)?;
+    let own_members = referrers.iter().chain(&reservation.member).map(String::as_str);
+    let members = in_lock_order(own_members.chain(other_members.iter().copied()));
     let mut clock = program.now();
     for member in members {
+        let lock = points::orders::lock_known_member(program, member)?;
         if reservation.member.as_deref() == Some(member) {
-            clock = clock.max(points::orders::lock_known_member(program, member)?.clock);
-        } else {
-            points::orders::lock_member(program, member)?;
+            clock = clock.max(lock.clock);
         }
     }
     let is_live = is_open && clock < reservation.expires_at;

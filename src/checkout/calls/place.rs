@@ -4,7 +4,7 @@ use super::cart_member::LockedFor;
 use super::order_id::{self, TakenId};
 use super::steps::Checkout;
 use super::total_check::check_total;
-use super::{confirm, quote};
+use super::{confirm, perks, quote};
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::store::reservations;
 use crate::document::Id;
@@ -23,21 +23,24 @@ pub fn place(
     quote::warn_of_misplaced_options(cart);
     // A write moves the call to a new snapshot, and the rules must be those of the program's token.
     let book = cache::book(program)?;
+    let referrers = if book.has_referrals { perks::referrers_in_cart(program, cart)? } else { Vec::new() };
     let confirm = |reservation: &_| confirm::if_whole(program, reservation);
-    let replaced = match order_id::take_or_repeat(program, order_id, cart, expected_total, confirm)? {
-        TakenId::Repeat(priced) => return Ok(*priced),
-        TakenId::ForCart { replaced } => replaced,
-    };
+    let replaced =
+        match order_id::take_or_repeat(program, order_id, cart, &referrers, expected_total, confirm)? {
+            TakenId::Repeat(priced) => return Ok(*priced),
+            TakenId::ForCart { replaced } => replaced,
+        };
     if let Some(locked) = &replaced {
         reservations::close(program, order_id, locked.status_if_replaced())?;
     }
 
     let replaced = replaced.map(|locked| locked.reservation);
+    perks::lock_with_referrers(program, cart.member.as_deref(), &referrers)?;
     let mut checkout = Checkout::begin(program, order_id, cart, LockedFor::Order, replaced.as_ref())?;
     let claimed = checkout.price_and_claim(&book)?;
     let missed = if expected_total.is_some() { claimed.pricing.missed.clone() } else { Vec::new() };
-    let priced = checkout.record(claimed, &checkout.terms(&book))?;
-    check_total(order_id, &priced, expected_total, &missed)?;
-    checkout.settle(&priced)?;
-    Ok(priced)
+    let bill = checkout.record(claimed, &checkout.terms(&book))?;
+    check_total(order_id, &bill.priced, expected_total, &missed)?;
+    checkout.settle(&bill)?;
+    Ok(bill.priced)
 }

@@ -4,20 +4,18 @@ use std::rc::Rc;
 
 use super::cart_member::CartMember;
 use crate::checkout::order::Earning;
+use crate::checkout::perks::Perks;
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::reservation::Reservation;
 use crate::checkout::store::reservations;
-use crate::document::Currency;
 use crate::error::Result;
-use crate::money::Cents;
+use crate::money::{self, Cents};
 use crate::pg::{check_interrupts, warn};
-use crate::points::orders::MemberStanding;
 use crate::pricing::cache;
 use crate::pricing::cart::Cart;
 use crate::pricing::draft::{code_outcomes, price_draft};
 use crate::pricing::engine::{AppliedRule, Pricing};
 use crate::pricing::live::Live;
-use crate::pricing::miss::Miss;
 use crate::pricing::rule::Rule;
 use crate::program::Program;
 use crate::time::Timestamp;
@@ -27,35 +25,28 @@ pub struct Bill {
     pub priced: PricedCart,
     /// `None` if it earns no points.
     pub earning: Option<Earning>,
+    pub perks: Perks,
 }
 
 impl Bill {
+    /// Adds to the discounts the points that pay, and the points that are earned.
     pub fn new(live: &mut Live<CartMember>, cart: &Cart, pricing: Pricing) -> Result<Self> {
         let (currency, code_outcomes) = (live.currency, live.code_outcomes(&pricing));
-        Self::of_pricing(cart, currency, pricing, code_outcomes, live.member.standing_in(currency)?)
-    }
-
-    /// Adds to the discounts the points that pay, and the points that are earned. `standing` is `None` where no points
-    /// move.
-    pub fn of_pricing(
-        cart: &Cart,
-        currency: Currency,
-        pricing: Pricing,
-        code_outcomes: Vec<Result<(), Miss>>,
-        standing: Option<&MemberStanding>,
-    ) -> Result<Self> {
+        let (perks, unearning) =
+            (Perks::of_pricing(&pricing)?, Vec::from_iter(pricing.lines_that_earn_nothing()));
         let mut priced = PricedCart::new(cart, currency, pricing, code_outcomes);
         let mut earning = None;
-        if let Some(standing) = standing {
+        if let Some(standing) = live.member.standing_in(currency)? {
             let redemption = standing.redemption(cart.redeem_points.0, priced.redeemable_cents(cart))?;
             priced.pay_with_points(cart, redemption);
-            if standing.earning_rate.points > 0 {
-                let terms = Earning::of_cart(cart, &priced, standing.earning_rate);
-                priced.points_earned = terms.points_after(0)?;
+            if standing.earning_rate.points > 0 || perks.bonus_points > 0 {
+                let terms = Earning::of_cart(cart, &priced, standing.earning_rate).without(unearning);
+                priced.points_earned =
+                    money::add(terms.points_after(0)?, perks.bonus_points, "the points earned")?;
                 earning = (priced.points_earned > 0).then_some(terms);
             }
         }
-        Ok(Self { priced, earning })
+        Ok(Self { priced, earning, perks })
     }
 }
 

@@ -1,7 +1,8 @@
 //! Refunds or cancels an order, or says what a refund would give.
 
+use super::change::Change;
 use super::history::History;
-use super::steps::Change;
+use super::perks;
 use crate::checkout::movement::RefundKind;
 use crate::checkout::order::{Order, OrderState, Revision};
 use crate::checkout::refund::plan::{Refund, RefundPlan};
@@ -14,6 +15,7 @@ use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::pg::check_interrupts;
 use crate::points;
+use crate::points::orders::EarnedPoints;
 use crate::pricing::cart::Cart;
 use crate::pricing::store::applications;
 use crate::program::Program;
@@ -91,7 +93,8 @@ fn own_rules(program: &Program, order_id: &str, order: &Order) -> Result<OwnRule
     Ok(OwnRules::new(uses.into_iter().map(|own| (own.rule, own.code, own.amount)), cap))
 }
 
-/// Moves the points, gives back the uses if nothing is left of the order, and stores the movement and the order's row.
+/// Moves the points, takes back lost perks, gives back the uses if nothing is left of the order, and stores the
+/// movement and the order's row.
 fn carry_out(
     program: &Program,
     order_id: &Id,
@@ -102,12 +105,19 @@ fn carry_out(
 ) -> Result<Refund> {
     let history = History::read(program, order_id, order, cart)?;
     let change = Change { program, order_id, key, order, sequence: history.next_sequence };
-    let RefundPlan { refund, movement, refunded_after, state_after } =
+    let RefundPlan { refund, movement, refunded_after, state_after, lost_perks } =
         plan(program, order_id, order, cart, history, request)?;
 
     if let Some(member) = &cart.member {
+        perks::lock_with_referrers(program, Some(member), &perks::referrers_of(program, &lost_perks)?)?;
         points::orders::lock_known_member(program, member)?;
-        change.settle(program, member, -refund.points_returned, -refund.points_revoked)?;
+        let from_rules = -lost_perks.bonus_points;
+        let earned = EarnedPoints { for_status: -refund.points_revoked - from_rules, from_rules };
+        change.settle(program, member, -refund.points_returned, earned)?;
+    }
+    perks::take_back(program, order_id, &lost_perks)?;
+    if let Some(before) = order.bonus_points.filter(|_| lost_perks.bonus_points > 0) {
+        orders::set_bonus_points(program, order_id, before - lost_perks.bonus_points)?;
     }
     if state_after == OrderState::Cancelled {
         change.give_back_uses()?;

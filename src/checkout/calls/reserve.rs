@@ -34,7 +34,7 @@ pub fn reserve(
     // A write moves the call to a new snapshot, and the rules must be those of the program's token.
     let book = cache::book(program)?;
     let extend = |reservation: &_| extend(program, reservation, deadline);
-    let replaced = match order_id::take_or_repeat(program, order_id, cart, expected_total, extend)? {
+    let replaced = match order_id::take_or_repeat(program, order_id, cart, &[], expected_total, extend)? {
         TakenId::Repeat(priced) => return Ok(*priced),
         TakenId::ForCart { replaced } => replaced.map(|locked| locked.reservation),
     };

@@ -1,25 +1,25 @@
 //! The steps that an order goes through: price, claim, record, settle and give back. A call puts together those that
 //! it needs.
 //!
-//! Every call takes its locks in one order, so that no two can deadlock: the order's id, the member, the reserved
-//! claims, the counters.
+//! Every call takes its locks in one order, so that no two can deadlock: the order's id, the member and any
+//! referrers by name, the codes that the order gave, the reserved claims, the counters.
 
 use super::cart_member::{CartMember, LockedFor};
+use super::perks;
 use super::quote::Bill;
 use crate::checkout::movement::breakdown::Breakdown;
 use crate::checkout::movement::{Movement, MovementKind};
-use crate::checkout::order::{
-    Earning, Order, OrderHeader, OrderState, PricingTerms, Refunded, Revision, stored_attributes,
-};
+use crate::checkout::order::{OrderHeader, PricingTerms, Revision, stored_attributes};
+use crate::checkout::perks::Perks;
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::reservation::{Reservation, ReservationStatus, ReservedBill};
-use crate::checkout::store::{carts, movements, orders, reservations, revisions};
-use crate::counters::{Claim, Counters, reserved};
+use crate::checkout::store::{carts, movements, orders, reservations};
+use crate::counters::reserved;
 use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::pg::Ending;
 use crate::points;
-use crate::points::orders::OrderChange;
+use crate::points::orders::EarnedPoints;
 use crate::points::reservations::ReservedPoints;
 use crate::pricing::book::Book;
 use crate::pricing::cart::Cart;
@@ -27,7 +27,7 @@ use crate::pricing::counting::ClaimedPricing;
 use crate::pricing::engine::Pricing;
 use crate::pricing::live::Live;
 use crate::pricing::reserved::ReservedApplication;
-use crate::pricing::store::applications::{self, NewApplications};
+use crate::pricing::store::applications::NewApplications;
 use crate::program::Program;
 use crate::time::Timestamp;
 
@@ -90,15 +90,16 @@ impl<'a> Checkout<'a> {
     }
 
     /// Stores the applications and the amounts.
-    pub fn record(&mut self, claimed: ClaimedPricing, terms: &PricingTerms) -> Result<PricedCart> {
+    pub fn record(&mut self, claimed: ClaimedPricing, terms: &PricingTerms) -> Result<Bill> {
         let Self { program, order_id, cart, live, .. } = self;
         record(program, order_id, cart, claimed, terms, |pricing| Bill::new(live, cart, pricing))
     }
 
-    /// Takes the points that the order redeems from the member, and credits those that it earns.
-    pub fn settle(&self, priced: &PricedCart) -> Result<()> {
-        let Some(member) = &self.cart.member else { return Ok(()) };
-        settle(self.program, self.order_id, member, self.replaced_points(member), priced)
+    /// Moves the order's points, and gives its perks.
+    pub fn settle(&self, bill: &Bill) -> Result<()> {
+        let member = self.cart.member.as_deref();
+        let reserved = member.and_then(|member| self.replaced_points(member));
+        settle(self.program, self.order_id, member, reserved, &bill.priced, &bill.perks)
     }
 
     /// In place of `record` and `settle`: stores a reservation, which holds the uses and the points until `deadline`.
@@ -111,15 +112,21 @@ impl<'a> Checkout<'a> {
         let (program, member) = (self.program, self.cart.member.as_deref());
         let claim_count = reserved::insert(program, self.order_id, claimed.claims(), deadline)?;
         let applications = ReservedApplication::all_of(&claimed);
-        let Bill { priced, earning } = Bill::new(&mut self.live, self.cart, claimed.pricing)?;
+        let Bill { priced, earning, perks } = Bill::new(&mut self.live, self.cart, claimed.pricing)?;
         let points = self.live.member.lock().filter(|_| priced.points_redeemed > 0).map(|lock| {
             ReservedPoints { points: priced.points_redeemed, deadline, number: lock.reservation_count }
         });
         if let Some(member) = member {
             points::reservations::replace(program, member, self.replaced_points(member), points)?;
         }
-        let bill =
-            ReservedBill { priced, earning, terms, applications, attributes: stored_attributes(self.cart)? };
+        let bill = ReservedBill {
+            priced,
+            earning,
+            perks,
+            terms,
+            applications,
+            attributes: stored_attributes(self.cart)?,
+        };
         let reservation = Reservation {
             order_id: self.order_id.to_owned(),
             status: ReservationStatus::Reserved,
@@ -158,14 +165,14 @@ pub fn record(
     claimed: ClaimedPricing,
     terms: &PricingTerms,
     bill: impl FnOnce(Pricing) -> Result<Bill>,
-) -> Result<PricedCart> {
+) -> Result<Bill> {
     let member = cart.member.as_deref();
     let packed = NewApplications::of_claimed(&claimed).pack_or_insert(program, order_id, member)?;
-    let Bill { priced, earning } = bill(claimed.pricing)?;
+    let bill = bill(claimed.pricing)?;
     let attributes = stored_attributes(cart)?;
     let header = OrderHeader { order_id, member, attributes: attributes.as_ref() };
-    orders::insert(program, header, &priced, earning.as_ref(), terms, &packed)?;
-    Ok(priced)
+    orders::insert(program, header, &bill.priced, bill.earning.as_ref(), &bill.perks, terms, &packed)?;
+    Ok(bill)
 }
 
 /// Marks a recorded order as imported, and stores its first movement, which is dated now and not when it was placed.
@@ -176,19 +183,26 @@ pub fn record_import(program: &Program, order_id: &str, cart: &Cart, priced: &Pr
     movements::insert(program, Revision::first(order_id), &movement)
 }
 
-/// Takes the points that an order redeems, first from those that are `reserved`, and credits those that it earns.
+/// Takes the points that an order redeems, first from those that are `reserved`, credits those that it earns, and
+/// gives its other perks.
 pub fn settle(
     program: &Program,
     order_id: &str,
-    member: &str,
+    member: Option<&str>,
     reserved: Option<ReservedPoints>,
     priced: &PricedCart,
+    perks: &Perks,
 ) -> Result<()> {
-    let (redeemed, earned) = (priced.points_redeemed, priced.points_earned);
-    match reserved {
-        Some(reserved) => points::reservations::settle(program, member, order_id, reserved, redeemed, earned),
-        None => points::orders::settle(program, member, order_id, redeemed, earned),
+    let (redeemed, from_rules) = (priced.points_redeemed, perks.bonus_points);
+    let earned = EarnedPoints { for_status: priced.points_earned - from_rules, from_rules };
+    match (member, reserved) {
+        (Some(member), Some(held)) => {
+            points::reservations::settle(program, member, order_id, held, redeemed, earned)?
+        }
+        (Some(member), None) => points::orders::settle(program, member, order_id, redeemed, earned)?,
+        (None, _) => {}
     }
+    perks::give(program, order_id, member, perks)
 }
 
 /// Runs `write`, which changes a reservation's claims and gives their number. If any claim is missing, a call with a
@@ -204,67 +218,4 @@ pub fn on_every_claim(
     program.db.subtransaction(|| {
         Ok(if write()? == reservation.claim_count { Ending::Keep(true) } else { Ending::Undo(false) })
     })
-}
-
-/// An amendment or a refund of an order that the caller has locked.
-pub struct Change<'a> {
-    pub program: &'a Program<'a>,
-    pub order_id: &'a str,
-    pub key: &'a str,
-    /// As it was before the change.
-    pub order: &'a Order,
-    /// That of the change's movement.
-    pub sequence: i32,
-}
-
-impl Change<'_> {
-    /// Reverses the order's applications, and gives the claims that would give their uses back.
-    pub fn reverse_applications(&self) -> Result<Vec<Claim>> {
-        applications::reverse(self.program, self.order_id, self.order.revision)
-    }
-
-    pub fn give_back_uses(&self) -> Result<()> {
-        Counters::new(self.program).give_back(self.reverse_applications()?)
-    }
-
-    /// Stores the applications of the order's next revision.
-    pub fn record_applications(&self, cart: &Cart, claimed: &ClaimedPricing) -> Result<()> {
-        let (revision, member) = (self.next_revision().number, cart.member.as_deref());
-        NewApplications::of_claimed(claimed).insert(self.program, self.order_id, revision, member)
-    }
-
-    /// Moves the locked member's points by these differences, under the settings that `program` has.
-    pub fn settle(&self, program: &Program, member: &str, redeemed: i64, earned: i64) -> Result<()> {
-        let &Self { order_id, key, order, .. } = self;
-        let change = OrderChange { order_id, key, placed_at: order.placed_at, redeemed, earned };
-        points::orders::revise(program, member, &change)
-    }
-
-    /// Stores the cart and the amounts of the order's next revision.
-    pub fn record_revision(&self, cart: &Cart, priced: &PricedCart, earning: Option<&Earning>) -> Result<()> {
-        carts::insert_if_free(self.program, self.next_revision(), cart)?;
-        revisions::replace(self.program, self.next_revision(), stored_attributes(cart)?, priced, earning)
-    }
-
-    /// Stores the change's movement, and where it leaves the order.
-    pub fn record_movement(
-        &self,
-        kind: MovementKind,
-        amounts: Breakdown,
-        refunded: &Refunded,
-        state: OrderState,
-    ) -> Result<()> {
-        let &Self { program, order_id, key, order, sequence } = self;
-        let revision = match kind {
-            MovementKind::Amended => self.next_revision(),
-            _ => Revision { order_id, number: order.revision },
-        };
-        let movement = Movement { sequence, kind, key: Some(key), occurred_at: program.now(), amounts };
-        movements::insert(program, revision, &movement)?;
-        orders::update_refunded(program, order_id, refunded, state)
-    }
-
-    fn next_revision(&self) -> Revision<'_> {
-        Revision { order_id: self.order_id, number: self.order.revision + 1 }
-    }
 }

@@ -43,13 +43,13 @@ fn describe(priced: &PricedCart, missed: &[(&Rule, Miss)]) -> Vec<String> {
         let (text, reason) = (code.code.as_ref()?, code.reason.as_ref()?);
         Some(format!("code {text:.MAX_ID_BYTES$} does not apply ({reason})"))
     });
-    let applied = priced
-        .applications
-        .iter()
-        .map(|application| format!("{} takes off {}", application.rule_name, application.discount_amount));
+    let applied =
+        priced.applications.iter().filter(|application| application.discount_amount > 0).map(|application| {
+            format!("{} takes off {}", application.rule_name, application.discount_amount)
+        });
     let mut phrases =
         Vec::from_iter(missed.take(MAX_RULES_NAMED).chain(codes).chain(applied.take(MAX_RULES_NAMED)));
-    if priced.applications.is_empty() {
+    if priced.discount_cents == 0 {
         phrases.push("no rule applies".into());
     }
     if priced.points_cents > 0 {

@@ -6,13 +6,20 @@ use foldhash::HashMap;
 
 use crate::checkout::priced_cart::PricedCart;
 use crate::money::Cents;
-use crate::pricing::cart::Cart;
+use crate::pricing::cart::{Cart, Line};
 
 /// A line, as it is known across an order's revisions. The shipping has neither part.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct LineKey {
     pub line_id: Option<String>,
     pub sku: Option<String>,
+}
+
+impl LineKey {
+    /// `index` is the line's index in its cart.
+    pub fn of(index: usize, line: &Line) -> Self {
+        Self { line_id: Some(line.id(index).into()), sku: Some(line.sku.as_ref().into()) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,9 +84,7 @@ impl Breakdown {
         let mut position = Self::default();
         let deductions = priced.line_discounts.iter().zip(&priced.line_points_cents);
         for (index, (line, (&discount, &points))) in cart.lines.iter().zip(deductions).enumerate() {
-            position
-                .keys
-                .push(LineKey { line_id: Some(line.id(index).into()), sku: Some(line.sku.as_ref().into()) });
+            position.keys.push(LineKey::of(index, line));
             let (quantity, gross) = (line.quantity.0, line.subtotal_cents());
             position.rows.push(LineAmounts { quantity, gross, discount, points, ..LineAmounts::default() });
         }

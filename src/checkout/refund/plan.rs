@@ -1,10 +1,12 @@
 //! Works out one refund of an order: its result, and what the order looks like afterwards.
 
+use super::perks::KeptOrder;
 use super::repricing::OwnRules;
 use super::request::ResolvedRequest;
 use super::units::{RefundedOrder, ReturnedUnits, UnitReturn};
 use crate::checkout::movement::breakdown::{Breakdown, LineAmounts};
 use crate::checkout::order::{OrderState, Refunded};
+use crate::checkout::perks::Perks;
 use crate::error::{Error, Result, quoted};
 use crate::money::{Cents, allocate};
 
@@ -39,10 +41,12 @@ pub struct RefundPlan {
     pub movement: Breakdown,
     pub refunded_after: Refunded,
     pub state_after: OrderState,
+    /// Their bonus points are a part of the refund's `points_revoked`.
+    pub lost_perks: Perks,
 }
 
 impl RefundPlan {
-    /// `own_rules` is called only if the refund reprices.
+    /// `own_rules` is called only if the refund reprices, or the order has had perks.
     pub fn new(
         refunded: &RefundedOrder,
         request: &ResolvedRequest,
@@ -51,11 +55,30 @@ impl RefundPlan {
     ) -> Result<Self> {
         let RefundedOrder { order, earning, .. } = refunded;
         let unit_return = UnitReturn::new(refunded, request)?;
-        let mut outcome = unit_return.work_out(own_rules, check_interrupts)?;
+        let own_rules = (request.is_repriced || order.has_had_perks()).then(own_rules).transpose()?;
+        let mut outcome = unit_return.work_out(own_rules.as_ref(), check_interrupts)?;
         if request.has_allowances() {
             give_allowances(refunded, request, &mut outcome)?;
         }
-        let ReturnedUnits { due, after: position, allowances, earning_cents_kept } = outcome;
+        let ReturnedUnits { due, after: position, allowances, mut earning_cents_kept } = outcome;
+
+        let mut lost_perks = Perks::default();
+        if let Some(own_rules) = &own_rules {
+            // Repricing can move a discount with `earns: false` to a line that earned.
+            let earning_now = earning.clone().without(own_rules.rows_that_earn_nothing(&position));
+            if earning_now.line_cents != earning.line_cents {
+                earning_cents_kept = earning_cents_kept.min(earning_now.cents_in(&position));
+            }
+            if order.has_had_perks() {
+                let kept = KeptOrder {
+                    order: refunded,
+                    lines: unit_return.lines(),
+                    position: &position,
+                    earning: &earning_now,
+                };
+                lost_perks = kept.lost_perks(own_rules, check_interrupts)?;
+            }
+        }
 
         let before = &order.refunded;
         let after = Refunded {
@@ -73,7 +96,8 @@ impl RefundPlan {
             line_refunds: due.line_money,
             points_returned: points_returned(&after) - points_returned(before),
             points_revoked: earning.points_after(before.earning_cents)?
-                - earning.points_after(after.earning_cents)?,
+                - earning.points_after(after.earning_cents)?
+                + lost_perks.bonus_points,
             replayed: false,
         };
         Ok(Self {
@@ -81,6 +105,7 @@ impl RefundPlan {
             movement: position.movement_from(&refunded.before),
             refunded_after: after,
             state_after: if unit_return.ends_the_order() { OrderState::Cancelled } else { order.state },
+            lost_perks,
         })
     }
 }

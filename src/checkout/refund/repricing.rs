@@ -40,6 +40,26 @@ impl OwnRules {
         Self { rules, terms: OrderTerms { max_discount_basis_points, code_uses } }
     }
 
+    /// Each rule once, in the order in which they ran.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter()
+    }
+
+    /// The code of each of the rule's applications.
+    pub fn codes_of(&self, rule: &Rule) -> impl Iterator<Item = Option<&str>> {
+        let uses = self.terms.code_uses.iter().filter(|given| Some(given.rule_id) == rule.id());
+        uses.map(|given| given.code.as_ref().map(Code::as_str))
+    }
+
+    /// The indexes of the rows on which a rule with `earns: false` has a discount in `position`.
+    pub fn rows_that_earn_nothing(&self, position: &Breakdown) -> Vec<usize> {
+        let barring: HashSet<i64> =
+            self.rules().filter(|rule| !rule.definition.earns).filter_map(Rule::id).collect();
+        let discounts = position.rules.iter().filter(|discounts| barring.contains(&discounts.rule.rule_id));
+        let rows = discounts.flat_map(|discounts| discounts.cents.iter().enumerate());
+        rows.filter(|&(_, &cents)| cents > 0).map(|(index, _)| index).collect()
+    }
+
     /// The position of the units that `lines` keep, with no points paying for them. `placed` is the position in which
     /// `cart` was priced.
     pub fn reprice(
@@ -51,9 +71,7 @@ impl OwnRules {
         check_interrupts: fn(),
     ) -> Result<Breakdown> {
         let (kept, mut position) = kept_of(cart, placed, lines);
-        let cuts =
-            if is_amended { self.budget_cuts(cart, placed, check_interrupts)? } else { CentsLeft::default() };
-        for applied in self.price_within(&kept, cuts, |_| (), check_interrupts)?.applied {
+        for applied in self.price_kept(cart, placed, is_amended, &kept, check_interrupts)?.applied {
             let kept_shares = applied.shares.by_line(kept.lines.len());
             let mut kept_shares = kept_shares.iter().copied();
             let share_of =
@@ -64,6 +82,20 @@ impl OwnRules {
             position.rules.push(RuleDiscounts { rule: key_of(&applied, placed)?.clone(), cents });
         }
         Ok(position)
+    }
+
+    /// Prices `kept`, which is a part of `cart`.
+    pub fn price_kept(
+        &self,
+        cart: &Cart,
+        placed: &Breakdown,
+        is_amended: bool,
+        kept: &Cart,
+        check_interrupts: fn(),
+    ) -> Result<Pricing<'_>> {
+        let cuts =
+            if is_amended { self.budget_cuts(cart, placed, check_interrupts)? } else { CentsLeft::default() };
+        self.price_within(kept, cuts, |_| (), check_interrupts)
     }
 
     /// What each rule was cut to, if an amendment cut it to its budget. Repricing must keep the cut, or a return would
@@ -102,7 +134,7 @@ impl OwnRules {
 }
 
 /// The cart of the kept units, and their position before any discount.
-fn kept_of<'a>(cart: &Cart<'a>, placed: &Breakdown, lines: &[LineReturn]) -> (Cart<'a>, Breakdown) {
+pub fn kept_of<'a>(cart: &Cart<'a>, placed: &Breakdown, lines: &[LineReturn]) -> (Cart<'a>, Breakdown) {
     let (mut kept, mut position) = (cart.clone(), placed.emptied());
     for ((line, returned), row) in
         std::mem::take(&mut kept.lines).into_iter().zip(lines).zip(&mut position.rows)

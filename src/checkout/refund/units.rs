@@ -81,6 +81,10 @@ impl<'a> UnitReturn<'a> {
         Ok(Self { order, lines, rest, is_repriced: request.is_repriced && rest == Rest::SomeUnits })
     }
 
+    pub fn lines(&self) -> &[LineReturn] {
+        &self.lines
+    }
+
     pub fn ends_the_order(&self) -> bool {
         self.rest == Rest::Nothing
     }
@@ -90,16 +94,12 @@ impl<'a> UnitReturn<'a> {
         self.lines.iter().map(|line| line.returned_after).collect()
     }
 
-    /// `own_rules` is called only if the refund reprices.
-    pub fn work_out(
-        &self,
-        own_rules: impl FnOnce() -> Result<OwnRules>,
-        check_interrupts: fn(),
-    ) -> Result<ReturnedUnits> {
+    /// `own_rules` must be given if the refund reprices.
+    pub fn work_out(&self, own_rules: Option<&OwnRules>, check_interrupts: fn()) -> Result<ReturnedUnits> {
         let RefundedOrder { order, cart, placed, .. } = self.order;
         let reprice =
-            || own_rules()?.reprice(cart, placed, order.revision > 1, &self.lines, check_interrupts);
-        let repriced = self.is_repriced.then(reprice).transpose()?;
+            |own: &OwnRules| own.reprice(cart, placed, order.revision > 1, &self.lines, check_interrupts);
+        let repriced = own_rules.filter(|_| self.is_repriced).map(reprice).transpose()?;
         let changes_nothing = repriced.is_none()
             && !self.ends_the_order()
             && self.lines.iter().all(|line| line.returned_now() == 0);

@@ -4,6 +4,7 @@ use super::carts;
 use crate::checkout::order::{
     Earning, Order, OrderAmounts, OrderHeader, OrderState, PricingTerms, Refunded, Revision, StoredEarning,
 };
+use crate::checkout::perks::Perks;
 use crate::checkout::priced_cart::PricedCart;
 use crate::document::{Id, JsonBuf, decode, encode};
 use crate::error::{Error, Result};
@@ -21,7 +22,8 @@ macro_rules! select_order {
                     currency, discount_cents, shipping_discount_cents, total_cents, points_redeemed, points_cents,
                     points_earned, line_discounts, line_points_cents, code_reasons,
                     earn_terms, line_earning_cents,
-                    refunded_cents, refunded_points_cents, refunded_earning_cents, refunded_quantities, allowances
+                    refunded_cents, refunded_points_cents, refunded_earning_cents, refunded_quantities, allowances,
+                    bonus_points
              FROM loyalty._orders WHERE program = $1 AND order_id = $2 ",
             $($locking)?
         ))
@@ -37,6 +39,7 @@ struct OrderRow {
     amounts: OrderAmounts,
     earning: StoredEarning,
     refunded: Refunded,
+    bonus_points: Option<i64>,
 }
 
 row!(OrderAmounts {
@@ -74,15 +77,26 @@ impl FromRow for OrderRow {
                 quantities: quantities.unwrap_or_default(),
                 allowances,
             },
+            bonus_points: columns.take()?,
         })
     }
 }
 
 impl OrderRow {
     fn with_cart(self, program: &Program, order_id: &str) -> Result<Order> {
-        let Self { state, revision, placed_at, is_imported, amounts, earning, refunded } = self;
+        let Self { state, revision, placed_at, is_imported, amounts, earning, refunded, bonus_points } = self;
         let cart_document = carts::read(program, Revision { order_id, number: revision })?;
-        Ok(Order { state, revision, placed_at, is_imported, cart_document, amounts, earning, refunded })
+        Ok(Order {
+            state,
+            revision,
+            placed_at,
+            is_imported,
+            cart_document,
+            amounts,
+            earning,
+            refunded,
+            bonus_points,
+        })
     }
 }
 
@@ -111,6 +125,7 @@ pub fn insert(
     header: OrderHeader,
     priced: &PricedCart,
     earning: Option<&Earning>,
+    perks: &Perks,
     terms: &PricingTerms,
     applications: &PackedApplications,
 ) -> Result<()> {
@@ -121,16 +136,17 @@ pub fn insert(
              points_earned, line_discounts, line_points_cents, code_reasons,
              priced_at, last_rule_id, settings_version, member_status,
              rule_ids, rule_versions, rule_names, rule_codes, rule_cents, share_ends, share_lines, share_cents,
-             counter_ends, limited_counters, counters, counter_holders, counter_periods)
+             counter_ends, limited_counters, counters, counter_holders, counter_periods, rule_points, bonus_points)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
                  nullif($20, $4), $21, $22, $23,
-                 $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36)"
+                 $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36, $37, $38)"
     );
     let order = (program.name(), header.order_id, header.member, program.now(), header.attributes);
     let terms = (terms.priced_at, terms.last_rule_id, terms.settings_version, &terms.status);
+    let given = Joined(applications, ((!perks.is_empty()).then_some(perks.bonus_points),));
     program
         .db
-        .write(query, Joined(Joined(order, amount_columns(priced, earning)?), Joined(terms, applications)))
+        .write(query, Joined(Joined(order, amount_columns(priced, earning)?), Joined(terms, given)))
         .map(drop)
 }
 
@@ -184,6 +200,23 @@ pub fn update_refunded(
         allowances,
     );
     program.db.write(query, row).map(drop)
+}
+
+pub fn set_bonus_points(program: &Program, order_id: &str, points: i64) -> Result<()> {
+    let query = sql!("UPDATE loyalty._orders SET bonus_points = $3 WHERE program = $1 AND order_id = $2");
+    program.db.write(query, (program.name(), order_id, points)).map(drop)
+}
+
+/// Whether an order of `member` has earned `referrer` the rule's points, and they have not been taken back.
+pub fn has_paid_referrer(program: &Program, member: &str, referrer: &str, rule_name: &str) -> Result<bool> {
+    let query = sql!(
+        "SELECT true FROM loyalty._orders o
+         WHERE o.program = $1 AND o.member = $2 AND o.bonus_points IS NOT NULL
+           AND (SELECT sum(CASE kind WHEN 'referral' THEN 1 WHEN 'referral_revoke' THEN -1 END) FROM loyalty._entries
+                WHERE program = $1 AND member = $3 AND parent = o.order_id AND arguments = $4) > 0
+         LIMIT 1"
+    );
+    Ok(program.db.read_one(query, (program.name(), member, referrer, rule_name))?.unwrap_or(false))
 }
 
 /// Cancelled orders do not count, and nor does the order `except`.

@@ -76,5 +76,6 @@ pub fn find_faults(program: &Program, mut each: impl FnMut(Fault) -> Result<()>)
     crate::pricing::store::limit_faults::find(program, &mut each)?;
     program.db.stream(sql!(include_str!("movement_faults.sql")), (program.name(),), &mut each)?;
     program.db.stream(sql!(include_str!("issuing_faults.sql")), (program.name(),), &mut each)?;
+    program.db.stream(sql!(include_str!("perk_faults.sql")), (program.name(),), &mut each)?;
     program.db.stream(sql!(include_str!("reservation_faults.sql")), (program.name(),), each)
 }

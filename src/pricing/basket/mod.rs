@@ -121,6 +121,14 @@ impl<'c> Basket<'c> {
         indexes.iter().filter_map(|&index| self.cart.lines.get(index))
     }
 
+    pub fn left_by_line(&self) -> &[Cents] {
+        &self.left_by_line
+    }
+
+    pub fn shipping_left(&self) -> Cents {
+        self.shipping_left
+    }
+
     fn left_on(&self, line: usize) -> Cents {
         self.left_by_line.get(line).copied().unwrap_or(0)
     }

@@ -15,7 +15,7 @@ pub use line::Line;
 use super::code::Code;
 use crate::document::{Currency, Id, Json, Ranged};
 use crate::error::{Error, Result, quoted};
-use crate::money::Cents;
+use crate::money::{Cents, allocate};
 
 pub const MAX_LINES: usize = 10_000;
 pub const MAX_QUANTITY: i64 = 1_000_000_000;
@@ -71,6 +71,18 @@ impl Cart<'_> {
     /// What the lines cost before discounts, without shipping.
     pub fn subtotal(&self) -> Cents {
         self.lines.iter().map(Line::subtotal_cents).sum()
+    }
+
+    /// What points may pay of each line, given each line's price after its discounts.
+    pub fn redeemable(&self, prices: impl Iterator<Item = Cents>) -> impl Iterator<Item = Cents> {
+        self.lines.iter().zip(prices).map(|(line, cents)| if line.options.redeemable { cents } else { 0 })
+    }
+
+    /// What points worth `cents` pay of each line. They pay for the redeemable lines first, in proportion to their
+    /// `prices`, and then for the shipping.
+    pub fn share_points(&self, prices: impl Iterator<Item = Cents>, cents: Cents) -> Vec<Cents> {
+        let owed = Vec::from_iter(self.redeemable(prices));
+        allocate(cents.min(owed.iter().sum()), &owed)
     }
 
     /// For each option that some line has outside `options`, the path of the first such mistake.

@@ -16,14 +16,16 @@ pub fn qualifying_lines(basket: &Basket, candidate: &Candidate) -> Result<LineIn
         Some(listed) => basket.matching_listed(&definition.target, listed),
         None => basket.matching(&definition.target),
     };
-    let gifts = match definition.kind() {
-        DiscountKind::Gift(gift) => gift.split_units(basket).0,
+    let gifts = match definition.discount_kind() {
+        Some(DiscountKind::Gift(gift)) => gift.split_units(basket).0,
         _ => Vec::new(),
     };
     let goods = CountedGoods { basket, minimums: definition.minimums, gifts: &gifts };
 
     let has_no_unit = lines.is_empty() || (!gifts.is_empty() && goods.quantity(&lines) == 0);
-    if has_no_unit && definition.kind().needs_matching_line(&definition.target) {
+    if has_no_unit
+        && definition.discount_kind().is_none_or(|kind| kind.needs_matching_line(&definition.target))
+    {
         return Err(Miss::NoMatchingLines);
     }
     let short = definition.min_subtotal_cents - goods.subtotal();

@@ -3,7 +3,8 @@
 use crate::error::Result;
 use crate::money::Cents;
 use crate::pricing::code::Code;
-use crate::pricing::miss::Stop;
+use crate::pricing::kinds::BaseRate;
+use crate::pricing::miss::{Miss, Stop};
 use crate::pricing::rule::Rule;
 
 /// A code that opens a rule with `per_code` or `keep_balance`.
@@ -21,6 +22,15 @@ pub struct CodeUse<'a> {
     /// The rule's earlier applications in this cart, and what they give.
     pub earlier_uses: i64,
     pub earlier_cents: Cents,
+}
+
+/// What decides the money on which a member's cart earns points.
+pub struct PointsTerms {
+    pub rate: BaseRate,
+    /// What the member's points pay of the cart.
+    pub paid_by_points: Cents,
+    /// What has been refunded of each line of an amended order. Otherwise it is empty.
+    pub allowances: Vec<Cents>,
 }
 
 /// An answer may cost a query, so the engine asks each question only when the answer matters.
@@ -51,6 +61,16 @@ pub trait Context {
         let amount = self.amount_allowed(rule, code_use.amount)?;
         self.has_room(rule, code_use.earlier_cents + amount)?;
         Ok(amount)
+    }
+
+    /// Checks that what a perk's rule gives can be given at all. A draft's cannot.
+    fn can_give_perk(&mut self, rule: &Rule) -> Result<(), Stop> {
+        Err(if rule.definition.gives_points() { Miss::NoPoints } else { Miss::NoCodeToGive }.into())
+    }
+
+    /// The terms of a cart of which points may pay `redeemable` cents. It misses if the cart can earn no points.
+    fn points_terms(&mut self, _redeemable: Cents) -> Result<PointsTerms, Stop> {
+        Err(Miss::NoPoints.into())
     }
 
     /// The cap on the cart's line discounts, in basis points of its subtotal.

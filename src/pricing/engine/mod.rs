@@ -6,6 +6,7 @@ mod conditions;
 mod context;
 mod groups;
 mod outcome;
+mod perks;
 mod pools;
 mod run;
 
@@ -15,6 +16,9 @@ mod properties;
 mod tests;
 
 pub use candidate::Candidate;
-pub use context::{CodeUse, Context, UsableCode};
+pub use context::{CodeUse, Context, PointsTerms, UsableCode};
 pub use outcome::{Applied, AppliedRule, PoolOutcome, Pricing};
+pub use perks::PaidCart;
 pub use run::price;
+
+pub use super::kinds::BaseRate;

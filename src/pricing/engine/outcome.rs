@@ -4,6 +4,7 @@ use crate::money::Cents;
 use crate::pricing::basket::Basket;
 use crate::pricing::cart::Cart;
 use crate::pricing::code::Code;
+use crate::pricing::kinds::Effect;
 use crate::pricing::miss::Miss;
 use crate::pricing::rule::Rule;
 use crate::pricing::shares::Shares;
@@ -34,12 +35,22 @@ impl<'r> Pricing<'r> {
         self.applied.iter().map(|applied| applied.amount).sum()
     }
 
+    /// The indexes of the lines on which a rule with `earns: false` gave something. A line may be repeated.
+    pub fn lines_that_earn_nothing(&self) -> impl Iterator<Item = usize> {
+        lines_that_earn_nothing(&self.applied)
+    }
+
     /// Each rule that applied to `cart`, once, although a rule with `per_code` has several applications.
     pub fn applied_rules(&self, cart: &Cart) -> impl Iterator<Item = AppliedRule<'r>> {
         let mut basket = Basket::new(cart);
         self.applied.chunk_by(|a, b| std::ptr::eq(a.rule, b.rule)).filter_map(move |applications| {
-            let rule = applications.first()?.rule;
-            let detail = rule.definition.kind().detail_when_applied(&basket, &rule.definition.target);
+            let &Applied { rule, points, .. } = applications.first()?;
+            let detail = match &rule.definition.effect {
+                Effect::Discount(kind) => kind.detail_when_applied(&basket, &rule.definition.target),
+                Effect::BonusPoints(_) if points == 1 => Some("gives 1 point".into()),
+                Effect::BonusPoints(_) => Some(format!("gives {points} points")),
+                Effect::NextOrderCode(kind) => Some(format!("gives a code of {}", kind.rule)),
+            };
             basket.subtract_from_lines(applications.iter().flat_map(|applied| applied.shares.iter()));
             Some(AppliedRule {
                 rule,
@@ -48,6 +59,11 @@ impl<'r> Pricing<'r> {
             })
         })
     }
+}
+
+pub(super) fn lines_that_earn_nothing(applied: &[Applied]) -> impl Iterator<Item = usize> {
+    let barring = applied.iter().filter(|applied| !applied.rule.definition.earns);
+    barring.flat_map(|applied| applied.shares.iter().map(|(line, _)| line))
 }
 
 /// What `explain_cart` says of a rule that applied.
@@ -65,4 +81,6 @@ pub struct Applied<'r> {
     pub amount: Cents,
     /// The shares sum to `amount`, except that a discount on shipping has no shares.
     pub shares: Shares,
+    /// What a `bonus_points` gave, and 0 for other kinds.
+    pub points: i64,
 }

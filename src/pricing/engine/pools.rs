@@ -88,7 +88,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
     fn enter(&mut self, candidate: &Candidate<'r>) -> Result<Entrant<'r>, Stop> {
         let rule = candidate.rule;
         let lines = self.qualify(candidate)?;
-        let terms = rule.definition.kind().pool_terms();
+        let terms = rule.definition.pool_terms();
         let terms = terms.ok_or_else(|| Error::bug("a pool has a rule of a kind that cannot be pooled"))?;
         let deal = Deal::new(terms, &self.basket, lines)?;
         self.check_member_and_limits(rule, 1)?;

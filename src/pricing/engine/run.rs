@@ -11,6 +11,7 @@ use crate::money::{Cents, WHOLE_BASIS_POINTS, pro_rata};
 use crate::pricing::basket::{Basket, Discount, LineIndexes, UnitTracking};
 use crate::pricing::cart::Cart;
 use crate::pricing::code::Code;
+use crate::pricing::kinds::DiscountKind;
 use crate::pricing::miss::{Miss, Stop};
 use crate::pricing::rule::Rule;
 
@@ -27,13 +28,18 @@ pub fn price<'r>(
     context: &mut impl Context,
 ) -> Result<Pricing<'r>> {
     let last_to_pick_units = candidates.iter().rposition(|candidate| picks_units(candidate.rule));
-    let mut groups = Groups::new(candidates, |definition| definition.group.as_deref());
+    let mut groups =
+        Groups::new(candidates, |definition| definition.discount_kind().and(definition.group.as_deref()));
     let mut waiting_pools = Groups::new(candidates, |definition| definition.pool.as_deref());
-    let mut pools = Vec::new();
+    let (mut pools, mut perks) = (Vec::new(), Vec::new());
     let mut pricer =
         Pricer { basket: Basket::new(cart), context, applied: Vec::with_capacity(8), missed: Vec::new() };
 
     for (position, candidate) in candidates.iter().enumerate() {
+        if candidate.rule.definition.discount_kind().is_none() {
+            perks.push(candidate);
+            continue;
+        }
         if let Some(pool) = candidate.rule.definition.pool.as_deref() {
             if waiting_pools.take_turn(pool) {
                 pools.extend(pricer.run_pool(pool, candidate, &mut waiting_pools)?);
@@ -58,13 +64,17 @@ pub fn price<'r>(
         }
     }
 
+    if !perks.is_empty() {
+        pricer.run_perks(&perks)?;
+    }
+
     let Pricer { basket, applied, missed, .. } = pricer;
     let shipping_discount = basket.shipping_discount();
     Ok(Pricing { line_discounts: basket.into_line_discounts(), shipping_discount, applied, missed, pools })
 }
 
 fn picks_units(rule: &Rule) -> bool {
-    rule.definition.pool.is_some() || rule.definition.kind().picks_units()
+    rule.definition.pool.is_some() || rule.definition.discount_kind().is_some_and(DiscountKind::picks_units)
 }
 
 /// What a rule would give if it applied to the basket as the basket stands.
@@ -148,7 +158,9 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
         {
             return Ok(Offer::ByCode(Box::new(self.propose_by_code(rule, amount_cents, lines)?)));
         }
-        let mut discount = rule.definition.kind().discount(&self.basket, &lines)?;
+        let kind =
+            rule.definition.discount_kind().ok_or_else(|| Error::bug("a perk was run as a discount"))?;
+        let mut discount = kind.discount(&self.basket, &lines)?;
         let within_cap =
             if discount.is_on_shipping() { discount.amount } else { discount.amount.min(self.cap_left()) };
         if within_cap == 0 && discount.amount > 0 {
@@ -204,12 +216,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
 
     pub fn apply(&mut self, proposal: Proposal<'r>, tracking: UnitTracking) -> Result<()> {
         let Proposal { rule, code, discount } = proposal;
-        let (rules, lines) = (self.applied.len() + 1, self.basket.line_count());
-        if rules * lines > MAX_SHARES {
-            return Err(Error::too_large(format!(
-                "{rules} rules apply to a cart of {lines} lines, and rules times lines must be at most {MAX_SHARES}"
-            )));
-        }
+        self.check_room_for_application()?;
         let amount = discount.amount;
         let shares = self.basket.subtract(discount, tracking);
         if self.basket.run_count() > MAX_RUNS {
@@ -221,7 +228,17 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
                 "Give the rules that pick units a lower priority than the others, so that they run first.",
             ));
         }
-        self.applied.push(Applied { rule, code, amount, shares });
+        self.applied.push(Applied { rule, code, amount, shares, points: 0 });
+        Ok(())
+    }
+
+    pub fn check_room_for_application(&self) -> Result<()> {
+        let (rules, lines) = (self.applied.len() + 1, self.basket.line_count());
+        if rules * lines > MAX_SHARES {
+            return Err(Error::too_large(format!(
+                "{rules} rules apply to a cart of {lines} lines, and rules times lines must be at most {MAX_SHARES}"
+            )));
+        }
         Ok(())
     }
 }

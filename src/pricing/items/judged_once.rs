@@ -21,6 +21,7 @@ pub struct JudgedOnce<'a, C> {
 struct Answers {
     is_open: Option<Result<(), Miss>>,
     admits_member: Option<Result<(), Miss>>,
+    can_give_perk: Option<Result<(), Miss>>,
     /// The rule's limits are known to have room for any amount up to this.
     largest_that_fits: Cents,
     /// They are known to refuse this amount, and so any larger amount.
@@ -41,10 +42,13 @@ impl<'a, C: Context> JudgedOnce<'a, C> {
         Self { context, dearest, by_rule: HashMap::default() }
     }
 
-    /// Whether the rule's dates, code, conditions on the member and limits would let it give a cent.
+    /// Whether the rule's dates, code, conditions on the member and limits would let it give a cent or its perk.
     pub fn would_give_anything(&mut self, rule: &Rule) -> Result<bool> {
-        let checks =
-            self.is_open(rule).and_then(|()| self.admits_member(rule)).and_then(|()| self.has_room(rule, 1));
+        let mut checks = self.is_open(rule);
+        if rule.definition.discount_kind().is_none() {
+            checks = checks.and_then(|()| self.can_give_perk(rule));
+        }
+        let checks = checks.and_then(|()| self.admits_member(rule)).and_then(|()| self.has_room(rule, 1));
         Ok(without_error(checks)?.is_ok())
     }
 }
@@ -74,6 +78,11 @@ impl<C: Context> Context for JudgedOnce<'_, C> {
     fn admits_member(&mut self, rule: &Rule) -> Result<(), Stop> {
         let known = &mut self.by_rule.entry(rule.id()).or_default().admits_member;
         ask_once(known, || self.context.admits_member(rule))
+    }
+
+    fn can_give_perk(&mut self, rule: &Rule) -> Result<(), Stop> {
+        let known = &mut self.by_rule.entry(rule.id()).or_default().can_give_perk;
+        ask_once(known, || self.context.can_give_perk(rule))
     }
 
     /// Most limits have room for the dearest item or not even for a cent, which settles every item at once. Only a

@@ -119,10 +119,17 @@ impl<'r> Items<'_, 'r> {
     ) -> Result<Vec<Rc<str>>> {
         rules.sort_unstable_by_key(|rule| (rule.rank(), rule.id()));
         rules.dedup_by_key(|rule| rule.id());
+        let earns = line.options.earns && applied.iter().all(|applied| applied.rule.definition.earns);
         let mut offers = Vec::new();
         for rule in rules.iter().filter(|rule| self.at < rule.closes_at()) {
             let mut earlier = applied.iter().filter(|applied| applied.rule.rank() < rule.rank());
-            if lists_and_matches(rule, line, earlier.clone().next().is_some())
+            // A perk is worked out after every discount, whatever its priority.
+            let is_discounted = match rule.definition.discount_kind() {
+                Some(_) => earlier.clone().next().is_some(),
+                None => !applied.is_empty(),
+            };
+            if lists_and_matches(rule, line, is_discounted)
+                && (earns || !rule.definition.gives_points())
                 && !earlier.any(|applied| applied.rule.definition.stop)
                 && rule.definition.check_attributes(self.cart).is_ok()
                 && context.would_give_anything(rule)?

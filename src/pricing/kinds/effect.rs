@@ -13,14 +13,18 @@ use crate::pricing::miss::Miss;
 use crate::pricing::pool::PoolTerms;
 use crate::pricing::target::Target;
 
-/// What a rule gives.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Effect {
-    Discount(DiscountKind),
-}
-
 macro_rules! rule_kinds {
-    (discounts: [$($name:literal => $module:ident::$kind:ident,)*]) => {
+    (
+        discounts: [$($name:literal => $module:ident::$kind:ident,)*]
+        perks: [$($perk_name:literal => $perk_module:ident::$perk:ident,)*]
+    ) => {
+        /// What a rule gives. All but a discount are *perks*.
+        #[derive(Debug, PartialEq, Eq)]
+        pub enum Effect {
+            Discount(DiscountKind),
+            $($perk(super::$perk_module::$perk),)*
+        }
+
         /// One of the kinds that give a discount. Each method calls its namesake in `GivesDiscount`.
         #[derive(Debug, PartialEq, Eq)]
         pub enum DiscountKind {
@@ -52,12 +56,16 @@ macro_rules! rule_kinds {
         impl Effect {
             /// The value of `kind` in the rule's definition.
             pub fn kind_name(&self) -> &'static str {
-                match self { $(Self::Discount(DiscountKind::$kind(_)) => $name,)* }
+                match self {
+                    $(Self::Discount(DiscountKind::$kind(_)) => $name,)*
+                    $(Self::$perk(_) => $perk_name,)*
+                }
             }
 
             pub fn default_priority(&self) -> i32 {
                 match self {
                     $(Self::Discount(DiscountKind::$kind(_)) => super::$module::$kind::DEFAULT_PRIORITY,)*
+                    $(Self::$perk(_) => super::$perk_module::$perk::DEFAULT_PRIORITY,)*
                 }
             }
         }
@@ -65,6 +73,7 @@ macro_rules! rule_kinds {
         /// The kind that a definition names, with the values of that kind's keys.
         pub enum KindKeys<'a> {
             $($kind(<super::$module::$kind as RuleKind>::Keys<'a>),)*
+            $($perk(<super::$perk_module::$perk as RuleKind>::Keys<'a>),)*
         }
 
         /// Reads the value of `kind`. The kind's keys start out absent.
@@ -73,9 +82,11 @@ macro_rules! rule_kinds {
                 #[derive(Deserialize)]
                 enum KindName {
                     $(#[serde(rename = $name)] $kind,)*
+                    $(#[serde(rename = $perk_name)] $perk,)*
                 }
                 Ok(match KindName::deserialize(deserializer)? {
                     $(KindName::$kind => Self::$kind(Default::default()),)*
+                    $(KindName::$perk => Self::$perk(Default::default()),)*
                 })
             }
         }
@@ -83,30 +94,40 @@ macro_rules! rule_kinds {
         impl<'a> KindKeys<'a> {
             /// See `Keys::read`.
             pub fn read<M: MapAccess<'a>>(&mut self, key: &str, map: &mut M) -> Result<bool, M::Error> {
-                match self { $(Self::$kind(keys) => keys.read(key, map),)* }
+                match self {
+                    $(Self::$kind(keys) => keys.read(key, map),)*
+                    $(Self::$perk(keys) => keys.read(key, map),)*
+                }
             }
 
             /// See `Keys::has`.
             pub fn has(&self, key: &str) -> bool {
-                match self { $(Self::$kind(keys) => keys.has(key),)* }
+                match self {
+                    $(Self::$kind(keys) => keys.has(key),)*
+                    $(Self::$perk(keys) => keys.has(key),)*
+                }
             }
 
             /// See `RuleKind::parse`.
             pub fn parse(&mut self) -> Result<Effect> {
                 Ok(match self {
                     $(Self::$kind(keys) => Effect::Discount(DiscountKind::$kind(RuleKind::parse(keys)?)),)*
+                    $(Self::$perk(keys) => Effect::$perk(RuleKind::parse(keys)?),)*
                 })
             }
         }
 
         /// Checks the value of `key` as the first kind that takes the key would. False if no kind takes the key.
         pub fn check_key_of_any_kind<'a, M: MapAccess<'a>>(key: &str, map: &mut M) -> Result<bool, M::Error> {
-            Ok($(KindKeys::$kind(Default::default()).read(key, map)?)||*)
+            Ok($(KindKeys::$kind(Default::default()).read(key, map)?)||*
+                $(|| KindKeys::$perk(Default::default()).read(key, map)?)*)
         }
 
         /// The keys of each kind in turn. A key that several kinds take is repeated.
         pub fn keys_of_all_kinds() -> impl Iterator<Item = &'static str> {
-            [$(<super::$module::$kind as RuleKind>::Keys::NAMES,)*].into_iter().flatten().copied()
+            let discounts = [$(<super::$module::$kind as RuleKind>::Keys::NAMES,)*];
+            let perks = [$(<super::$perk_module::$perk as RuleKind>::Keys::NAMES,)*];
+            discounts.into_iter().chain(perks).flatten().copied()
         }
     };
 }
@@ -124,5 +145,9 @@ rule_kinds! {
         "unit_price" => unit_price::UnitPrice,
         "gift" => gift::Gift,
         "set_price" => set_price::SetPrice,
+    ]
+    perks: [
+        "bonus_points" => bonus_points::BonusPoints,
+        "next_order_code" => next_order_code::NextOrderCode,
     ]
 }

@@ -7,7 +7,9 @@ use super::cart::Cart;
 use super::cart_codes::{Among, CartCodes};
 use super::code::Code;
 use super::counting::{ApplicationCounters, limit_counter, limit_key, miss_on, rule_counter};
-use super::engine::{self, Candidate, CodeUse, Context, Pricing, UsableCode};
+use super::engine::{self, Candidate, CodeUse, Context, PointsTerms, Pricing, UsableCode};
+use super::issuing;
+use super::kinds::Effect;
 use super::miss::{Miss, Stop};
 use super::rule::Rule;
 use super::store::applications;
@@ -30,6 +32,9 @@ pub trait MemberLookup {
     fn status(&mut self, member: &str) -> Result<Option<&str>>;
 
     fn is_eligible(&mut self, member: &str, binding: &str) -> Result<(), Stop>;
+
+    /// The terms of a cart in the program's currency, of which points may pay `redeemable` cents.
+    fn points_terms(&mut self, member: &str, redeemable: Cents) -> Result<PointsTerms>;
 }
 
 /// The pricing of one cart, in one call. A quote calls `price`. An order calls `price` and then `claim`.
@@ -230,6 +235,26 @@ impl<M: MemberLookup> Context for Live<'_, M> {
         self.check_code_use(rule, code_use)
             .inspect_err(|stop| self.codes.note_refusal(code_use.code, stop))?;
         Ok(code_use.amount)
+    }
+
+    fn can_give_perk(&mut self, rule: &Rule) -> Result<(), Stop> {
+        match &rule.definition.effect {
+            Effect::BonusPoints(kind) if !kind.works_at(self.points_terms(0)?.rate) => {
+                Err(Miss::NoPoints.into())
+            }
+            Effect::NextOrderCode(kind) if !issuing::issues_for_orders(self.program, &kind.rule)? => {
+                Err(Miss::NoCodeToGive.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn points_terms(&mut self, redeemable: Cents) -> Result<PointsTerms, Stop> {
+        if self.currency != self.program.currency() {
+            return Err(Miss::Currency(self.program.currency()).into());
+        }
+        let member = self.cart.member.as_deref().ok_or(Miss::MemberRequired)?;
+        Ok(self.member.points_terms(member, redeemable)?)
     }
 
     fn max_discount_basis_points(&self) -> Option<i64> {

@@ -85,6 +85,8 @@ pub struct Definition {
     pub cart_conditions: Option<Box<CartConditions>>,
     pub priority: i32,
     pub stop: bool,
+    /// With `false`, the lines on which the rule gives something earn no points.
+    pub earns: bool,
     pub group: Option<Box<str>>,
     pub pool: Option<Box<str>>,
     pub starts_at: Option<When>,
@@ -113,9 +115,32 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn kind(&self) -> &DiscountKind {
-        let Effect::Discount(kind) = &self.effect;
-        kind
+    /// `None` for a rule that gives a perk.
+    pub fn discount_kind(&self) -> Option<&DiscountKind> {
+        match &self.effect {
+            Effect::Discount(kind) => Some(kind),
+            _ => None,
+        }
+    }
+
+    pub fn pool_terms(&self) -> Option<PoolTerms<'_>> {
+        self.discount_kind()?.pool_terms()
+    }
+
+    pub fn gives_points(&self) -> bool {
+        matches!(self.effect, Effect::BonusPoints(_))
+    }
+
+    /// The `rule` of a `next_order_code`.
+    pub fn rule_of_given_code(&self) -> Option<&str> {
+        match &self.effect {
+            Effect::NextOrderCode(kind) => Some(&kind.rule),
+            _ => None,
+        }
+    }
+
+    pub fn referral_points(&self) -> Option<i64> {
+        self.issue.as_ref()?.referral_points
     }
 
     /// The key `requires`.
@@ -126,8 +151,8 @@ impl Definition {
     /// The rule's `target`, and then its `get_target` and the targets of its slots and of `requires`. The rule applies
     /// only to a cart that has a line for each of them, unless that is a default target.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
-        let (get_target, slots): (_, &[TargetedSlot]) = match (self.kind(), self.kind().pool_terms()) {
-            (DiscountKind::Gift(gift), _) => (Some(&*gift.get_target), &[]),
+        let (get_target, slots): (_, &[TargetedSlot]) = match (self.discount_kind(), self.pool_terms()) {
+            (Some(DiscountKind::Gift(gift)), _) => (Some(&*gift.get_target), &[]),
             (_, Some(PoolTerms::BuyXGetY { get_target, .. })) => (get_target, &[]),
             (_, Some(PoolTerms::SetPrice { slots, .. })) => (None, slots),
             _ => (None, &[]),
@@ -143,7 +168,7 @@ impl Definition {
     /// Whether the rule gives a unit its discount whatever else the cart holds.
     pub fn prices_single_units(&self) -> bool {
         use DiscountKind::{PercentOff, UnitOff, UnitPrice};
-        matches!(self.kind(), PercentOff(_) | UnitOff(_) | UnitPrice(_))
+        matches!(self.discount_kind(), Some(PercentOff(_) | UnitOff(_) | UnitPrice(_)))
             && (self.min_subtotal_cents, self.min_quantity) == (0, 0)
             && self.requirements().is_empty()
     }
@@ -155,7 +180,7 @@ impl Definition {
 
     /// The `amount_cents` of a `fixed_off`.
     pub fn fixed_amount(&self) -> Option<Cents> {
-        match self.kind() {
+        match self.discount_kind()? {
             DiscountKind::FixedOff(kind) => Some(kind.amount_cents),
             _ => None,
         }
@@ -166,12 +191,13 @@ impl Definition {
         self.per_code || self.keep_balance
     }
 
-    /// Whether the rule has a condition on the member, which no guest can meet.
+    /// Whether the rule gives points or has a condition on the member, and so is for no guest.
     pub fn needs_member(&self) -> bool {
         self.first_order
             || self.per_member_limit.is_some()
             || self.eligibility.is_some()
             || !self.statuses.is_empty()
+            || self.gives_points()
     }
 }
 

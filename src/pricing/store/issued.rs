@@ -180,6 +180,17 @@ pub fn given_by_order(program: &Program, order_id: &str) -> Result<Vec<GivenCode
     program.db.read(query, (program.name(), order_id))
 }
 
+/// As `given_by_order`, and locks the codes' rows.
+pub fn lock_given_by_order(program: &Program, order_id: &str) -> Result<Vec<GivenCode>> {
+    let mut given = given_by_order(program, order_id)?;
+    given.sort_unstable_by(|a, b| a.code.cmp(&b.code));
+    let query = sql!("SELECT true FROM loyalty._codes WHERE program = $1 AND code = $2 FOR NO KEY UPDATE");
+    for GivenCode { code, .. } in &given {
+        program.db.write_one::<bool>(query, (program.name(), code))?;
+    }
+    Ok(given)
+}
+
 /// The SQL type `loyalty.usable_code`.
 pub struct UsableCode {
     code: String,

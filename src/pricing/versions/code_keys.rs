@@ -1,14 +1,17 @@
-//! What `codes_of` and `keep_balance` mean for other rules and for stored codes, when a version is written.
+//! What `codes_of`, `keep_balance` and `rule` mean for other rules and for stored codes, when a version is written.
 
 use crate::error::{Error, Result, quoted};
 use crate::pricing::rule::Definition;
 use crate::pricing::store::{codes, rules};
 use crate::program::Program;
 
-/// Refuses a definition that would chain `codes_of`, or share a code that has a balance.
+/// Refuses a definition that would chain `codes_of`, share a code that has a balance, or give a code that no order can.
 pub fn check(program: &Program, name: &str, definition: &Definition, rule_exists: bool) -> Result<()> {
     if let Some(lender) = &definition.codes_of {
         check_lender(program, name, lender)?;
+    }
+    if let Some(issuer) = definition.rule_of_given_code() {
+        check_issuer(program, issuer)?;
     }
     let Some(key) = key_that_bars_lending(definition).filter(|_| rule_exists) else { return Ok(()) };
     rules::each_borrower(program, |row| {
@@ -21,6 +24,16 @@ pub fn check(program: &Program, name: &str, definition: &Definition, rule_exists
             quoted(&borrower.name)
         )))
     })
+}
+
+fn check_issuer(program: &Program, issuer: &str) -> Result<()> {
+    let latest = rules::require_latest(program, issuer).map_err(|error| error.at("rule:"))?.definition()?;
+    let cause = match latest.issue {
+        None => "has no issue",
+        Some(issue) if issue.needs_member() => "is a reward or a referral",
+        Some(_) => return Ok(()),
+    };
+    Err(Error::invalid(format!("rule names {}, which {cause}", quoted(issuer))))
 }
 
 fn check_lender(program: &Program, name: &str, lender: &str) -> Result<()> {

@@ -69,7 +69,7 @@ proptest! {
         let mut basket = Basket::new(&cart);
         for rule in &rules {
             let lines = basket.matching(&rule.definition.target);
-            let Ok(discount) = rule.definition.kind().discount(&basket, &lines) else { continue };
+            let Ok(discount) = rule.definition.discount_kind().unwrap().discount(&basket, &lines) else { continue };
             let amount = pro_rata(discount.amount, percent, 100);
             let discount = if amount < discount.amount { basket.cut(discount, amount) } else { discount };
             basket.subtract(discount, UnitTracking::Needed);

@@ -52,7 +52,7 @@ fn solved(case: &Case, bound: StepBound) -> Solved {
     let deal_of = |rule: &CaseRule| {
         let definition = parse(rule.json()).unwrap();
         let lines = Some(basket.matching(&definition.target)).filter(|lines| !lines.is_empty())?;
-        Deal::new(definition.kind().pool_terms().unwrap(), &basket, lines).ok()
+        Deal::new(definition.pool_terms().unwrap(), &basket, lines).ok()
     };
     let (rules, deals): (Vec<_>, Vec<_>) =
         case.rules.iter().filter_map(|rule| Some((rule, deal_of(rule)?))).unzip();

@@ -53,7 +53,7 @@ fn unpack(program: &Program, order_id: &str) -> Result<()> {
         "UPDATE loyalty._orders
          SET rule_ids = NULL, rule_versions = NULL, rule_names = NULL, rule_codes = NULL, rule_cents = NULL,
              share_ends = NULL, share_lines = NULL, share_cents = NULL, counter_ends = NULL, limited_counters = NULL,
-             counters = NULL, counter_holders = NULL, counter_periods = NULL
+             counters = NULL, counter_holders = NULL, counter_periods = NULL, rule_points = NULL
          WHERE program = $1 AND order_id = $2"
     );
     if program.db.write(copy, (program.name(), order_id))? > 0 {

@@ -27,6 +27,7 @@ struct NewApplication<'a> {
     limits_member: bool,
     code: Option<&'a str>,
     amount: Cents,
+    points: Option<i64>,
     shares: &'a Shares,
     counters: &'a ApplicationCounters,
 }
@@ -43,6 +44,7 @@ impl<'a> NewApplications<'a> {
                 limits_member: applied.rule.definition.per_member_limit.is_some(),
                 code: applied.code.as_ref().map(Code::as_str),
                 amount: applied.amount,
+                points: (applied.points > 0).then_some(applied.points),
                 shares: &applied.shares,
                 counters,
             })
@@ -62,6 +64,7 @@ impl<'a> NewApplications<'a> {
             limits_member: reserved.limits_member,
             code: reserved.code.as_deref(),
             amount: reserved.amount,
+            points: reserved.points,
             shares,
             counters: &reserved.counters,
         });
@@ -101,11 +104,12 @@ impl<'a> NewApplications<'a> {
                  program, order_id, revision, member, applied_at, position, limits_member,
                  rule_id, rule_version, rule_name, code, discount_amount,
                  lines, line_cents,
-                 limited_counters, counters, counter_holders, counter_periods)
+                 limited_counters, counters, counter_holders, counter_periods, points)
              SELECT $1, $2, $3, $4, $5, $6 + n, $7[n],
                     $8[n], $9[n], $10[n], $11[n], $12[n],
                     $14[$13[n] + 1 : $13[n + 1]], $15[$13[n] + 1 : $13[n + 1]],
-                    $17[n], $18[$16[n] + 1 : $16[n + 1]], $19[$16[n] + 1 : $16[n + 1]], $20[$16[n] + 1 : $16[n + 1]]
+                    $17[n], $18[$16[n] + 1 : $16[n + 1]], $19[$16[n] + 1 : $16[n + 1]], $20[$16[n] + 1 : $16[n + 1]],
+                    $21[n]
              FROM (SELECT generate_subscripts($8, 1) AS n) numbers"
         );
         for (rows_before, chunk) in (0_i32..).step_by(CHUNK).zip(self.0.chunks(CHUNK)) {
@@ -119,7 +123,7 @@ impl<'a> NewApplications<'a> {
 }
 
 /// Several applications as arrays. As parameters, they are the columns of `_orders` from `rule_ids` to
-/// `counter_periods`. The default has no applications, and is NULL in every column.
+/// `counter_periods`, and `rule_points`. The default has no applications, and is NULL in every column.
 #[derive(Default)]
 pub struct PackedApplications {
     rule_ids: Option<Vec<i64>>,
@@ -130,6 +134,8 @@ pub struct PackedApplications {
     amounts: Option<Vec<Cents>>,
     shares: Option<ShareArrays>,
     counters: Option<CounterArrays>,
+    /// Also `None` if no application gave points.
+    points: Option<Vec<Option<i64>>>,
 }
 
 impl PackedApplications {
@@ -144,6 +150,7 @@ impl PackedApplications {
             amounts: Some(all().map(|new| new.amount).collect()),
             shares: Some(ShareArrays::new(all().map(|new| new.shares))),
             counters: Some(CounterArrays::new(all().map(|new| new.counters))),
+            points: all().any(|new| new.points.is_some()).then(|| all().map(|new| new.points).collect()),
         }
     }
 }
@@ -165,6 +172,7 @@ impl ToRow for PackedApplications {
             counters.map(|counters| &counters.owners),
             counters.and_then(|counters| counters.holders.as_ref()),
             counters.and_then(|counters| counters.periods.as_ref()),
+            &self.points,
         );
         arrays.write(columns)
     }

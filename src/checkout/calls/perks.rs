@@ -1,0 +1,84 @@
+//! Gives the codes and the referrers' points of an order, and takes them back.
+//!
+//! A referrer is a member too. So a call finds the referrers first, and locks them together with the order's member.
+
+use crate::checkout::perks::{PerkCode, Perks, ReferralUse};
+use crate::checkout::store::orders;
+use crate::error::Result;
+use crate::pg::check_interrupts;
+use crate::points::orders::lock_known_member;
+use crate::points::rewards::Referral;
+use crate::pricing::cart::Cart;
+use crate::pricing::issuing::issue_for_order;
+use crate::pricing::store::{codes, issued};
+use crate::program::Program;
+
+/// The owners of the referral codes that the cart has. A guest can use none.
+pub fn referrers_in_cart(program: &Program, cart: &Cart) -> Result<Vec<String>> {
+    let mut referrers = Vec::new();
+    for typed in cart.codes.iter().filter(|_| cart.member.is_some()) {
+        referrers.extend(codes::find_typed(program, typed)?.and_then(|code| code.referrer));
+    }
+    Ok(referrers)
+}
+
+pub fn referrers_of(program: &Program, perks: &Perks) -> Result<Vec<String>> {
+    perks.referrals.iter().filter_map(|referral| referrer_of(program, referral).transpose()).collect()
+}
+
+fn referrer_of(program: &Program, referral: &ReferralUse) -> Result<Option<String>> {
+    Ok(codes::find(program, &referral.code)?.and_then(|code| code.referrer))
+}
+
+/// Locks `member` and `referrers` in the order of their names, so that two friends who refer each other cannot
+/// deadlock. With no referrers it does nothing, and leaves the member to the caller's own lock.
+pub fn lock_with_referrers(program: &Program, member: Option<&str>, referrers: &[String]) -> Result<()> {
+    if referrers.is_empty() {
+        return Ok(());
+    }
+    let names = in_lock_order(referrers.iter().map(String::as_str).chain(member));
+    names.into_iter().try_for_each(|name| lock_known_member(program, name).map(drop))
+}
+
+pub fn in_lock_order<'a>(members: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut members = Vec::from_iter(members);
+    members.sort_unstable();
+    members.dedup();
+    members
+}
+
+/// Issues the order's codes and pays its referrers, but for what has been given already. The order is stored, and its
+/// member and referrers are locked.
+pub fn give(program: &Program, order_id: &str, member: Option<&str>, perks: &Perks) -> Result<()> {
+    for PerkCode { given_by, rule_name } in &perks.codes {
+        check_interrupts();
+        issue_for_order(program, order_id, member, given_by, rule_name)?;
+    }
+    let Some(member) = member else { return Ok(()) };
+    for referral in &perks.referrals {
+        let (rule_name, points) = (&referral.rule_name, referral.points);
+        if let Some(referrer) = referrer_of(program, referral)?.filter(|referrer| referrer != member)
+            && !orders::has_paid_referrer(program, member, &referrer, rule_name)?
+        {
+            Referral { referrer: &referrer, order_id, rule_name }.credit(program, points)?;
+        }
+    }
+    Ok(())
+}
+
+/// Disables the `lost` codes, and takes back the points of the `lost` referrals, whose referrers are locked.
+pub fn take_back(program: &Program, order_id: &str, lost: &Perks) -> Result<()> {
+    if !lost.codes.is_empty() {
+        for given in issued::given_by_order(program, order_id)? {
+            if lost.has_code_from(&given.given_by) {
+                issued::disable(program, &given.code)?;
+            }
+        }
+    }
+    for referral in &lost.referrals {
+        if let Some(referrer) = referrer_of(program, referral)? {
+            Referral { referrer: &referrer, order_id, rule_name: &referral.rule_name }.revoke(program)?;
+        }
+    }
+    Ok(())
+}

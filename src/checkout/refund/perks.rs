@@ -1,0 +1,78 @@
+//! What a refund leaves of an order's bonus points, codes and referrals.
+
+use foldhash::HashSet;
+
+use super::arithmetic::LineReturn;
+use super::repricing::{OwnRules, kept_of};
+use super::units::RefundedOrder;
+use crate::checkout::movement::breakdown::Breakdown;
+use crate::checkout::order::{Earning, base_rate};
+use crate::checkout::perks::Perks;
+use crate::error::Result;
+use crate::pricing::cart::Cart;
+use crate::pricing::engine::PaidCart;
+use crate::pricing::miss::Miss;
+
+/// An order as a refund leaves it.
+pub struct KeptOrder<'a> {
+    pub order: &'a RefundedOrder<'a>,
+    pub lines: &'a [LineReturn],
+    pub position: &'a Breakdown,
+    pub earning: &'a Earning,
+}
+
+impl KeptOrder<'_> {
+    /// The codes and referrals whose rules the kept units no longer meet, and the bonus points that are to go back.
+    pub fn lost_perks(&self, own: &OwnRules, check_interrupts: fn()) -> Result<Perks> {
+        let (kept, _) = kept_of(self.order.cart, &self.order.placed, self.lines);
+        let paid = self.paid(&kept);
+        let mut unmet = self.unmet_discounts(own, &kept, check_interrupts)?;
+        let mut kept_perks = Perks::default();
+        for rule in own.rules().filter(|rule| rule.definition.discount_kind().is_none()) {
+            check_interrupts();
+            match paid.points_of(rule)? {
+                Some(points) => kept_perks.add_points(points)?,
+                None => _ = unmet.insert(rule.id()),
+            }
+        }
+
+        // Repricing can make the rest dearer, but a refund never earns points.
+        let bonus_points = (self.order.order.bonus_points.unwrap_or(0) - kept_perks.bonus_points).max(0);
+        let mut lost = Perks { bonus_points, ..Perks::default() };
+        for rule in own.rules().filter(|rule| kept.lines.is_empty() || unmet.contains(&rule.id())) {
+            own.codes_of(rule).for_each(|code| lost.add_application(rule, code));
+        }
+        Ok(lost)
+    }
+
+    fn paid<'c>(&self, kept: &'c Cart<'c>) -> PaidCart<'c> {
+        let rows = self.position.lines().iter().zip(self.lines).enumerate();
+        let (discounts, earning_money) = rows
+            .filter(|(_, (_, line))| line.kept() > 0)
+            .map(|(index, (row, _))| {
+                (row.discount, if self.earning.earns_on(index) { row.money() } else { 0 })
+            })
+            .unzip();
+        PaidCart::new(kept, discounts, earning_money, base_rate(self.earning.rate))
+    }
+
+    /// The ids of the discounts for which `kept` lacks goods. Only a referral needs to know, so without one it is empty.
+    fn unmet_discounts(
+        &self,
+        own: &OwnRules,
+        kept: &Cart,
+        check_interrupts: fn(),
+    ) -> Result<HashSet<Option<i64>>> {
+        if own.rules().all(|rule| rule.definition.referral_points().is_none()) {
+            return Ok(HashSet::default());
+        }
+        let RefundedOrder { order, cart, placed, .. } = self.order;
+        let missed = own.price_kept(cart, placed, order.revision > 1, kept, check_interrupts)?.missed;
+        let lacks_goods =
+            |miss: &Miss| *miss == Miss::NoMatchingLines || (miss.is_near() && *miss != Miss::GiftMissing);
+        let unmet = missed
+            .iter()
+            .filter(|(rule, miss)| rule.definition.discount_kind().is_some() && lacks_goods(miss));
+        Ok(unmet.map(|(rule, _)| rule.id()).collect())
+    }
+}
