@@ -8,6 +8,7 @@ use super::store::issued::{self as store, NewCode, Origin, Payment};
 use super::store::rules;
 use crate::counters::{Bounds, Claim, Counter, CounterKey, Counters, Taking};
 use crate::error::{Error, Result, quoted};
+use crate::events;
 use crate::money::Cents;
 use crate::pg::{check_interrupts, fill_random};
 use crate::program::Program;
@@ -76,7 +77,11 @@ impl<'r> IssuingRule<'r> {
             balance_cents: self.balance_cents,
             expires_at,
         };
-        Ok(store::insert(program, &new, origin, payment)?.then_some(MadeCode { code, expires_at }))
+        if !store::insert(program, &new, origin, payment)? {
+            return Ok(None);
+        }
+        events::code_issued(program, code.as_str())?;
+        Ok(Some(MadeCode { code, expires_at }))
     }
 }
 

@@ -20,6 +20,18 @@ fn referred(member: &str, units: i64, code: &str) -> Value {
 }
 
 #[test]
+fn the_code_is_for_other_members_only() {
+    let (db, code) = shop();
+    let outcome = |cart: Value| db.price("discount_cents, codes[1].reason", &cart);
+    assert_eq!(outcome(referred("ann", 2, &code)), "0|own_code");
+    assert_eq!(outcome(referred("bob", 2, &code).with("member", Value::Null)), "0|member_required");
+    assert_eq!(outcome(referred("bob", 2, &code)), "500|NULL");
+    assert_eq!(db.place("own", &referred("ann", 2, &code)), 2000);
+    assert_eq!(amend(&db, "own", &referred("ann", 3, &code))["codes"][0]["reason"], "own_code");
+    assert_eq!(balance(&db, "ann"), 30);
+}
+
+#[test]
 fn the_owner_earns_once_for_each_member() {
     let (db, code) = shop();
     for (id, member, units, expected) in [

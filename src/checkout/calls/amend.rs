@@ -15,6 +15,7 @@ use crate::checkout::store::movements::{self, StoredAmendment};
 use crate::checkout::store::{orders, refunds, revisions};
 use crate::document::Id;
 use crate::error::{Error, Result};
+use crate::events;
 use crate::money::Cents;
 use crate::points;
 use crate::points::orders::EarnedPoints;
@@ -87,6 +88,7 @@ pub fn amend(
     change.record_revision(cart, &result.priced, earning.as_ref())?;
     let movement = amended.position.movement_from(&history.position);
     change.record_movement(MovementKind::Amended, movement, &amended.refunded, OrderState::Placed)?;
+    events::order_amended(program, order_id)?;
     Ok(result)
 }
 

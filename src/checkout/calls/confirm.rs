@@ -12,6 +12,7 @@ use crate::checkout::store::{carts, orders, reservations};
 use crate::counters::reserved;
 use crate::document::Id;
 use crate::error::{Error, Result, quoted};
+use crate::events;
 use crate::money::Cents;
 use crate::points;
 use crate::pricing::cart::Cart;
@@ -100,6 +101,7 @@ fn record(program: &Program, reservation: &Reservation, bill: ReservedBill) -> R
     let header = OrderHeader { order_id, member, attributes: bill.attributes.as_ref() };
     orders::insert(program, header, &bill.priced, bill.earning.as_ref(), &bill.perks, &bill.terms, &packed)?;
     reservations::close(program, order_id, ReservationStatus::Confirmed)?;
+    events::order_placed(program, order_id)?;
     settle(program, order_id, member, reservation.points, &bill.priced, &bill.perks)?;
     Ok(bill.priced)
 }

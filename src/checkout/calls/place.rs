@@ -9,6 +9,7 @@ use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::store::reservations;
 use crate::document::Id;
 use crate::error::Result;
+use crate::events;
 use crate::money::Cents;
 use crate::pricing::cache;
 use crate::pricing::cart::Cart;
@@ -41,6 +42,7 @@ pub fn place(
     let missed = if expected_total.is_some() { claimed.pricing.missed.clone() } else { Vec::new() };
     let bill = checkout.record(claimed, &checkout.terms(&book))?;
     check_total(order_id, &bill.priced, expected_total, &missed)?;
+    events::order_placed(program, order_id)?;
     checkout.settle(&bill)?;
     Ok(bill.priced)
 }

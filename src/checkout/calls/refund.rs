@@ -13,6 +13,7 @@ use crate::checkout::store::refunds::{self, StoredRefund};
 use crate::checkout::store::{carts, movements, orders, revisions};
 use crate::document::Id;
 use crate::error::{Error, Result};
+use crate::events;
 use crate::pg::check_interrupts;
 use crate::points;
 use crate::points::orders::EarnedPoints;
@@ -46,6 +47,7 @@ pub fn refund(program: &Program, order_id: &Id, key: &Id, request: &RefundReques
     };
     let stored = StoredRefund { revision: order.revision, request, result };
     refunds::insert(program, order_id, key, &stored, order.state)?;
+    events::refund_stored(program, order_id, key, stored.request.kind == RefundKind::Cancel)?;
     Ok(stored.result)
 }
 
