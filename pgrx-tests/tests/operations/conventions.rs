@@ -6,7 +6,10 @@ use crate::calls::{self, Effect};
 use crate::shop::{self, assert_same};
 
 /// Besides those whose default is NULL.
-const NULL_HAS_A_MEANING: [(&str, &str); 9] = [
+const NULL_HAS_A_MEANING: [(&str, &str); 12] = [
+    ("grant_status", "status"),
+    ("grant_status", "until"),
+    ("issue_code", "member"),
     ("add_codes", "usage_limit"),
     ("generate_codes", "usage_limit"),
     ("evaluate", "facts"),

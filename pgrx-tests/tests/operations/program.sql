@@ -23,6 +23,11 @@ SELECT loyalty.create_price_rule(key, value, program => ':program') FROM jsonb_e
     "3 für 2": {"kind": "buy_x_get_y", "buy_x": 2, "get_y": 1, "target": {"categories": ["tea"]}},
     "mailing": {"kind": "fixed_off", "amount_cents": 200, "requires_code": true, "budget_cents": 100000},
     "shipping": {"kind": "free_shipping", "usage_limit": 8},
+    "spoons": {"kind": "bundle_price", "quantity": 3, "price_cents": 700, "target": {"skus": ["spoon"]}, "pool": "deals",
+               "limits": [{"uses": 5, "per": "card"}, {"cents": 9000, "period": "day"}]},
+    "more spoons": {"kind": "set_price", "slots": [{"target": {"skus": ["spoon"]}, "quantity": 2}], "percent": 10,
+                    "pool": "deals"},
+    "voucher": {"kind": "fixed_off", "amount_cents": 500, "keep_balance": true, "issue": {"prefix": "GEN-", "points": 100}},
     "old": {"kind": "fixed_off", "amount_cents": 1, "target": {"skus": ["cup"]}}}');
 SELECT loyalty.add_codes('mailing', '{shared}', usage_limit => 6, program => ':program');
 SELECT loyalty.add_codes('mailing', '{once, leaked}', program => ':program');
@@ -32,6 +37,17 @@ SELECT loyalty.import_member('m1', 'import', '[{"points": 500, "expires_at": "20
     '{"status_points": [{"points": 1500, "earned_at": "2026-12-01"}]}', program => ':program');
 SELECT loyalty.require(loyalty.buy_points('m1', 6000, 'bought', program => ':program'));
 SELECT loyalty.require(loyalty.earn_points('m2', 900, 'earned', program => ':program'));
+SELECT loyalty.configure_program('{"buy_offers": [{"name": "sale", "price_per_1000": 1000, "statuses": ["silver"], "per_member_limit": 3}],
+    "status": [{"name": "silver", "min_points": 500}, {"name": "gold", "min_points": 1000, "earn_bonus_bp": 5000}]}',
+    program => ':program');
+SELECT loyalty.grant_status('m5', 'silver', '2030-01-01 00:00Z', program => ':program');
+SELECT loyalty.require(loyalty.buy_points('m5', 1000, 'on sale', program => ':program'));
+SELECT loyalty.issue_code('voucher', 'm5', 'unwanted', program => ':program');
+-- calls.txt must know the text of a code to return it.
+UPDATE loyalty._codes SET code = 'UNWANTED' WHERE program = ':program' AND member = 'm5';
+UPDATE loyalty._issued_codes SET code = 'UNWANTED' WHERE program = ':program';
+SELECT loyalty.place_order('spoons', '{"identifiers": {"card": "fp_81"}, "attributes": {"channel": "app"},
+    "lines": [{"sku": "spoon", "quantity": 3, "unit_price_cents": 300}]}', program => ':program');
 SELECT loyalty.reserve_order('abandoned', '{"shipping_cents": 100, "lines": [{"sku": "cup", "quantity": 1, "unit_price_cents": 700}]}',
     program => ':program');
 

@@ -8,9 +8,10 @@ use crate::shop::{self, UNDISTURBED, assert_same, contents, exact_contents};
 const ROLES: [&str; 6] = ["app", "report", "admin", "console", "portal", "reader"];
 
 /// `loyalty_report` and `loyalty_admin` may read these. Nobody may do anything else to any relation.
-const VIEWS: [&str; 20] = [
+const VIEWS: [&str; 26] = [
     "balances",
     "bindings",
+    "changes",
     "circuits",
     "codes",
     "decisions",
@@ -18,6 +19,7 @@ const VIEWS: [&str; 20] = [
     "eligibility_rules",
     "holds",
     "ledger",
+    "logins",
     "lots",
     "order_lines",
     "order_movements",
@@ -25,10 +27,14 @@ const VIEWS: [&str; 20] = [
     "price_rules",
     "program_versions",
     "programs",
+    "providers",
     "purchases",
+    "purposes",
     "refunds",
     "reservations",
     "rule_applications",
+    "status_grants",
+    "subjects",
 ];
 
 fn may_call(role: &str, call: &Call) -> bool {

@@ -80,7 +80,8 @@ pub fn comparable(rows: &[String]) -> Vec<String> {
             Value::Array(elements) => elements.iter_mut().for_each(blur),
             Value::Object(entries) => {
                 entries.retain(|key, _| {
-                    !["id", "rule_id", "decision_id", "cached", "program"].contains(&&**key)
+                    !["id", "rule_id", "decision_id", "change_id", "event_id", "cached", "program"]
+                        .contains(&&**key)
                 });
                 entries.values_mut().for_each(blur);
             }

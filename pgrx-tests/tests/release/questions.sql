@@ -11,6 +11,12 @@ SELECT * FROM loyalty.statement('m4', '2027-01-01', '2027-03-01');
 SELECT * FROM loyalty.liability('2027-02-15');
 SELECT * FROM loyalty.rule_report('2027-01-01', '2027-03-01');
 SELECT * FROM loyalty.backtest('{"all": {"kind": "percent_off", "percent": 5}}', '2027-01-01', '2027-03-01');
+SELECT * FROM loyalty.points_revenue('2027-01-01', '2027-03-01');
+SELECT * FROM loyalty.health();
+SELECT loyalty.export_definitions('campaigns');
+SELECT * FROM loyalty.member_status('ann', program => 'campaigns');
+SELECT * FROM loyalty.member_codes('ann', 'campaigns');
+SELECT * FROM loyalty.order_codes('campaigns', 'campaigns');
 
 -- Settings, rules and bindings still work.
 SELECT * FROM loyalty.price_cart(crm.cart('full'));
@@ -23,12 +29,17 @@ SELECT * FROM loyalty.quote_refund('paid', '[{"line_id": 1, "quantity": 2}]', '{
 SELECT * FROM loyalty.quote_amendment('paid', crm.cart('guest'));
 SELECT * FROM loyalty.quote_points('m1', 15000);
 SELECT loyalty.process_buy_points((settings -> 'buy') || '{"requests": [5000], "bought_ytd": 0}') FROM loyalty.programs WHERE program = 'default';
+SELECT * FROM loyalty.explain_cart(crm.cart('campaigns'), program => 'campaigns');
+SELECT * FROM loyalty.explain_pools(crm.cart('campaigns'), program => 'campaigns');
+SELECT * FROM loyalty.price_items(crm.cart('campaigns'), program => 'campaigns');
+SELECT * FROM loyalty.buy_terms('aunt', 'campaigns');
 SELECT * FROM loyalty.population('wine');
 SELECT loyalty.is_eligible('loan', 'm1', '{"income": {"value": 2000, "trust": "verified"}}');
 SELECT state, reasons FROM loyalty.try_eligibility('contact', 'bureau.score > 800', 'm1');
 
 -- Old keys replay.
 SELECT * FROM loyalty.place_order('full', crm.cart('full'));
+SELECT * FROM loyalty.place_order('campaigns', crm.cart('campaigns'), program => 'campaigns');
 SELECT * FROM loyalty.refund_order('full', 'return-2', '[{"line_id": "c", "quantity": 1}]');
 SELECT * FROM loyalty.amend_order('paid', 'more cups', jsonb_set(crm.cart('guest'), '{lines, 0, quantity}', '9'));
 SELECT * FROM loyalty.import_order('imported', crm.cart('guest'), '2026-11-01 12:00:00Z', '[{"rule": "ladder", "amount_cents": 150}]');
@@ -54,3 +65,5 @@ SELECT loyalty.expire_reservations();
 SELECT * FROM loyalty.confirm_order('open');
 SELECT * FROM loyalty.confirm_order('abandoned', options => '{"late": true}');
 SELECT * FROM loyalty.verify();
+SELECT * FROM loyalty.cancel_order('campaigns', 'cancel', program => 'campaigns');
+SELECT * FROM loyalty.verify('campaigns');

@@ -152,3 +152,48 @@ SELECT * FROM loyalty.import_order('imported', crm.cart('guest'), '2026-11-01 12
     '[{"rule": "ladder", "amount_cents": 150}]');
 SELECT * FROM loyalty.place_order('pending', crm.cart('small'));
 SELECT * FROM loyalty.require(loyalty.hold_points('m1', 200, 'open', '7 days'));
+
+-- A program of campaigns: pools, limits, codes that are kept and issued, offers and lasting status.
+SET loyalty.actor = 'marketing';
+SELECT loyalty.configure_program('{}', 'campaigns');
+SELECT * FROM loyalty.apply_definitions('{
+    "settings": {"max_discount_percent": 90, "earn": {"points": 1, "per_cents": 100}, "redeem": {"points": 1, "cents": 1},
+        "status": [{"name": "gold", "min_points": 500}], "status_terms": {"period": "calendar_year", "keep_months": 12},
+        "buy": {"price_per_1000": 1250, "min_points": 1000, "max_points": 50000},
+        "buy_offers": [{"name": "sale", "price_per_1000": 1000, "tiers": [[2000, 5000]], "starts_at": "2027-01-01",
+                        "ends_at": "2030-01-01", "statuses": ["gold"], "per_member_limit": 2}]},
+    "rules": {
+        "sale": {"kind": "unit_price", "price_cents": 700, "max_units": 2, "pick": "cheapest",
+                 "when": {"channel": ["app"]}, "unless": {"pays": ["cash"]},
+                 "target": {"reduced": false, "discounted": false, "min_unit_price_cents": 100,
+                            "max_unit_price_cents": 1100, "exclude_attributes": {"brand": ["x"]}}},
+        "mug": {"kind": "gift", "get_target": {"skus": ["mug"]}, "minimums": "after_discounts",
+                "requires": [{"target": {"skus": ["tea"]}, "min_quantity": 2, "min_cents": 1000}]},
+        "three": {"kind": "buy_x_get_y", "buy_x": 2, "get_y": 1, "spread": true, "target": {"skus": ["tea"]}, "pool": "deals"},
+        "meal": {"kind": "set_price", "slots": [{"target": {"skus": ["tea"]}}, {"target": {"skus": ["cake"]}}],
+                 "price_cents": 1500, "max_applications": 2, "pool": "deals"},
+        "daily": {"kind": "fixed_off", "amount_cents": 100,
+                  "limits": [{"uses": 1, "per": "card"}, {"cents": 50000, "period": "day"},
+                             {"uses": 2, "per": "member", "period": "week"}]},
+        "gift card": {"kind": "fixed_off", "amount_cents": 1500, "keep_balance": true, "per_code": true},
+        "hello": {"kind": "percent_off", "percent": 10, "code": "HELLO"},
+        "hello shipping": {"kind": "free_shipping", "percent": 50, "codes_of": "hello"},
+        "voucher": {"kind": "fixed_off", "amount_cents": 500,
+                    "issue": {"prefix": "V-", "usage_limit": 2, "valid_days": 30, "points": 100}},
+        "friend": {"kind": "percent_off", "percent": 10, "issue": {"referral_points": 200}}}}', program => 'campaigns');
+SELECT loyalty.add_codes('gift card', '{GIFT1, GIFT2}', program => 'campaigns');
+SELECT loyalty.set_code_expiry('{GIFT2}', '2030-01-01 00:00Z', 'campaigns');
+SELECT loyalty.grant_status('aunt', 'gold', '2030-01-01 00:00Z', 'campaigns');
+SELECT * FROM loyalty.require(loyalty.purchase_points('ann', 2000, 'gift', '{"buyer": "aunt"}', 'campaigns'));
+SELECT * FROM loyalty.issue_code('voucher', 'ann', 'kept', program => 'campaigns');
+SELECT * FROM loyalty.return_code((loyalty.issue_code('voucher', 'ann', 'returned', program => 'campaigns')).code, 'campaigns');
+INSERT INTO crm.carts VALUES ('campaigns', '{"member": "ann", "codes": ["gift1", "hello"], "shipping_cents": 300,
+    "redeem_points": 50, "attributes": {"channel": "app"}, "identifiers": {"card": "fp_81"}, "facts": {"income": 900},
+    "lines": [
+        {"sku": "tea", "quantity": 4, "unit_price_cents": 1200}, {"sku": "cake", "quantity": 1, "unit_price_cents": 900},
+        {"sku": "mug", "quantity": 1, "unit_price_cents": 1500, "options": {"redeemable": false}},
+        {"sku": "screw", "quantity": 1000, "options": {"total_cents": 89404, "list_price_cents": 95, "floor_cents": 80}}]}');
+SELECT * FROM loyalty.place_order('campaigns', crm.cart('campaigns'), program => 'campaigns');
+SELECT loyalty.define_eligibility('adult too', 'contact', $$ eligible('adult') $$);
+SELECT loyalty.bind_eligibility('disputed', 'adult too', '{"keep_explanation": true}');
+SELECT * FROM loyalty.evaluate('disputed', 'm1');
