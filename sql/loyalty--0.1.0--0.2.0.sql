@@ -56,6 +56,12 @@ ALTER TABLE loyalty._entries
     ADD COLUMN IF NOT EXISTS rule_points bigint,
     ADD COLUMN IF NOT EXISTS actor text COLLATE "C";
 
+ALTER TABLE loyalty._eligibility_rules
+    ADD COLUMN IF NOT EXISTS uses jsonb,
+    ADD COLUMN IF NOT EXISTS used_facts jsonb;
+
+ALTER TABLE loyalty._decisions ADD COLUMN IF NOT EXISTS explanation jsonb;
+
 ALTER TABLE loyalty._rules
     ADD COLUMN IF NOT EXISTS withdrawn_at timestamptz,
     ADD COLUMN IF NOT EXISTS limit_counters bigint[];
@@ -480,6 +486,30 @@ CREATE FUNCTION loyalty.order_codes(order_id text, program text DEFAULT 'default
 LANGUAGE c VOLATILE ROWS 1 AS 'MODULE_PATHNAME', 'loyalty_order_codes';
 COMMENT ON FUNCTION loyalty.order_codes IS 'The codes that an order gave.';
 
+CREATE FUNCTION loyalty.export_definitions(program text DEFAULT 'default') RETURNS jsonb
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_export_definitions';
+COMMENT ON FUNCTION loyalty.export_definitions IS
+    'The program''s settings, rules and eligibility definitions, as one document for apply_definitions.';
+
+CREATE FUNCTION loyalty.apply_definitions(
+    definitions jsonb, options jsonb DEFAULT '{}', program text DEFAULT 'default')
+RETURNS TABLE (kind text, name text, action text)
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_apply_definitions';
+COMMENT ON FUNCTION loyalty.apply_definitions IS
+    'Defines all of an export or none of it, and says what became of each part. The options are dry_run and prune.';
+
+CREATE FUNCTION loyalty.health(program text DEFAULT 'default')
+RETURNS TABLE (check_name text, subject text, detail text)
+LANGUAGE c VOLATILE ROWS 10 AS 'MODULE_PATHNAME', 'loyalty_health';
+COMMENT ON FUNCTION loyalty.health IS 'What needs attention, for a monitor to poll. No rows means that all is well.';
+
+CREATE FUNCTION loyalty.points_revenue(since date, until date, program text DEFAULT 'default')
+RETURNS TABLE (month date, opening_cents bigint, sold_cents bigint, refunded_cents bigint, redeemed_cents bigint,
+               lapsed_cents bigint, closing_cents bigint)
+LANGUAGE c VOLATILE ROWS 12 AS 'MODULE_PATHNAME', 'loyalty_points_revenue';
+COMMENT ON FUNCTION loyalty.points_revenue IS
+    'The deferred revenue behind bought points, for each month that starts from since up to but not including until.';
+
 CREATE INDEX _codes_by_folded ON loyalty._codes (program, loyalty._fold_code(code)) WHERE code ~ '[^[:ascii:]]';
 
 -- Views
@@ -677,7 +707,8 @@ CROSS JOIN LATERAL (SELECT e.available_at <= greatest((SELECT loyalty._now()), m
 WHERE loyalty._is_visible(e.program) AND e.kind = 'hold';
 
 CREATE OR REPLACE VIEW loyalty.eligibility_rules AS
-SELECT r.program, r.name, r.version, r.subject, r.expression, r.options -> 'facts' AS facts,
+SELECT r.program, r.name, r.version, r.subject, r.expression,
+       (r.options -> 'facts') || coalesce(r.used_facts, '{}') AS facts,
        r.options ->> 'message' AS message, r.options ->> 'uncertain_message' AS uncertain_message,
        NOT EXISTS (SELECT FROM loyalty._eligibility_rules later
                    WHERE later.program = r.program AND later.name = r.name
@@ -701,7 +732,8 @@ WHERE loyalty._is_visible(b.program);
 
 CREATE OR REPLACE VIEW loyalty.decisions AS
 SELECT d.program, d.decision_id, d.decided_at, d.binding, d.subject, d.state, d.eligible, d.needs_review,
-       d.reasons, d.rule, d.rule_version, d.as_of, d.consistency, d.caller, d.caller_kind, d.actor, d.order_id
+       d.reasons, d.rule, d.rule_version, d.as_of, d.consistency, d.caller, d.caller_kind, d.actor, d.order_id,
+       d.explanation
 FROM loyalty._decisions d
 WHERE loyalty._is_visible(d.program);
 
@@ -710,6 +742,41 @@ SELECT p.program, p.name AS provider, c.state, c.consecutive_failures, c.total_f
        c.last_failure_at, c.last_sqlstate, c.opened_at, c.retry_at
 FROM loyalty._providers p, loyalty._circuit(p.circuit_key) c
 WHERE loyalty._is_visible(p.program);
+
+CREATE VIEW loyalty.subjects AS
+SELECT s.program, s.name, s.source, jsonb_strip_nulls(s.options) AS options
+FROM loyalty._subjects s
+WHERE loyalty._is_visible(s.program);
+
+CREATE VIEW loyalty.providers AS
+SELECT p.program, p.name, p.function, p.options
+FROM loyalty._providers p
+WHERE loyalty._is_visible(p.program);
+
+CREATE VIEW loyalty.purposes AS
+SELECT p.program, p.name, jsonb_strip_nulls(p.options) AS options
+FROM loyalty._purposes p
+WHERE loyalty._is_visible(p.program);
+
+CREATE VIEW loyalty.logins AS
+SELECT l.program, l.login, l.subject, l.id
+FROM loyalty._logins l
+WHERE loyalty._is_visible(l.program);
+
+CREATE VIEW loyalty._eligibility_definitions AS
+SELECT program, kind, name, jsonb_strip_nulls(options || arguments) AS definition
+FROM (SELECT program, 'subject', name, options, jsonb_build_object('source', source) FROM loyalty._subjects
+      UNION ALL
+      SELECT program, 'provider', name, options, jsonb_build_object('function', function) FROM loyalty._providers
+      UNION ALL
+      (SELECT DISTINCT ON (program, name)
+              program, 'eligibility', name, options, jsonb_build_object('subject', subject, 'expression', expression)
+       FROM loyalty._eligibility_rules ORDER BY program, name, version DESC)
+      UNION ALL
+      SELECT program, 'purpose', name, options, '{}' FROM loyalty._purposes
+      UNION ALL
+      SELECT program, 'binding', name, options, jsonb_build_object('rule', rule) FROM loyalty._bindings
+     ) d (program, kind, name, options, arguments);
 
 CREATE VIEW loyalty._overall_slots AS
 SELECT program, counter, uses, cents
@@ -964,15 +1031,16 @@ BEGIN
                   '_fold_code', 'set_code_expiry', '_short_series', 'quote_refund', 'quote_amendment', 'amend_order',
                   'import_order', '_unrecorded_lines', '_unrecorded_discounts', 'reserve_order', 'confirm_order',
                   'release_order', 'expire_reservations', 'explain_pools', 'price_items', 'issue_code', 'return_code',
-                  'member_codes', 'order_codes')
+                  'member_codes', 'order_codes', 'export_definitions', 'apply_definitions', 'health', 'points_revenue')
               UNION ALL
               SELECT 'TABLE ' || oid::regclass::text, relowner, relacl
               FROM pg_class
               WHERE relnamespace = 'loyalty'::regnamespace AND relname IN (
                   '_identifier_keys', '_offer_uses', '_reserved_claims', '_issued_codes', '_past_revisions',
                   '_movements', '_discount_movements', '_reservations', '_change_ids', '_admin_changes', '_forecast',
-                  'status_grants', '_overall_slots', '_code_states', '_packed_applications', '_all_applications',
-                  '_changes', 'order_movements', 'discount_movements', 'reservations', 'changes')
+                  'status_grants', 'subjects', 'providers', 'purposes', 'logins', '_eligibility_definitions',
+                  '_overall_slots', '_code_states', '_packed_applications', '_all_applications', '_changes',
+                  'order_movements', 'discount_movements', 'reservations', 'changes')
              ) o (name, owner, rights),
              aclexplode(o.rights) a
         WHERE a.grantee <> o.owner
@@ -987,6 +1055,8 @@ GRANT EXECUTE ON FUNCTION loyalty.purchase_points TO loyalty_app, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.buy_terms TO loyalty_app, loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.member_status TO loyalty_app, loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.grant_status TO loyalty_admin;
+GRANT SELECT ON loyalty.subjects, loyalty.providers, loyalty.purposes, loyalty.logins TO loyalty_report,
+    loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._fold_code TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.set_code_expiry TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._short_series TO PUBLIC;
@@ -1003,6 +1073,8 @@ GRANT EXECUTE ON FUNCTION loyalty.price_items TO loyalty_app, loyalty_report, lo
 GRANT EXECUTE ON FUNCTION loyalty.issue_code, loyalty.return_code, loyalty.member_codes, loyalty.order_codes TO
     loyalty_app, loyalty_admin;
 GRANT SELECT ON loyalty.changes TO loyalty_report, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.export_definitions, loyalty.apply_definitions TO loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.health, loyalty.points_revenue TO loyalty_report, loyalty_admin;
 
 -- Comments
 
@@ -1015,6 +1087,12 @@ COMMENT ON FUNCTION loyalty.expire_points IS
     'Writes what has lapsed, and long backlogs of matured points. Skips busy members, and returns how many it did.';
 COMMENT ON FUNCTION loyalty.statement IS
     'A member''s entries from since up to but not including until, between an opening and a closing balance.';
+COMMENT ON VIEW loyalty.decisions IS
+    'Recorded eligibility decisions. They hold no facts and no values, unless the binding keeps explanations.';
+COMMENT ON VIEW loyalty.subjects IS 'Each subject, as define_subject was given it, with the defaults filled in.';
+COMMENT ON VIEW loyalty.providers IS 'Each provider, as define_provider was given it, with the defaults filled in.';
+COMMENT ON VIEW loyalty.purposes IS 'Each purpose, as define_purpose was given it.';
+COMMENT ON VIEW loyalty.logins IS 'Each portal sign-in, with the id that it is tied to.';
 COMMENT ON VIEW loyalty.codes IS
     'Every code. The text of one that is unused or has cents left is NULL, except to loyalty_admin.';
 COMMENT ON VIEW loyalty.orders IS 'Every order, as it was placed or last amended, with what has been refunded of it.';
