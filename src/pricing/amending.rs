@@ -70,6 +70,17 @@ impl RulesThen {
             let replaced = rules::replaced_since(program, priced_at, last_rule_id)?;
             versions.extend(replaced.into_iter().filter(|rule| !own.contains_key(&rule.name)));
         }
+        // The book's copy of a version that has since given way to a scheduled one has the limits of its own day.
+        for Candidate { rule, .. } in book.all(priced_at) {
+            let Some(stored) = rule.stored.filter(|stored| stored.retires_at <= program.now()) else {
+                continue;
+            };
+            let was_in_force = stored.id <= last_rule_id && stored.starts_at <= priced_at;
+            if was_in_force && versions.iter().all(|loaded| loaded.name != rule.name) {
+                let row = rules::find(program, &rule.name, stored.version)?;
+                versions.extend(row.map(|row| row.to_rule()).transpose()?);
+            }
+        }
         for rule in &mut versions {
             check_interrupts();
             rule.adopt_limits_of(&rules::in_force(program, &rule.name)?.to_rule()?);
@@ -134,11 +145,12 @@ impl<'a, M: MemberLookup> Amending<'a, M> {
     pub fn price(&mut self, book: &'a Book) -> Result<Pricing<'a>> {
         let (cart, now) = (self.live.cart, self.live.program.now());
         let today = book.candidates(cart, now, self.live.codes.families());
-        let running = today.iter().filter_map(|candidate| candidate.rule.stored);
-        self.running_families = running
-            .filter(|stored| (stored.starts_at..stored.ends_at).contains(&now))
-            .map(|stored| stored.family)
-            .collect();
+        let is_running = |rule: &&Rule| {
+            rule.stored.is_some_and(|stored| (stored.starts_at..stored.ends_at).contains(&now))
+        };
+        let running = Vec::from_iter(today.iter().map(|candidate| candidate.rule).filter(is_running));
+        self.running_families = running.iter().filter_map(|rule| Some(rule.stored?.family)).collect();
+        self.live.codes.refuse_replaced(&running);
 
         let RulesThen { last_rule_id, versions, .. } = self.rules;
         let loaded: HashSet<&str> = versions.iter().map(|rule| &*rule.name).collect();
@@ -217,7 +229,14 @@ impl<M: MemberLookup> Context for Amending<'_, M> {
     }
 
     fn amount_allowed(&mut self, rule: &Rule, amount: Cents) -> Result<Cents> {
-        self.rules.own.get(&rule.name).map_or(Ok(amount), |own| self.within_budgets(rule, own, amount))
+        let Some(own) = self.rules.own.get(&rule.name) else { return Ok(amount) };
+        let allowed = self.within_budgets(rule, own, amount)?;
+        if rule.definition.gives_by_code() {
+            return Ok(allowed);
+        }
+        // The order's code can have a balance although this version does not keep one.
+        let balance = self.live.codes.own_balance(rule, &mut self.live.counters)?;
+        Ok(allowed.min(balance.unwrap_or(allowed)))
     }
 
     fn has_room(&mut self, rule: &Rule, amount: Cents) -> Result<Option<Code>, Stop> {

@@ -81,6 +81,22 @@ impl CartCodes {
         }
     }
 
+    /// Refuses each code that is new to an amended order, and that its rule's `running` version no longer names.
+    pub fn refuse_replaced(&mut self, running: &[&Rule]) {
+        let is_replaced = |code: &FoundCode| {
+            code.own_cents.is_none()
+                && running.iter().any(|rule| code.belongs_to(rule) && !code.opens_own(rule))
+        };
+        for code in self.codes.iter_mut().filter(|code| code.as_ref().is_ok_and(is_replaced)) {
+            *code = Err(Miss::DisabledCode);
+        }
+    }
+
+    /// What an amended order can have of the balance of its own code for `rule`, if that code has a balance.
+    pub fn own_balance(&mut self, rule: &Rule, counters: &mut Counters) -> Result<Option<Cents>> {
+        self.opening(rule, Among::Own).first().map_or(Ok(None), |code| code.cents_left(counters))
+    }
+
     /// Lets each code open the rules whose `codes_of` names the code's rule. That rule must be among `candidates`.
     pub fn find_lenders(&mut self, candidates: &[Candidate], at: Timestamp) {
         let rules = || candidates.iter().map(|candidate| candidate.rule);
@@ -131,6 +147,11 @@ impl CartCodes {
         let (mut usable, mut first_miss) = (Vec::new(), None);
         for code in self.opening(rule, among) {
             let balance = if rule.definition.keep_balance { code.cents_left(counters)? } else { None };
+            // A code that was being made while its rule gained `keep_balance` has no balance, and so no bound.
+            if rule.definition.keep_balance && balance.is_none() {
+                first_miss = first_miss.or(Some(Miss::Budget));
+                continue;
+            }
             match code.check_room(balance.unwrap_or(1).max(1), counters)? {
                 None => usable.push(UsableCode { code: Some(Code::stored(&code.stored.code)), balance }),
                 miss => first_miss = first_miss.or(miss),

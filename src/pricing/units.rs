@@ -34,7 +34,7 @@ impl UnitRun {
         plain.floor_cents = line.options.floor_cents.0;
         let dearer = plain.take_first(line.spare_cents());
         let dearer = (dearer.count > 0).then(|| Self { cents_each: dearer.cents_each + 1, ..dearer });
-        dearer.into_iter().chain([plain])
+        dearer.into_iter().chain((plain.count > 0).then_some(plain))
     }
 
     /// What these units of `line` cost before discounts.

@@ -129,3 +129,14 @@ fn an_option_outside_options_draws_a_warning_if_it_would_matter() {
         }
     }
 }
+
+#[test]
+fn a_kept_unit_with_a_spare_cent_meets_the_same_price_filter_when_it_is_repriced() {
+    let db = TestDb::new();
+    let target = json!({"max_unit_price_cents": 333});
+    db.create_rule("half", &json!({"kind": "percent_off", "percent": 50, "max_units": 3, "target": target}));
+    db.place("o", &json!({"lines": [{"sku": "a", "quantity": 3, "options": {"total_cents": 1000}}]}));
+    let refund = r#"refund_order('o', 'k', '[{"line_id": 1, "quantity": 2}]', '{"reprice": true}')"#;
+    assert_eq!(db.int(&format!("SELECT refund_cents FROM loyalty.{refund}")), 333);
+    db.assert_sound();
+}

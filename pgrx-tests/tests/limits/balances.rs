@@ -153,3 +153,38 @@ fn after_any_calls_a_balance_is_its_worth_less_what_standing_orders_got() {
     assert!(db.int("SELECT count(*) FROM loyalty.rule_applications") > 15);
     db.assert_sound();
 }
+
+#[test]
+fn keep_balance_cannot_be_scheduled_behind_a_version_without_it() {
+    let db = shop();
+    db.create_rule("r", &fixed_off(500).with("code", "A"));
+    let change = jsonb(json!({"keep_balance": true, "starts_at": "2027-02-01"}));
+    db.error(&format!("SELECT loyalty.update_price_rule('r', {change})")).assert("22023", "keep_balance");
+}
+
+#[test]
+fn a_balance_does_not_come_from_a_version_that_was_moved_before_it_started() {
+    let db = shop();
+    db.create_rule("r", &fixed_off(1500).with("requires_code", true));
+    db.update_rule("r", json!({"amount_cents": 9000, "starts_at": "2027-02-01"}));
+    db.update_rule("r", json!({"starts_at": "2027-03-01"}));
+    db.set_now("2027-02-10Z");
+    db.call("add_codes('r', '{A}')");
+    db.update_rule("r", json!({"keep_balance": true, "starts_at": null}));
+    assert_eq!(left(&db, "A"), 1500);
+}
+
+#[test]
+fn a_code_that_is_made_while_its_rule_gains_keep_balance_gives_nothing_until_it_is_mended() {
+    let db = shop();
+    db.create_rule("r", &fixed_off(1500).with("requires_code", true));
+    let maker = db.connect();
+    maker.run("BEGIN; SELECT loyalty.add_codes('r', '{A}', NULL)");
+    db.update_rule("r", json!({"keep_balance": true}));
+    maker.run("COMMIT");
+    assert_eq!(db.discount(&with_codes(2000, &["a"])), 0);
+    assert_eq!(db.text("SELECT check_name FROM loyalty.verify()"), "code_balance");
+    db.update_rule("r", json!({}));
+    assert_eq!(db.discount(&with_codes(2000, &["a"])), 1500);
+    db.assert_sound();
+}

@@ -1,5 +1,6 @@
 //! A rule's `limits`, and the keys that share, stack and keep codes.
 
+mod amendments;
 mod balances;
 mod changes;
 mod codes;

@@ -145,7 +145,7 @@ pub fn kept_of<'a>(cart: &Cart<'a>, placed: &Breakdown, lines: &[LineReturn]) ->
         row.gross = subtotal - pro_rata(subtotal, returned.returned_after, returned.quantity);
         if row.quantity > 0 {
             let mut line = line;
-            line.set_total(row.quantity, row.gross);
+            line.keep_units(row.quantity, row.gross);
             kept.lines.push(line);
         }
     }

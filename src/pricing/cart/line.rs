@@ -79,7 +79,7 @@ impl Line<'_> {
 
     /// How many of the line's first units cost one cent more than `unit_price_cents`.
     pub fn spare_cents(&self) -> Cents {
-        self.options.total_cents.map_or(0, |total| total.0 % self.quantity.0)
+        self.options.total_cents.map_or(0, |total| total.0 - self.quantity.0 * self.unit_price_cents.0)
     }
 
     /// Whether the line's units cost less than their regular price. Spare cents come to less than a cent for each
@@ -88,10 +88,10 @@ impl Line<'_> {
         self.options.list_price_cents.is_some_and(|list_price| self.unit_price_cents.0 < list_price.0)
     }
 
-    /// Makes this a line of `quantity` units, at least 1, that cost `total` together.
-    pub fn set_total(&mut self, quantity: i64, total: Cents) {
-        (self.quantity.0, self.unit_price_cents.0) = (quantity, total / quantity);
-        self.options.total_cents = (total % quantity != 0).then_some(Ranged(total));
+    /// Leaves `quantity` of the line's units, which cost `total` together. The unit price stays as it is, so that the
+    /// line meets the same targets.
+    pub fn keep_units(&mut self, quantity: i64, total: Cents) {
+        (self.quantity.0, self.options.total_cents) = (quantity, Some(Ranged(total)));
     }
 
     /// The line's `line_id`, or else its position counted from 1. `index` is the line's index in its cart.

@@ -51,7 +51,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for ItemLine<'a> {
         // The quantity may be anything, such as a stock of 0. It serves only to divide `total_cents`.
         let quantity = written.quantity.and_then(|quantity| decode(quantity, "").ok()).unwrap_or(Ranged(1));
         let mut line = written.into_line::<D::Error>(quantity)?;
-        line.set_total(1, line.unit_price_cents.0);
+        (line.quantity.0, line.options.total_cents) = (1, None);
         Ok(Self(line))
     }
 }

@@ -1,4 +1,4 @@
-//! Finds the rules that list an item in a `get_target`, a slot or `requires`. A book indexes only each rule's `target`,
+//! Finds the rules that list an item in a `get_target`, a slot or `requires`. A book indexes one target of each rule,
 //! which is all that a cart needs, so this index is made only for the books that `price_items` uses.
 
 use std::cell::RefCell;

@@ -35,7 +35,7 @@ pub struct StoredVersion {
     /// The id of the rule's first version. The rule's codes and limits are stored under this id.
     pub family: i64,
     pub version: i32,
-    /// The version in which `usage_limit` or `budget_cents` last changed.
+    /// The version in which `usage_limit`, `budget_cents` or `limits` last changed.
     pub limits_version: i32,
     /// Whether this version and every earlier version have a `per_member_limit`.
     pub always_limits_members: bool,
@@ -60,6 +60,7 @@ impl Rule {
     /// A rule's limits are shared by all of its versions, and are those of the `current` version.
     pub fn adopt_limits_of(&mut self, current: &Self) {
         self.definition.limits = current.definition.limits;
+        self.definition.per_member_limit = current.definition.per_member_limit;
         self.definition.scoped_limits = current.definition.scoped_limits.clone();
         if let (Some(own), Some(current)) = (&mut self.stored, current.stored) {
             (own.limits_version, own.always_limits_members) =

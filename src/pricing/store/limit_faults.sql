@@ -58,3 +58,10 @@ LEFT JOIN (SELECT code, sum(discount_amount) AS cents
                  WHERE program = $1 AND reversed_at IS NULL AND code IS NOT NULL ORDER BY order_id, code, position) a
            GROUP BY code) a USING (code)
 WHERE k.program = $1 AND k.balance_cents IS NOT NULL AND coalesce(c.cents, 0) <> coalesce(a.cents, 0)
+
+UNION ALL
+SELECT 'code_balance', 'code ' || -k.counter, format('it has no balance; any change to rule %s gives it one', r.name)
+FROM (SELECT DISTINCT ON (name) name, family, definition FROM loyalty._rules WHERE program = $1
+      ORDER BY name, version DESC) r
+JOIN loyalty._codes k ON k.program = $1 AND k.family = r.family
+WHERE r.definition -> 'keep_balance' = 'true' AND k.balance_cents IS NULL

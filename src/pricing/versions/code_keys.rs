@@ -4,6 +4,7 @@ use crate::error::{Error, Result, quoted};
 use crate::pricing::rule::Definition;
 use crate::pricing::store::{codes, rules};
 use crate::program::Program;
+use crate::time::Timestamp;
 
 /// Refuses a definition that would chain `codes_of`, share a code that has a balance, or give a code that no order can.
 pub fn check(program: &Program, name: &str, definition: &Definition, rule_exists: bool) -> Result<()> {
@@ -36,6 +37,28 @@ fn check_issuer(program: &Program, issuer: &str) -> Result<()> {
     Err(Error::invalid(format!("rule names {}, which {cause}", quoted(issuer))))
 }
 
+/// Refuses to schedule `keep_balance` behind a version without it, since the codes get their balances at once.
+pub fn check_start(
+    program: &Program,
+    name: &str,
+    definition: &Definition,
+    starts_at: Timestamp,
+) -> Result<()> {
+    if !definition.keep_balance || starts_at <= program.now() {
+        return Ok(());
+    }
+    rules::each_active_version(program, name, |version| {
+        let applies_before = version.stored.starts_at < starts_at && version.stored.ends_at > program.now();
+        if applies_before && !version.definition()?.keep_balance {
+            return Err(Error::invalid(
+                "keep_balance cannot be added by a change that is scheduled for later",
+            )
+            .hint("Add it when it is to start, or make another rule."));
+        }
+        Ok(())
+    })
+}
+
 fn check_lender(program: &Program, name: &str, lender: &str) -> Result<()> {
     if lender == name {
         return Err(Error::invalid("codes_of must name another rule"));
@@ -58,7 +81,7 @@ fn key_that_bars_lending(definition: &Definition) -> Option<&'static str> {
     definition.codes_of.as_ref().map(|_| "codes_of").or(definition.keep_balance.then_some("keep_balance"))
 }
 
-/// Gives the codes of a rule that is getting `keep_balance` their balances: the `amount_cents` of when each was made.
+/// Gives a balance to each code of a rule with `keep_balance` that has none: the `amount_cents` of when each was made.
 /// A code that was made under another kind gets the amount of the new `definition`.
 pub fn give_balances(program: &Program, name: &str, family: i64, definition: &Definition) -> Result<()> {
     let Some(new_amount) = definition.code_balance() else { return Ok(()) };
@@ -68,5 +91,8 @@ pub fn give_balances(program: &Program, name: &str, family: i64, definition: &De
         amounts.push(version.definition()?.fixed_amount().unwrap_or(new_amount));
         Ok(())
     })?;
+    if amounts.is_empty() {
+        amounts.push(new_amount);
+    }
     codes::give_balances(program, family, &starts, &amounts)
 }

@@ -105,6 +105,8 @@ impl Author<'_> {
         (self.check)(program, &definition).map_err(|error| error.at(&place))?;
         code_keys::check(program, self.name, &definition, latest.is_some())
             .map_err(|error| error.at(&place))?;
+        code_keys::check_start(program, self.name, &definition, starts_at)
+            .map_err(|error| error.at(&place))?;
         let document = merge(base, changes, &place)?;
 
         // The limits draw their ids first, so that the last id taken is always a version's.
@@ -128,9 +130,7 @@ impl Author<'_> {
             let keeps_limits =
                 (old.limits, &old.scoped_limits) == (definition.limits, &definition.scoped_limits);
             stored.limits_version = if keeps_limits { before.limits_version } else { stored.version };
-            if !old.keep_balance {
-                code_keys::give_balances(program, self.name, before.family, &definition)?;
-            }
+            code_keys::give_balances(program, self.name, before.family, &definition)?;
             stored.always_limits_members &= before.always_limits_members;
             older_version_applies = self.end_older_versions(&before, old, &definition, starts_at)?;
         }

@@ -85,8 +85,8 @@ pub fn standing_uses(program: &Program, order_id: &str, revision: i32) -> Result
               WHERE program = a.program AND name = a.rule_name AND version = a.rule_version OFFSET 0) r
           WHERE a.program = $1 AND a.order_id = $2 AND a.revision = $3 ORDER BY a.position"
     ));
-    let rows: Vec<Joined<Joined<(Cents, Option<String>), RecordedCounters>, RuleRow>> =
-        program.db.read(query, (program.name(), order_id, revision))?;
+    type Given = Joined<(Cents, Option<String>), RecordedCounters>;
+    let rows: Vec<Joined<Given, RuleRow>> = program.db.read(query, (program.name(), order_id, revision))?;
     let rows = rows.into_iter().inspect(|_| check_interrupts());
     rows.map(|Joined(Joined((amount, code), recorded), row)| {
         let counters = recorded.into_counters().unwrap_or_default();

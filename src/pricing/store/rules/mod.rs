@@ -6,7 +6,7 @@ pub use searches::{each_active_version, each_borrower, each_followed_by_later_st
 
 use crate::document::{Json, JsonBuf};
 use crate::error::{Error, Result, quoted};
-use crate::pg::row::{FromRow, Joined, RowReader};
+use crate::pg::row::{FromRow, RowReader};
 use crate::pg::{row, sql};
 use crate::pricing::code::Code;
 use crate::pricing::rule::{Definition, Rule, StoredVersion};
@@ -18,7 +18,7 @@ use crate::time::Timestamp;
 macro_rules! rule_columns {
     () => {
         "r.id, r.family, r.version, r.limits_version, r.always_limits_members, r.starts_at, r.ends_at, r.retires_at,
-         r.name, r.definition, r.limit_counters"
+         r.name, r.definition, r.limit_counters, r.code"
     };
 }
 pub(super) use rule_columns;
@@ -29,6 +29,8 @@ pub struct RuleRow {
     name: String,
     pub document: JsonBuf,
     limit_counters: Option<Vec<i64>>,
+    /// The definition's `code` as `_codes` spells it, which the document may not.
+    code: Option<String>,
 }
 
 row!(StoredVersion {
@@ -45,7 +47,8 @@ row!(StoredVersion {
 impl FromRow for RuleRow {
     fn read(columns: &mut RowReader) -> Result<Self> {
         let stored = StoredVersion::read(columns)?;
-        Ok(Self { stored, name: columns.take()?, document: columns.take()?, limit_counters: columns.take()? })
+        let (name, document, limit_counters, code) = FromRow::read(columns)?;
+        Ok(Self { stored, name, document, limit_counters, code })
     }
 }
 
@@ -63,6 +66,7 @@ impl RuleRow {
             return Err(Error::bug(format!("the limits of rule {} lack their counters", quoted(&self.name))));
         }
         definition.scoped_limits.iter_mut().zip(owners).for_each(|(limit, &owner)| limit.owner = owner);
+        definition.code = self.code.as_deref().map(Code::stored);
         Ok(Rule { stored: Some(self.stored), name: self.name.as_str().into(), definition })
     }
 }
@@ -73,19 +77,16 @@ pub struct ActiveRules {
     pub definition_bytes: usize,
 }
 
-/// Each rule has its `code` as `_codes` spells it, which its document may not.
 pub fn active(program: &Program) -> Result<ActiveRules> {
     let query = sql!(concat!(
-        "SELECT r.code, ",
+        "SELECT ",
         rule_columns!(),
         " FROM loyalty._rules r WHERE r.program = $1 AND r.is_active"
     ));
     let (mut rules, mut definition_bytes) = (Vec::new(), 0);
-    program.db.stream(query, (program.name(),), |Joined(code, row): Joined<Option<String>, RuleRow>| {
+    program.db.stream(query, (program.name(),), |row: RuleRow| {
         definition_bytes += row.document.as_json().bytes().len();
-        let mut rule = row.to_rule()?;
-        rule.definition.code = code.as_deref().map(Code::stored);
-        rules.push(rule);
+        rules.push(row.to_rule()?);
         Ok(())
     })?;
     rules.shrink_to_fit();

@@ -39,6 +39,7 @@ pub fn each_followed_by_later_starts(
 }
 
 /// Visits a rule's versions in the order in which they were written, each with the instant from which it applied.
+/// It passes over a version that was ended before its start.
 pub fn each_version(
     program: &Program,
     name: &str,
@@ -47,7 +48,8 @@ pub fn each_version(
     let query = sql!(concat!(
         "SELECT greatest(r.created_at, r.starts_at), ",
         rule_columns!(),
-        " FROM loyalty._rules r WHERE r.program = $1 AND r.name = $2 ORDER BY r.version"
+        " FROM loyalty._rules r
+          WHERE r.program = $1 AND r.name = $2 AND r.starts_at < least(r.retires_at, r.withdrawn_at) ORDER BY r.version"
     ));
     program.db.stream(query, (program.name(), name), |Joined(since, version)| each(version, since))
 }
