@@ -3,7 +3,7 @@
 use super::book::Book;
 use super::code::{Code, GENERATED_CODES};
 use super::issue::Issue;
-use super::rule::Rule;
+use super::rule::{Rule, StoredVersion};
 use super::store::issued::{self as store, NewCode, Origin, Payment};
 use super::store::rules;
 use crate::counters::{Bounds, Claim, Counter, CounterKey, Counters, Taking};
@@ -24,6 +24,7 @@ pub struct IssuingRule<'r> {
     pub issue: &'r Issue,
     /// What a code is worth under `keep_balance`.
     balance_cents: Option<Cents>,
+    starts_at: Timestamp,
 }
 
 /// A code that was just stored.
@@ -51,8 +52,20 @@ impl<'r> IssuingRule<'r> {
     }
 
     fn of(rule: &'r Rule) -> Option<Self> {
-        let (family, issue) = (rule.stored?.family, rule.definition.issue.as_deref()?);
-        Some(Self { name: &rule.name, family, issue, balance_cents: rule.definition.code_balance() })
+        let (StoredVersion { family, starts_at, .. }, issue) =
+            (rule.stored?, rule.definition.issue.as_deref()?);
+        Some(Self {
+            name: &rule.name,
+            family,
+            issue,
+            balance_cents: rule.definition.code_balance(),
+            starts_at,
+        })
+    }
+
+    /// Whether a code that is made now would expire before the rule starts.
+    pub fn starts_too_late(&self, program: &Program) -> Result<bool> {
+        Ok(self.issue.expiry(program.now(), &program.zone())?.is_some_and(|end| end <= self.starts_at))
     }
 
     /// Stores a new code. Gives `None`, and stores nothing, if `origin` has made a code already.

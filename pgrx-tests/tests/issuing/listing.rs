@@ -69,3 +69,17 @@ fn a_code_that_can_never_be_used_is_left_out() {
     db.call("cancel_order('used', 'k')");
     assert_eq!(db.rows(LISTED), ["used|NULL|1|NULL|NULL|f"]);
 }
+
+#[test]
+fn nobody_pays_for_a_reward_that_would_expire_before_its_rule_starts() {
+    let db = shop();
+    db.create_rule(
+        "r",
+        &issuing_rule(json!({"valid_days": 5, "points": 400})).with("starts_at", "2027-04-01"),
+    );
+    db.call("earn_points('early bird', 400, 'k')");
+    let issue = "SELECT accepted, reason, balance FROM loyalty.issue_code('r', 'early bird', 'k')";
+    assert_eq!(db.text(issue), "f|inactive|400");
+    db.set_now("2027-03-30");
+    assert_eq!(db.text(issue), "t||0");
+}

@@ -116,6 +116,10 @@ impl IssueRequest<'_> {
     }
 
     fn issue_reward(&self, rule: &IssuingRule, member: &str, points: i64) -> Result<IssuedCode> {
+        if rule.starts_too_late(self.program)? {
+            let refused = IssuedCode::refused("inactive", self.balance()?);
+            return Ok(self.find_first()?.map_or(refused, IssuedCode::replayed));
+        }
         match rewards::pay(self.program, member, rule.name, self.key, points, || self.find_first())? {
             RewardPayment::Repeat(first) => Ok(IssuedCode::replayed(first)),
             RewardPayment::Refused { reason, balance } => Ok(IssuedCode::refused(reason, Some(balance))),

@@ -12,6 +12,7 @@ use crate::points::buying::BonusTiers;
 use crate::time::{Calendar, Timestamp};
 
 const MAX_OFFERS: usize = 100;
+const MAX_STATUSES: usize = 1000;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,6 +46,9 @@ impl Offer {
             return Err(
                 Error::invalid("statuses must not be an empty list").hint("Leave the key out instead.")
             );
+        }
+        if let Some(count) = self.statuses.as_ref().map(Vec::len).filter(|&count| count > MAX_STATUSES) {
+            return Err(Error::too_large(format!("statuses has {count} names, more than {MAX_STATUSES}")));
         }
         self.statuses.iter().flatten().try_for_each(|name| statuses.require(name, "statuses"))
     }

@@ -1,7 +1,7 @@
 //! What a member's earnings come to under the program's `status_terms`, with no database behind them.
 //!
 //! Nothing is stored of a status that an order reached. It is worked out from the earnings as refunds have left them,
-//! so a refund needs no step of its own. The views `_kept_status_points` and `_balances` do the same in SQL, and the
+//! so a refund needs no step of its own. The view `_balances` does the same in SQL, and the
 //! test `pgrx-tests/tests/selling/status_histories.rs` holds the two together.
 
 use chrono::{Datelike, NaiveDate};

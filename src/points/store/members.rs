@@ -91,6 +91,8 @@ impl<'a> StoredMember<'a> {
     /// changed the row since it was read.
     pub(super) fn replace(&self, new_row: MemberRow) -> Result<bool> {
         let (db, parameters) = (self.program.db, self.parameters(new_row));
+        // After waiting for a row, older minor versions of PostgreSQL do not check again the `ctid` that they found
+        // it by. They do check the second form, which is a filter.
         let ctid = match self.ctid {
             Some(ctid) => db.write_one(
                 sql!(
@@ -98,7 +100,8 @@ impl<'a> StoredMember<'a> {
                      SET sequence = $3, balance = $4, reserved = $5, clock = $6, wakes_at = $7, year = $8,
                          bought_in_year = $9, head_expires_at = $10, head_lot = $11, head_bought = $12,
                          head_bonus = $13, head_earned = $14, head_other = $15
-                     WHERE program = $1 AND member = $2 AND ctid = $16 AND sequence = $17 RETURNING ctid"
+                     WHERE program = $1 AND member = $2 AND ctid = $16 AND (ctid = $16) IS TRUE AND sequence = $17
+                     RETURNING ctid"
                 ),
                 Joined(parameters, (ctid, self.row.sequence)),
             )?,

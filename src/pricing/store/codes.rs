@@ -179,7 +179,7 @@ pub fn insert(program: &Program, codes: &[Code], terms: &CodeTerms) -> Result<Ve
 
 /// Keeps the sequence of counter ids ahead of the stored ids. Batches draw from it too, but before their codes do,
 /// so the last id taken is always a code's.
-fn skip_taken_counters(program: &Program) -> Result<()> {
+pub(super) fn skip_taken_counters(program: &Program) -> Result<()> {
     let last_taken = program.db.read_one(sql!("SELECT min(counter) FROM loyalty._codes"), ())?.flatten();
     skip_taken_ids(program.db, "loyalty._code_counters", last_taken)
 }

@@ -8,7 +8,6 @@ use crate::pg::row::Joined;
 use crate::pg::{record, row, sql};
 use crate::pricing::code::Code;
 use crate::program::Program;
-use crate::program::ids::skip_taken_ids;
 use crate::time::Timestamp;
 
 thread_local! {
@@ -48,7 +47,7 @@ pub struct Payment {
 
 /// Gives false, and stores nothing, if `origin` has made a code already.
 pub fn insert(program: &Program, new: &NewCode, origin: Origin, payment: Payment) -> Result<bool> {
-    skip_taken_counters(program)?;
+    check_sequence(program)?;
     let query = sql!(
         "WITH issued AS (
              INSERT INTO loyalty._issued_codes (
@@ -76,13 +75,13 @@ pub fn insert(program: &Program, new: &NewCode, origin: Origin, payment: Payment
 /// Keeps the sequence of counter ids ahead of the stored ids. Every new code goes to the end of the index that finds
 /// the last id, so under SERIALIZABLE reading it would make any two issues conflict. A backend therefore reads it only
 /// for its first code, and when the sequence has gone back since its last.
-fn skip_taken_counters(program: &Program) -> Result<()> {
-    let (db, sequence) = (program.db, "loyalty._code_counters");
-    let has_passed = sql!("SELECT true WHERE pg_sequence_last_value($1::regclass) <= $2");
-    if db.read_one(has_passed, (sequence, LAST_COUNTER.get()))?.unwrap_or(false) {
+fn check_sequence(program: &Program) -> Result<()> {
+    // The sequence counts down.
+    let has_passed = sql!("SELECT true WHERE pg_sequence_last_value('loyalty._code_counters') <= $1");
+    if program.db.read_one(has_passed, (LAST_COUNTER.get(),))?.unwrap_or(false) {
         return Ok(());
     }
-    skip_taken_ids(db, sequence, db.read_one(sql!("SELECT min(counter) FROM loyalty._codes"), ())?.flatten())
+    super::codes::skip_taken_counters(program)
 }
 
 /// What the call that made a code answered.
