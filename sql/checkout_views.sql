@@ -53,6 +53,7 @@ LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE ROWS 4 AS 'generate_series_int4
 GRANT EXECUTE ON FUNCTION loyalty._short_series TO PUBLIC;
 
 -- The UNION is of plain tables, so that the planner can take a join's keys to their indexes.
+-- It has no constant column, on which the planner would run a reader's conditions before _is_visible.
 -- A standing application's code is used unless it has a balance, so most codes need no count.
 CREATE VIEW loyalty.rule_applications AS
 SELECT l.program, l.order_id, l.rule_ids[n] AS rule_id, l.rule_names[n] AS rule_name,
@@ -66,7 +67,8 @@ FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
              ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount], ARRAY[points]
       FROM loyalty._applications
       UNION ALL
-      SELECT program, order_id, member, 1, placed_at, NULL, rule_ids, rule_names, rule_codes, rule_cents, rule_points
+      SELECT program, order_id, member, revision, placed_at, nullif(placed_at, placed_at),
+             rule_ids, rule_names, rule_codes, rule_cents, rule_points
       FROM loyalty._orders
      ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts, points),
      LATERAL (SELECT loyalty._short_series(1, cardinality(l.amounts))) positions (n)

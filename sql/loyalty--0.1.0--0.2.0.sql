@@ -270,6 +270,31 @@ CREATE TABLE loyalty._admin_changes (
 );
 SELECT pg_catalog.pg_extension_config_dump('loyalty._admin_changes', '');
 
+CREATE SEQUENCE loyalty._event_ids;
+SELECT pg_catalog.pg_extension_config_dump('loyalty._event_ids', '');
+
+CREATE TABLE loyalty._events (
+    event_id bigint NOT NULL,
+    occurred_at timestamptz NOT NULL,
+    entry bigint,
+    program text COLLATE "C" NOT NULL,
+    queue text COLLATE "C" NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    member text COLLATE "C",
+    order_id text COLLATE "C",
+    data jsonb,
+    PRIMARY KEY (program, queue, event_id)
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._events', '');
+
+CREATE TABLE loyalty._taken_event_ids (
+    program text COLLATE "C",
+    lane smallint,
+    event_id bigint NOT NULL,
+    PRIMARY KEY (program, lane)
+);
+SELECT pg_catalog.pg_extension_config_dump('loyalty._taken_event_ids', '');
+
 -- Indexes
 
 CREATE INDEX _members_by_member ON loyalty._members (member);
@@ -509,6 +534,12 @@ RETURNS TABLE (month date, opening_cents bigint, sold_cents bigint, refunded_cen
 LANGUAGE c VOLATILE ROWS 12 AS 'MODULE_PATHNAME', 'loyalty_points_revenue';
 COMMENT ON FUNCTION loyalty.points_revenue IS
     'The deferred revenue behind bought points, for each month that starts from since up to but not including until.';
+
+CREATE FUNCTION loyalty.take_events(queue text, max_events int DEFAULT 100, program text DEFAULT 'default')
+RETURNS TABLE (event_id bigint, occurred_at timestamptz, kind text, member text, order_id text, data jsonb)
+LANGUAGE c VOLATILE ROWS 100 AS 'MODULE_PATHNAME', 'loyalty_take_events';
+COMMENT ON FUNCTION loyalty.take_events IS
+    'Removes and returns a queue''s oldest events that no other transaction is taking. A rollback puts them back.';
 
 CREATE INDEX _codes_by_folded ON loyalty._codes (program, loyalty._fold_code(code)) WHERE code ~ '[^[:ascii:]]';
 
@@ -911,7 +942,8 @@ FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
              ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount]
       FROM loyalty._applications
       UNION ALL
-      SELECT program, order_id, member, 1, placed_at, NULL, rule_ids, rule_names, rule_codes, rule_cents
+      SELECT program, order_id, member, revision, placed_at, nullif(placed_at, placed_at),
+             rule_ids, rule_names, rule_codes, rule_cents
       FROM loyalty._orders
      ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts),
      LATERAL (SELECT loyalty._short_series(1, cardinality(l.amounts))) positions (n)
@@ -1011,6 +1043,15 @@ SELECT c.change_id, c.changed_at, c.changed_by, c.actor, c.kind, coalesce(c.name
 FROM loyalty._admin_changes c
 WHERE loyalty._is_visible(c.program);
 
+CREATE VIEW loyalty.queues WITH (security_barrier) AS
+SELECT q.queue, count(q.occurred_at) AS waiting, min(q.occurred_at) AS oldest_at, q.program
+FROM (SELECT program, queue, occurred_at FROM loyalty._events
+      UNION ALL
+      SELECT p.program, named.queue COLLATE "C", NULL
+      FROM loyalty._programs p, jsonb_object_keys(p.settings -> 'queues') named (queue)) q
+WHERE loyalty._is_visible(q.program)
+GROUP BY q.program, q.queue;
+
 DROP VIEW loyalty._hidden_programs, loyalty._unspent_lots, loyalty._parcels, loyalty._holds, loyalty._member_drift,
     loyalty._points_faults, loyalty._order_lines, loyalty._order_faults;
 
@@ -1031,16 +1072,18 @@ BEGIN
                   '_fold_code', 'set_code_expiry', '_short_series', 'quote_refund', 'quote_amendment', 'amend_order',
                   'import_order', '_unrecorded_lines', '_unrecorded_discounts', 'reserve_order', 'confirm_order',
                   'release_order', 'expire_reservations', 'explain_pools', 'price_items', 'issue_code', 'return_code',
-                  'member_codes', 'order_codes', 'export_definitions', 'apply_definitions', 'health', 'points_revenue')
+                  'member_codes', 'order_codes', 'export_definitions', 'apply_definitions', 'health',
+                  'points_revenue', 'take_events')
               UNION ALL
               SELECT 'TABLE ' || oid::regclass::text, relowner, relacl
               FROM pg_class
               WHERE relnamespace = 'loyalty'::regnamespace AND relname IN (
                   '_identifier_keys', '_offer_uses', '_reserved_claims', '_issued_codes', '_past_revisions',
-                  '_movements', '_discount_movements', '_reservations', '_change_ids', '_admin_changes', '_forecast',
-                  'status_grants', 'subjects', 'providers', 'purposes', 'logins', '_eligibility_definitions',
-                  '_overall_slots', '_code_states', '_packed_applications', '_all_applications', '_changes',
-                  'order_movements', 'discount_movements', 'reservations', 'changes')
+                  '_movements', '_discount_movements', '_reservations', '_change_ids', '_admin_changes', '_event_ids',
+                  '_events', '_taken_event_ids', '_forecast', 'status_grants', 'subjects', 'providers', 'purposes',
+                  'logins', '_eligibility_definitions', '_overall_slots', '_code_states', '_packed_applications',
+                  '_all_applications', '_changes', 'order_movements', 'discount_movements', 'reservations', 'changes',
+                  'queues')
              ) o (name, owner, rights),
              aclexplode(o.rights) a
         WHERE a.grantee <> o.owner
@@ -1075,6 +1118,8 @@ GRANT EXECUTE ON FUNCTION loyalty.issue_code, loyalty.return_code, loyalty.membe
 GRANT SELECT ON loyalty.changes TO loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.export_definitions, loyalty.apply_definitions TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.health, loyalty.points_revenue TO loyalty_report, loyalty_admin;
+GRANT SELECT ON loyalty.queues TO loyalty_report, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.take_events TO loyalty_app, loyalty_admin;
 
 -- Comments
 
@@ -1111,3 +1156,4 @@ COMMENT ON VIEW loyalty.discount_movements IS 'Each rule''s part of the discount
 COMMENT ON VIEW loyalty.reservations IS
     'The latest reservation under each order id: reserved, confirmed, released or expired.';
 COMMENT ON VIEW loyalty.changes IS 'What admins changed, and who they were. Codes appear as counts.';
+COMMENT ON VIEW loyalty.queues IS 'Each queue that the settings name or that still has events, and how many wait in it.';

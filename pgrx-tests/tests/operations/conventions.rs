@@ -112,7 +112,8 @@ fn a_call_that_touches_data_ends_with_a_program_that_must_exist() {
         let declaration =
             db.text(&format!("SELECT pg_get_function_arguments('loyalty.{}'::regproc)", call.name));
         assert!(declaration.ends_with("program text DEFAULT 'default'::text"), "{}", call.name);
-        if call.name != "configure_program" {
+        // These two create a program that is missing.
+        if !["configure_program", "apply_definitions"].contains(&call.name) {
             call.in_program("Default")
                 .trial(&db)
                 .expect_err(call.name)
@@ -123,8 +124,14 @@ fn a_call_that_touches_data_ends_with_a_program_that_must_exist() {
 
 #[test]
 fn repeating_a_call_changes_nothing() {
-    const NOT_REPEATABLE: [&str; 5] =
-        ["create_price_rule", "update_price_rule", "evaluate", "evaluate_batch", "order_trigger"];
+    const NOT_REPEATABLE: [&str; 6] = [
+        "create_price_rule",
+        "update_price_rule",
+        "evaluate",
+        "evaluate_batch",
+        "order_trigger",
+        "take_events",
+    ];
     let db = shop::open();
     let mut writes = calls::with_effect(&db, Effect::Writes);
     writes.retain(|call| !NOT_REPEATABLE.contains(&call.name));

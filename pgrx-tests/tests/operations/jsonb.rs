@@ -22,7 +22,7 @@ fn value(rng: &mut Rng, depth: usize) -> Value {
     }
 }
 
-/// An order's facts are read value by value, and written again into the cart that it stores.
+/// An order's facts are read value by value, to make the digest that it stores.
 #[test]
 fn random_documents_are_read_alike_inline_compressed_and_toasted() {
     let (db, mut rng) = (TestDb::new(), Rng::with_seed(7));
@@ -44,11 +44,13 @@ fn random_documents_are_read_alike_inline_compressed_and_toasted() {
 
     for column in ["usual", "uncompressed"] {
         db.run(&format!("SELECT loyalty.place_order('{column}' || id, {column}) FROM carts"));
-        for (id, facts) in documents.iter().enumerate() {
-            let stored =
-                format!("SELECT cart -> 'facts' FROM loyalty._carts WHERE order_id = '{column}{id}'");
-            assert_eq!(&db.json(&stored), facts);
-        }
+        let digests_follow_facts = format!(
+            "SELECT bool_and((a.cart -> 'facts' = b.cart -> 'facts') = (x.usual = y.usual))
+             FROM carts x JOIN loyalty._carts a ON a.order_id = 'usual' || x.id,
+                  carts y JOIN loyalty._carts b ON b.order_id = '{column}' || y.id
+             WHERE y.id BETWEEN x.id AND x.id + 5"
+        );
+        assert!(db.bool(&digests_follow_facts));
     }
     let all_repeat =
         "SELECT bool_and((loyalty.place_order('usual' || id, uncompressed)).replayed) FROM carts";

@@ -27,6 +27,7 @@ SELECT loyalty.create_price_rule(key, value, program => ':program') FROM jsonb_e
                "limits": [{"uses": 5, "per": "card"}, {"cents": 9000, "period": "day"}]},
     "more spoons": {"kind": "set_price", "slots": [{"target": {"skus": ["spoon"]}, "quantity": 2}], "percent": 10,
                     "pool": "deals"},
+    "thanks": {"kind": "percent_off", "percent": 5, "issue": {"prefix": "GEN-", "valid_days": 30}},
     "voucher": {"kind": "fixed_off", "amount_cents": 500, "keep_balance": true, "issue": {"prefix": "GEN-", "points": 100}},
     "old": {"kind": "fixed_off", "amount_cents": 1, "target": {"skus": ["cup"]}}}');
 SELECT loyalty.add_codes('mailing', '{shared}', usage_limit => 6, program => ':program');
@@ -40,6 +41,7 @@ SELECT loyalty.require(loyalty.earn_points('m2', 900, 'earned', program => ':pro
 SELECT loyalty.configure_program('{"buy_offers": [{"name": "sale", "price_per_1000": 1000, "statuses": ["silver"], "per_member_limit": 3}],
     "status": [{"name": "silver", "min_points": 500}, {"name": "gold", "min_points": 1000, "earn_bonus_bp": 5000}]}',
     program => ':program');
+SELECT loyalty.configure_program('{"queues": {"crm": ["order_placed", "points_changed"]}}', program => ':program');
 SELECT loyalty.grant_status('m5', 'silver', '2030-01-01 00:00Z', program => ':program');
 SELECT loyalty.require(loyalty.buy_points('m5', 1000, 'on sale', program => ':program'));
 SELECT loyalty.issue_code('voucher', 'm5', 'unwanted', program => ':program');

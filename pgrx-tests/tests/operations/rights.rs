@@ -8,7 +8,7 @@ use crate::shop::{self, UNDISTURBED, assert_same, contents, exact_contents};
 const ROLES: [&str; 6] = ["app", "report", "admin", "console", "portal", "reader"];
 
 /// `loyalty_report` and `loyalty_admin` may read these. Nobody may do anything else to any relation.
-const VIEWS: [&str; 26] = [
+const VIEWS: [&str; 27] = [
     "balances",
     "bindings",
     "changes",
@@ -30,6 +30,7 @@ const VIEWS: [&str; 26] = [
     "providers",
     "purchases",
     "purposes",
+    "queues",
     "refunds",
     "reservations",
     "rule_applications",

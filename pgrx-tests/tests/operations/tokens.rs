@@ -4,7 +4,7 @@ use loyalty_tests::{Conn, TestDb};
 
 use crate::{calls, shop};
 
-const DEFINING: [&str; 12] = [
+const DEFINING: [&str; 13] = [
     "configure_program",
     "define_subject",
     "define_provider",
@@ -17,6 +17,7 @@ const DEFINING: [&str; 12] = [
     "update_price_rule",
     "define_price_rule",
     "deactivate_price_rule",
+    "apply_definitions",
 ];
 
 fn renews_token(conn: &Conn, sql: &str) -> bool {

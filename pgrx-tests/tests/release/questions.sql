@@ -65,5 +65,6 @@ SELECT loyalty.expire_reservations();
 SELECT * FROM loyalty.confirm_order('open');
 SELECT * FROM loyalty.confirm_order('abandoned', options => '{"late": true}');
 SELECT * FROM loyalty.verify();
+SELECT kind, member, order_id FROM loyalty.take_events('crm', program => 'campaigns');
 SELECT * FROM loyalty.cancel_order('campaigns', 'cancel', program => 'campaigns');
 SELECT * FROM loyalty.verify('campaigns');

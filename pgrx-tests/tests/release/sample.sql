@@ -157,7 +157,8 @@ SELECT * FROM loyalty.require(loyalty.hold_points('m1', 200, 'open', '7 days'));
 SET loyalty.actor = 'marketing';
 SELECT loyalty.configure_program('{}', 'campaigns');
 SELECT * FROM loyalty.apply_definitions('{
-    "settings": {"max_discount_percent": 90, "earn": {"points": 1, "per_cents": 100}, "redeem": {"points": 1, "cents": 1},
+    "settings": {"queues": {"crm": ["order_placed", "points_changed", "code_issued"]},
+        "max_discount_percent": 90, "earn": {"points": 1, "per_cents": 100}, "redeem": {"points": 1, "cents": 1},
         "status": [{"name": "gold", "min_points": 500}], "status_terms": {"period": "calendar_year", "keep_months": 12},
         "buy": {"price_per_1000": 1250, "min_points": 1000, "max_points": 50000},
         "buy_offers": [{"name": "sale", "price_per_1000": 1000, "tiers": [[2000, 5000]], "starts_at": "2027-01-01",
