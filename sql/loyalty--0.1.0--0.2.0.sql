@@ -80,7 +80,8 @@ ALTER TABLE loyalty._applications
     ADD COLUMN IF NOT EXISTS limited_counters smallint,
     ADD COLUMN IF NOT EXISTS counters bigint[],
     ADD COLUMN IF NOT EXISTS counter_holders text[] COLLATE "C",
-    ADD COLUMN IF NOT EXISTS counter_periods date[];
+    ADD COLUMN IF NOT EXISTS counter_periods date[],
+    ADD COLUMN IF NOT EXISTS points bigint;
 
 ALTER TABLE loyalty._carts
     ADD COLUMN IF NOT EXISTS revision int DEFAULT 1,
@@ -110,7 +111,9 @@ ALTER TABLE loyalty._orders
     ADD COLUMN IF NOT EXISTS counters bigint[],
     ADD COLUMN IF NOT EXISTS counter_holders text[] COLLATE "C",
     ADD COLUMN IF NOT EXISTS counter_periods date[],
-    ADD COLUMN IF NOT EXISTS attributes jsonb;
+    ADD COLUMN IF NOT EXISTS attributes jsonb,
+    ADD COLUMN IF NOT EXISTS rule_points bigint[],
+    ADD COLUMN IF NOT EXISTS bonus_points bigint;
 
 ALTER TABLE loyalty._refunds
     ADD COLUMN IF NOT EXISTS revision int NOT NULL DEFAULT 1,
@@ -923,7 +926,8 @@ SELECT o.program, o.order_id, o.member, o.rule_names[n] AS rule_name, o.rule_cod
        1 AS revision, o.limited_counters[n] AS limited_counters,
        o.counters[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counters,
        o.counter_holders[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_holders,
-       o.counter_periods[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_periods
+       o.counter_periods[o.counter_ends[n] + 1 : o.counter_ends[n + 1]] AS counter_periods,
+       o.rule_points[n] AS points
 FROM loyalty._orders o, unnest(o.rule_ids) WITH ORDINALITY a (rule_id, n);
 
 CREATE VIEW loyalty._all_applications AS
@@ -937,15 +941,16 @@ SELECT l.program, l.order_id, l.rule_ids[n] AS rule_id, l.rule_names[n] AS rule_
                  OR (SELECT l.reversed_at IS NULL AND NOT k.has_balance OR k.is_used FROM loyalty._code_states k
                      WHERE k.program = l.program AND k.code = l.codes[n])
             THEN l.codes[n] END AS code,
-       l.amounts[n] AS discount_amount, l.applied_at, l.reversed_at, l.member, l.revision
+       l.amounts[n] AS discount_amount, l.applied_at, l.reversed_at, l.member, l.revision,
+       coalesce(l.points[n], 0) AS points
 FROM (SELECT program, order_id, member, revision, applied_at, reversed_at,
-             ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount]
+             ARRAY[rule_id], ARRAY[rule_name], ARRAY[code], ARRAY[discount_amount], ARRAY[points]
       FROM loyalty._applications
       UNION ALL
       SELECT program, order_id, member, revision, placed_at, nullif(placed_at, placed_at),
-             rule_ids, rule_names, rule_codes, rule_cents
+             rule_ids, rule_names, rule_codes, rule_cents, rule_points
       FROM loyalty._orders
-     ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts),
+     ) l (program, order_id, member, revision, applied_at, reversed_at, rule_ids, rule_names, codes, amounts, points),
      LATERAL (SELECT loyalty._short_series(1, cardinality(l.amounts))) positions (n)
 WHERE loyalty._is_visible(l.program);
 
@@ -1142,7 +1147,7 @@ COMMENT ON VIEW loyalty.codes IS
     'Every code. The text of one that is unused or has cents left is NULL, except to loyalty_admin.';
 COMMENT ON VIEW loyalty.orders IS 'Every order, as it was placed or last amended, with what has been refunded of it.';
 COMMENT ON VIEW loyalty.rule_applications IS
-    'What each rule took off each order, in cents. Cancelling or amending the order sets reversed_at.';
+    'What each rule gave each order, in cents and in points. Cancelling or amending the order sets reversed_at.';
 COMMENT ON FUNCTION loyalty.get_order IS 'An order as it was placed or last amended, or NULL.';
 COMMENT ON FUNCTION loyalty.refund_order IS
     'Returns units, [{"line_id": "7", "quantity": 2}], or gives back amounts. With {"reprice": true}, what is kept is priced again.';

@@ -142,3 +142,16 @@ fn many_items_read_the_tables_as_often_as_one() {
     });
     assert!(one > 0 && many == one, "{many} scans for many items, and {one} for one");
 }
+
+#[test]
+fn a_set_is_not_offered_for_an_item_that_its_own_target_bars() {
+    let db = TestDb::new();
+    let slots = json!([{"target": {"skus": ["a"]}, "quantity": 2}]);
+    db.create_rule(
+        "set",
+        &json!({"kind": "set_price", "slots": slots, "percent": 10, "target": {"reduced": false}}),
+    );
+    let line = |list_price| json!({"sku": "a", "unit_price_cents": 500, "options": {"list_price_cents": list_price}});
+    let cart = json!({"lines": [line(500), line(600)]});
+    assert_eq!(db.rows(&format!("SELECT offers FROM loyalty.price_items('{cart}')")), ["{set}", "{}"]);
+}

@@ -181,6 +181,11 @@ SELECT * FROM loyalty.apply_definitions('{
         "hello shipping": {"kind": "free_shipping", "percent": 50, "codes_of": "hello"},
         "voucher": {"kind": "fixed_off", "amount_cents": 500,
                     "issue": {"prefix": "V-", "usage_limit": 2, "valid_days": 30, "points": 100}},
+        "triple tea": {"kind": "bonus_points", "multiplier": 3, "target": {"skus": ["tea"]}},
+        "per pot": {"kind": "bonus_points", "points_per_unit": 5, "target": {"skus": ["pot"]}},
+        "large": {"kind": "bonus_points", "points": 50, "min_subtotal_cents": 5000},
+        "come back": {"kind": "percent_off", "percent": 10, "earns": false, "issue": {"valid_days": 30}},
+        "thanks": {"kind": "next_order_code", "rule": "come back", "min_subtotal_cents": 5000},
         "friend": {"kind": "percent_off", "percent": 10, "issue": {"referral_points": 200}}}}', program => 'campaigns');
 SELECT loyalty.add_codes('gift card', '{GIFT1, GIFT2}', program => 'campaigns');
 SELECT loyalty.set_code_expiry('{GIFT2}', '2030-01-01 00:00Z', 'campaigns');
@@ -195,6 +200,12 @@ INSERT INTO crm.carts VALUES ('campaigns', '{"member": "ann", "codes": ["gift1",
         {"sku": "mug", "quantity": 1, "unit_price_cents": 1500, "options": {"redeemable": false}},
         {"sku": "screw", "quantity": 1000, "options": {"total_cents": 89404, "list_price_cents": 95, "floor_cents": 80}}]}');
 SELECT * FROM loyalty.place_order('campaigns', crm.cart('campaigns'), program => 'campaigns');
+SELECT loyalty.place_order(friend, jsonb_build_object('member', friend, 'codes', ARRAY[code], 'lines',
+    '[{"sku": "tea", "quantity": 2, "unit_price_cents": 2000}, {"sku": "pot", "quantity": 1, "unit_price_cents": 3000}]'::jsonb),
+    program => 'campaigns')
+FROM unnest('{bob, cy}'::text[]) friend, loyalty.issue_code('friend', 'ann', 'k', program => 'campaigns');
+SELECT * FROM loyalty.refund_order('bob', 'tea', '[{"line_id": 1, "quantity": 1}]', program => 'campaigns');
+SELECT * FROM loyalty.cancel_order('cy', 'cancel', program => 'campaigns');
 SELECT loyalty.define_eligibility('adult too', 'contact', $$ eligible('adult') $$);
 SELECT loyalty.bind_eligibility('disputed', 'adult too', '{"keep_explanation": true}');
 SELECT * FROM loyalty.evaluate('disputed', 'm1');

@@ -15,6 +15,7 @@ use self::other_targets::OtherTargets;
 use super::book::Book;
 use super::cart::{Cart, Line};
 use super::engine::{self, Applied, Candidate, Context};
+use super::pool::PoolTerms;
 use super::rule::Rule;
 use super::target::Target;
 use crate::error::Result;
@@ -149,7 +150,10 @@ fn lists_and_matches(rule: &Rule, line: &Line, is_discounted: bool) -> bool {
             && target.describes(line)
             && target.discounted().is_none_or(|wanted| wanted == is_discounted)
     };
-    if line.options.discountable {
+    // A set_price's own target narrows each of its slots.
+    let is_barred_from_slots = matches!(rule.definition.pool_terms(), Some(PoolTerms::SetPrice { .. }))
+        && !rule.definition.target.describes(line);
+    if line.options.discountable && !is_barred_from_slots {
         rule.definition.targets().any(fits)
     } else {
         rule.definition.requirements().iter().any(|requirement| fits(&requirement.target))

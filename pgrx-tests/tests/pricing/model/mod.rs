@@ -81,7 +81,7 @@ fn previews_match_the_model() {
         let (cart, rules) = (&case["cart"], &case["rules"]);
         naive::prices(cart, rules, &Drafts { cart, rules })
     };
-    for _ in cases(4000) {
+    for _ in cases(6000) {
         let program = random::drafts(&mut rng);
         let (cart, rules) = (random::cart(&mut rng, &program), &program["rules"]);
         let preview = record(&db, &format!("preview_cart({}, {})", jsonb(&cart), jsonb(rules)));
@@ -102,7 +102,7 @@ const STORED_KEYS: &str = "max_discount_percent usage_limit per_member_limit bud
 fn quotes_explanations_and_orders_match_the_model_while_limits_run_out() {
     let (db, mut rng) = (shop(), Rng::with_seed(2));
     let (mut reasons, mut untested) = (BTreeSet::new(), Untested::new(STORED_KEYS));
-    for _ in cases(60) {
+    for _ in cases(80) {
         let mut till = Till::open(&db, &mut rng);
         for id in 0..12 {
             till.wait(&mut rng);

@@ -126,7 +126,7 @@ fn each_refund_is_what_is_due_so_far_less_earlier_ones() {
     let (db, mut rng) = (shop(), Rng::with_seed(3));
     let mut outcomes = BTreeSet::new();
     let mut repriced_keys = BTreeSet::new();
-    for _ in cases(40) {
+    for _ in cases(50) {
         let mut till = Till::open(&db, &mut rng);
         for id in 0..6 {
             let cart = random::cart(&mut rng, &till.program);
@@ -174,7 +174,7 @@ fn any_sequence_of_refunds_returns_exactly_the_money_and_points_that_were_paid()
     db.configure(json!({"earn": {"points": 3, "per_cents": 70}, "redeem": {"points": 7, "cents": 3}}));
     db.call("earn_points('m', 1000000, 'k')");
     let mut payments = BTreeSet::new();
-    for _ in cases(25) {
+    for _ in cases(50) {
         let mut till = Till::open(&db, &mut rng);
         for id in 0..6 {
             let points = rng.choice([0, 100, 1500, 100_000]);
