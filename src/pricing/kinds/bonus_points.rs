@@ -144,7 +144,7 @@ mod tests {
         let one_of = "rule must have exactly one of multiplier, points and points_per_unit";
         assert_eq!(refusal(json!({"kind": "bonus_points"})), one_of);
         assert_eq!(refusal(json!({"kind": "bonus_points", "points": 1, "multiplier": 2})), one_of);
-        for multiplier in [json!(1), json!(1.005), json!(1000.01), json!("twice")] {
+        for multiplier in [json!(1), json!("1.005"), json!("1000.01"), json!("twice")] {
             let message = refusal(json!({"kind": "bonus_points", "multiplier": multiplier}));
             assert!(message.starts_with("rule multiplier must be above 1"), "{message}");
         }
