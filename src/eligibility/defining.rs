@@ -1,10 +1,12 @@
 //! Stores definitions, in a program that was opened for change, and records each change.
 
+use std::collections::BTreeMap;
+
 use super::definitions::{
     BindingOptions, DefinitionKind, NewVersion, Provider, ProviderOptions, Purpose, Subject,
 };
 use super::store;
-use crate::audit::{self, About};
+use crate::audit::{self, About, details};
 use crate::error::{Error, Result, quoted};
 use crate::pg::{Db, Oid, random_token, warn};
 use crate::program::Program;
@@ -51,19 +53,37 @@ pub fn put_provider(program: &Program, name: &str, provider: &Provider) -> Resul
 /// Only the rules that the caller named are recorded. The others have a new version only because they use those.
 pub fn put_rules(program: &Program, versions: &[NewVersion], was_named: impl Fn(&str) -> bool) -> Result<()> {
     for new in versions {
-        let write = || store::add_version(program, new).map(|_| true);
+        let write = || store::add_version(program, new, &BTreeMap::new()).map(|_| true);
         if was_named(&new.name) {
             recorded(program, DefinitionKind::Rule, &new.name, write)?;
         } else {
             write()?;
         }
-        // These bindings' callers would go on sending ids of the old subject, and get answers about someone else.
-        for binding in store::suspend_followers(program, &new.name, &new.text.subject)? {
+    }
+    Ok(())
+}
+
+/// Suspends the bindings that follow one of these rules and were bound to another subject. Their callers would go on
+/// sending ids of the old subject, and get answers about someone else.
+pub fn suspend_followers(program: &Program, versions: &[NewVersion]) -> Result<()> {
+    for new in versions {
+        for binding in store::followers_of_another_subject(program, new)? {
+            set_suspended(program, &binding, true)?;
             warn(&format!(
                 "binding {} is now suspended, since its rule has changed subject",
                 quoted(&binding)
             ));
         }
+    }
+    Ok(())
+}
+
+pub fn set_suspended(program: &Program, binding: &str, is_suspended: bool) -> Result<()> {
+    if store::set_suspended_at(program, binding, is_suspended.then_some(program.now()))? {
+        let function = if is_suspended { "suspend_binding" } else { "resume_binding" };
+        let (before, after) =
+            (details! { "suspended": !is_suspended }, details! { "suspended": is_suspended });
+        audit::record(program, function, About::Name(binding), before, after)?;
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ const MAX_FACTS: usize = 1000;
 
 /// Definitions that are about to be stored. Each hides the stored definition of its name.
 pub struct Drafts<'a> {
-    program: &'a Program<'a>,
+    pub program: &'a Program<'a>,
     pub subjects: BTreeMap<String, Subject>,
     /// All the program's providers, stored or not.
     pub providers: Providers,
@@ -28,6 +28,16 @@ impl<'a> Drafts<'a> {
 
     /// Checks a rule against its subject's columns as they are today.
     pub fn check(&self, name: Option<&str>, text: &RuleText) -> Result<Expression> {
+        self.check_with(name, text, &BTreeMap::new())
+    }
+
+    /// As `check`, with these texts for the rules that `eligible()` names.
+    pub fn check_with(
+        &self,
+        name: Option<&str>,
+        text: &RuleText,
+        used: &BTreeMap<String, RuleText>,
+    ) -> Result<Expression> {
         check_fact_count(text.options.facts.len())?;
         let db = self.program.db;
         let subject = match self.subjects.get(&text.subject) {
@@ -43,7 +53,9 @@ impl<'a> Drafts<'a> {
             strictness: Strictness::Draft {
                 nondeterministic_columns: &sources::nondeterministic_columns(db, subject)?,
             },
-            find_rule: &|name| self.latest_text(name),
+            find_rule: &|name| {
+                used.get(name).map_or_else(|| self.latest_text(name), |text| Ok(Some(text.clone())))
+            },
             parse: &|text, max_height| db.parse_expression(text, max_height),
         };
         let expression = check(&text.expression, name, &vocabulary)?;

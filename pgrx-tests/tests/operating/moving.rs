@@ -1,7 +1,9 @@
 //! From staging to production.
 
+use std::thread;
+
 use loyalty_tests::shop::{Shop, With, cart, fixed_off};
-use loyalty_tests::{Conn, Value, json, jsonb};
+use loyalty_tests::{Conn, Value, json, jsonb, wait_until};
 
 use crate::shop::{self, NO_ROWS};
 
@@ -119,6 +121,7 @@ fn a_rule_gets_exactly_the_schedule_that_it_is_given() {
         (fixed_off(1), 4),
         (json!([april, may]), 6),
         (may.clone(), 7),
+        (json!([april, from("2027-05-01", 2)]), 9),
     ] {
         assert_eq!(apply(&db, &json!({"rules": {"sale": schedule}})).len(), 1);
         assert_eq!(export(&db)["rules"]["sale"], schedule);
@@ -163,10 +166,62 @@ fn rules_that_use_each_other_can_change_subject_together() {
     for rule in ["club", "grown"] {
         wanted["eligibility"][rule]["subject"] = json!("person");
     }
+    db.run("SELECT loyalty.bind_eligibility(name, 'grown') FROM unnest('{moved, unnamed}'::text[]) name");
+    wanted["bindings"]["moved"] = json!({"rule": "club"});
+    let changed =
+        ["eligibility|club", "eligibility|grown", "binding|club", "binding|moved", "binding|unnamed"];
+    assert_eq!(apply(&db, &wanted)[1..], changed.map(|definition| format!("{definition}|changed")));
     assert_eq!(
-        apply(&db, &wanted),
-        ["subject|person|created", "eligibility|club|changed", "eligibility|grown|changed"]
+        db.rows("SELECT binding FROM loyalty.bindings WHERE suspended ORDER BY 1"),
+        ["club", "unnamed"]
     );
+    assert_eq!(
+        db.rows("SELECT name FROM loyalty.changes WHERE kind = 'suspend_binding' ORDER BY 1"),
+        ["club", "unnamed"]
+    );
+}
+
+#[test]
+fn a_pin_carries_the_texts_of_the_rules_that_it_uses() {
+    let (staging, production) = (shop::empty(), shop::empty());
+    staging.run(
+        "SELECT loyalty.define_subject('contact', 'public.contacts');
+         SELECT loyalty.define_eligibility('grown', 'contact', 'years >= 18');
+         SELECT loyalty.define_eligibility('voter', 'contact', $$eligible('grown')$$);
+         SELECT loyalty.define_eligibility('club', 'contact', $$eligible('voter')$$);
+         SELECT loyalty.define_eligibility('grown', 'contact', 'years >= 21');
+         SELECT loyalty.bind_eligibility('latest', 'club')",
+    );
+    for (version, answers) in [(1, "t|f"), (2, "f|f"), (1, "t|f")] {
+        staging.call(&format!(r#"bind_eligibility('pinned', 'club', '{{"version": {version}}}')"#));
+        let exported = export(&staging);
+        assert_eq!(apply(&staging, &exported), NO_ROWS);
+        assert!(apply(&production, &exported).iter().any(|row| row.starts_with("binding|pinned")));
+        assert_eq!(export(&production), exported);
+        let asked = "SELECT loyalty.is_eligible('pinned', 'bob'), loyalty.is_eligible('latest', 'bob')";
+        assert_eq!(production.text(asked), answers);
+    }
+}
+
+#[test]
+fn applying_locks_counters_in_the_order_in_which_orders_do() {
+    let db = shop::empty();
+    let limited = |limit| fixed_off(1).with("usage_limit", limit);
+    // The order of the names is the reverse of the order of the counters.
+    let [first, second] = ["z", "a"].map(|name| db.create_rule(name, &limited(100)));
+    let locking = |counter| format!("SELECT FROM loyalty._counters WHERE counter = {counter} FOR UPDATE");
+    let (order, admin) = (db.connect(), db.connect());
+    order.run(&format!("BEGIN; {}", locking(first)));
+    thread::scope(|scope| {
+        let wanted = json!({"rules": {"a": limited(200), "z": limited(200)}});
+        let (sql, admin) = (applying(&wanted, &json!({})), &admin);
+        let applied = scope.spawn(move || admin.rows(&sql).len());
+        let is_waiting = format!("SELECT pg_blocking_pids({}) <> '{{}}'", admin.pid());
+        wait_until("applying waits for the order", || db.bool(&is_waiting));
+        let next_lock = order.try_run(&format!("{} NOWAIT", locking(second)));
+        order.run("COMMIT");
+        assert_eq!((next_lock, applied.join().unwrap()), (Ok(()), 2));
+    });
 }
 
 #[test]

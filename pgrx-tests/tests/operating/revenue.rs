@@ -60,6 +60,18 @@ fn points_that_are_given_back_are_outstanding_and_moved_points_get_no_share() {
 }
 
 #[test]
+fn a_return_takes_off_no_more_than_its_own_order_redeemed_in_that_month() {
+    let db = shop(json!({}));
+    let redeeming = |points| cart(&[(1, 5000)]).with("member", "ann").with("redeem_points", points);
+    db.call("buy_points('ann', 10000, 'buy')");
+    db.place("o", &redeeming(1000));
+    db.set_now("2027-02-10Z");
+    db.call(&format!("amend_order('o', 'more', {})", jsonb(redeeming(1100))));
+    db.run("SELECT loyalty.cancel_order('o', 'cancel'), loyalty.redeem_points('ann', 1000, 'o')");
+    assert_eq!(months(&db, 3)[1], [11250, 0, 0, 1125, 0, 10125]);
+}
+
+#[test]
 fn a_refund_takes_its_money_and_a_chargeback_of_spent_points_takes_back_revenue() {
     let db = shop(json!({}));
     db.run(

@@ -41,7 +41,9 @@ fn define_eligibility(
     let text = RuleText { subject: subject.as_ref().to_owned(), expression: expression.to_owned(), options };
     let mut drafts = Drafts::new(&program)?;
     drafts.rules.insert(name.as_ref().to_owned(), text);
-    defining::put_rules(&program, &drafts.new_versions(|_, error| error)?, |written| written == &*name)?;
+    let versions = drafts.new_versions(|_, error| error)?;
+    defining::put_rules(&program, &versions, |written| written == &*name)?;
+    defining::suspend_followers(&program, &versions)?;
     Ok(store::rule(&program, &name, None)?.version)
 }
 
@@ -62,7 +64,7 @@ fn bind_eligibility(db: &Db, binding: Id, rule: Id, options: Json, program: Id) 
 fn suspend_binding(db: &Db, binding: Id, program: Id) -> Result<()> {
     let program = Program::open_for_change(db, program)?;
     store::binding(&program, &binding)?;
-    set_suspended(&program, "suspend_binding", &binding, true)
+    defining::set_suspended(&program, &binding, true)
 }
 
 /// Fails if the rule has another subject, or needs a new fact, since the binding was made.
@@ -86,16 +88,7 @@ fn resume_binding(db: &Db, binding: Id, program: Id) -> Result<()> {
             return Err(refusal("new_fact", format!("needs the fact {}", quoted(fact))));
         }
     }
-    set_suspended(&program, "resume_binding", &binding, false)
-}
-
-fn set_suspended(program: &Program, function: &str, binding: &str, is_suspended: bool) -> Result<()> {
-    if store::set_suspended_at(program, binding, is_suspended.then_some(program.now()))? {
-        let (before, after) =
-            (details! { "suspended": !is_suspended }, details! { "suspended": is_suspended });
-        audit::record(program, function, About::Name(binding), before, after)?;
-    }
-    Ok(())
+    defining::set_suspended(&program, &binding, false)
 }
 
 /// A link is data and not a definition: it takes no lock on the program, and no backend forgets anything.

@@ -1,5 +1,6 @@
 //! Eligibility's part of `export_definitions` and `apply_definitions`.
 
+mod pinned;
 mod plan;
 mod written;
 

@@ -56,17 +56,28 @@ impl<'a> Plan<'a> {
             }
         }
         plan.versions = plan.drafts.new_versions(|name, error| in_definition(Rule, name, error))?;
-        let mut changed_rules = Vec::from_iter(plan.versions.iter().map(|new| new.name.clone()));
-        for (name, binding) in &plan.bindings {
-            if plan.needs_older_version(binding).map_err(|error| in_definition(Binding, name, error))? {
-                changed_rules.push(binding.rule.clone());
-            }
-        }
-        for name in changed_rules {
-            plan.exists.entry((Rule, name.clone())).or_insert(true);
-            plan.changing.insert((Rule, name));
+        for key in plan.consequences()? {
+            plan.exists.entry(key.clone()).or_insert(true);
+            plan.changing.insert(key);
         }
         Ok(plan)
+    }
+
+    /// The rules that get a new version, and the bindings that are suspended for that, whether or not they are named.
+    fn consequences(&self) -> Result<Vec<(DefinitionKind, String)>> {
+        let mut changing = Vec::new();
+        for new in &self.versions {
+            changing.push((DefinitionKind::Rule, new.name.clone()));
+            let suspended = store::followers_of_another_subject(self.program, new)?;
+            changing.extend(suspended.into_iter().map(|name| (DefinitionKind::Binding, name)));
+        }
+        for (name, binding) in &self.bindings {
+            let rules = self
+                .rules_to_extend(binding)
+                .map_err(|error| in_definition(DefinitionKind::Binding, name, error))?;
+            changing.extend(rules.into_iter().map(|rule| (DefinitionKind::Rule, rule)));
+        }
+        Ok(changing)
     }
 
     fn add(&mut self, kind: DefinitionKind, name: &str, document: Json) -> Result<()> {
@@ -74,7 +85,8 @@ impl<'a> Plan<'a> {
         self.exists.insert((kind, name.to_owned()), stored.is_some());
         let exists = stored.is_some();
         let changes = match kind {
-            DefinitionKind::Rule => self.add_rule(name, written::rule(document)?).map(|()| false)?,
+            // Whether a rule changes depends on the other rules too, so `consequences` decides that.
+            DefinitionKind::Rule => return self.add_rule(name, written::rule(document)?),
             _ if stored.is_some_and(|stored| stored.as_json() == document) => false,
             DefinitionKind::Subject => self.add_subject(name, document, exists)?,
             DefinitionKind::Provider => self.add_provider(name, document)?,
@@ -134,7 +146,7 @@ impl<'a> Plan<'a> {
         let old = exists.then(|| store::binding(self.program, name)).transpose()?;
         if let Some(text) = &new.pinned_text {
             let pinned = old.as_ref().and_then(|old| old.options.pinned_version());
-            if let Some(version) = store::find_version_with(self.program, &new.rule, text, pinned)? {
+            if let Some(version) = text.find(self.program, &new.rule, pinned)? {
                 (new.options.version, new.pinned_text) = (Some(Ranged(version.into())), None);
             }
         }
@@ -148,21 +160,17 @@ impl<'a> Plan<'a> {
         Ok(true)
     }
 
-    /// Whether the binding is pinned to a text that its rule neither has had nor is about to get. Fails if the
-    /// binding names a rule or a version that will not exist.
-    fn needs_older_version(&self, binding: &WrittenBinding) -> Result<bool> {
+    /// The rules that must be given an older text for the binding's pin. Fails if the binding names a rule or a version
+    /// that will not exist.
+    fn rules_to_extend(&self, binding: &WrittenBinding) -> Result<BTreeSet<String>> {
         let (rule, pinned) = (&binding.rule, binding.options.pinned_version());
         let next = self.versions.iter().find(|new| new.name == *rule);
         let latest = store::find_rule(self.program, rule, None)?.map_or(0, |latest| latest.version);
         if next.is_none() || pinned.is_some_and(|pinned| pinned - 1 != latest) {
             store::rule(self.program, rule, pinned)?;
         }
-        match &binding.pinned_text {
-            Some(text) if next.is_none_or(|next| next.text != *text) => {
-                self.drafts.check(Some(rule), text).map(|_| true).map_err(|error| error.at("version:"))
-            }
-            _ => Ok(false),
-        }
+        let Some(text) = &binding.pinned_text else { return Ok(BTreeSet::new()) };
+        text.rules_to_extend(&self.drafts, &self.versions, rule).map_err(|error| error.at("version:"))
     }
 
     fn with_purpose(&self, name: Option<&str>, visit: impl FnOnce(&Purpose) -> Result<()>) -> Result<()> {
@@ -206,31 +214,13 @@ impl<'a> Plan<'a> {
         }
         for (name, WrittenBinding { rule, options, pinned_text }) in &mut self.bindings {
             if let Some(text) = pinned_text.take() {
-                options.version = Some(Ranged(version_with(program, rule, text)?.into()));
+                options.version = Some(Ranged(text.find_or_add(program, rule)?.into()));
             }
             defining::put_binding(program, name, rule, options)?;
         }
-        Ok(())
+        // This comes last, so that it spares a binding which the plan has moved or pinned.
+        defining::suspend_followers(program, &self.versions)
     }
-}
-
-/// The version of a rule that has this text. If there is none it is added, and then the rule's latest text is added
-/// again, so that bindings which are not pinned answer as before.
-fn version_with(program: &Program, name: &str, text: RuleText) -> Result<i32> {
-    if let Some(version) = store::find_version_with(program, name, &text, None)? {
-        return Ok(version);
-    }
-    let (drafts, latest) = (Drafts::new(program)?, store::rule(program, name, None)?);
-    let version = store::add_version(program, &drafts.new_version(name, text)?)?;
-    let again = NewVersion {
-        name: name.to_owned(),
-        text: latest.text,
-        layout: latest.layout,
-        uses: latest.uses.into_keys().collect(),
-        used_facts: latest.used_facts,
-    };
-    store::add_version(program, &again)?;
-    Ok(version)
 }
 
 /// Options have their defaults filled in, so two mean the same exactly when they encode to equal documents.

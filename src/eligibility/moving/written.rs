@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::pinned::PinnedText;
 use crate::document::{Id, Json, View, decode, encode};
 use crate::eligibility::definitions::{BindingOptions, Provider, RuleText, Subject, check_name};
 use crate::eligibility::{defining, sources, store};
@@ -15,7 +16,7 @@ pub struct WrittenBinding {
     pub rule: String,
     pub options: BindingOptions,
     /// The version to pin, if it is given by its text and not by its number.
-    pub pinned_text: Option<RuleText>,
+    pub pinned_text: Option<PinnedText>,
 }
 
 /// The keys of a document that have not been read yet.
@@ -63,7 +64,19 @@ pub fn provider(db: &Db, name: &str, document: Json) -> Result<Provider> {
 }
 
 pub fn rule(document: Json) -> Result<RuleText> {
+    rule_from(Keys::of(document)?)
+}
+
+fn pinned_text(document: Json) -> Result<PinnedText> {
     let mut keys = Keys::of(document)?;
+    let uses = keys.0.remove("uses").filter(|uses| !uses.is_null()).unwrap_or(Json::EMPTY_OBJECT);
+    let uses: BTreeMap<&str, Json> = decode(uses, "uses")?;
+    let uses =
+        uses.into_iter().map(|(name, text)| Ok((name.to_owned(), rule(text)?))).collect::<Result<_>>()?;
+    Ok(PinnedText { text: rule_from(keys)?, uses })
+}
+
+fn rule_from(mut keys: Keys) -> Result<RuleText> {
     let (subject, expression) = (keys.take_name("subject")?, keys.take("expression")?);
     Ok(RuleText { subject, expression, options: keys.into_options()? })
 }
@@ -71,7 +84,9 @@ pub fn rule(document: Json) -> Result<RuleText> {
 pub fn binding(document: Json) -> Result<WrittenBinding> {
     let mut keys = Keys::of(document)?;
     let pinned_text = match document.get("version").map(Json::view) {
-        Some(View::Object(_)) => Some(rule(keys.take("version")?).map_err(|error| error.at("version:"))?),
+        Some(View::Object(_)) => {
+            Some(pinned_text(keys.take("version")?).map_err(|error| error.at("version:"))?)
+        }
         _ => None,
     };
     Ok(WrittenBinding { rule: keys.take_name("rule")?, options: keys.into_options()?, pinned_text })

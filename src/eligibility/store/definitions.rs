@@ -5,7 +5,8 @@ use serde::de::DeserializeOwned;
 
 use crate::document::{JsonBuf, decode, encode};
 use crate::eligibility::definitions::{
-    Binding, BindingOptions, DefinitionKind, EligibilityRule, Provider, Providers, Purpose, Subject,
+    Binding, BindingOptions, DefinitionKind, EligibilityRule, NewVersion, Provider, Providers, Purpose,
+    Subject,
 };
 use crate::error::{Error, Result, quoted};
 use crate::pg::row::ToRow;
@@ -43,8 +44,12 @@ pub fn document(program: &Program, kind: DefinitionKind, name: &str) -> Result<O
 pub fn portable_documents(program: &Program, kind: DefinitionKind) -> Result<Vec<(String, JsonBuf)>> {
     let query = sql!(
         "SELECT d.name, d.definition || coalesce(
-                    (SELECT jsonb_build_object('version', jsonb_strip_nulls(
-                                r.options || jsonb_build_object('subject', r.subject, 'expression', r.expression)))
+                    (SELECT jsonb_build_object('version', jsonb_strip_nulls(r.options || jsonb_build_object(
+                                'subject', r.subject, 'expression', r.expression,
+                                'uses', (SELECT jsonb_object_agg(u.name, u.options || jsonb_build_object(
+                                                    'subject', u.subject, 'expression', u.expression))
+                                         FROM loyalty._eligibility_rules u
+                                         WHERE u.program = $1 AND u.version = (r.uses ->> u.name)::int))))
                      FROM loyalty._eligibility_rules r
                      WHERE r.program = $1 AND r.name = d.definition ->> 'rule'
                        AND r.version = (d.definition ->> 'version')::int), '{}')
@@ -158,18 +163,12 @@ pub fn set_suspended_at(program: &Program, binding: &str, at: Option<Timestamp>)
     write(program, query, (program.name(), binding, at))
 }
 
-/// Suspends the bindings that follow the latest version of `rule` and were bound to another subject, and
-/// gives their names.
-pub fn suspend_followers(program: &Program, rule: &str, subject: &str) -> Result<Vec<String>> {
+/// The active bindings that follow the latest version of the rule, and were bound to another subject than `new` has.
+pub fn followers_of_another_subject(program: &Program, new: &NewVersion) -> Result<Vec<String>> {
     let query = sql!(
-        "UPDATE loyalty._bindings SET suspended_at = $4
-         WHERE program = $1 AND rule = $2 AND subject <> $3 AND options ->> 'version' IS NULL
-             AND suspended_at IS NULL
-         RETURNING name"
+        "SELECT name FROM loyalty._bindings
+         WHERE program = $1 AND rule = $2 AND subject <> $3 AND options ->> 'version' IS NULL AND suspended_at IS NULL
+         ORDER BY name"
     );
-    let suspended = program.db.write_returning(query, (program.name(), rule, subject, program.now()))?;
-    if !suspended.is_empty() {
-        program.renew_token()?;
-    }
-    Ok(suspended)
+    program.db.read(query, (program.name(), &new.name, &new.text.subject))
 }

@@ -1,5 +1,7 @@
 //! The versions of eligibility rules.
 
+use std::collections::BTreeMap;
+
 use super::definitions::{stored, undefined};
 use crate::document::{JsonBuf, encode};
 use crate::eligibility::definitions::{EligibilityRule, NewVersion, RuleText};
@@ -36,20 +38,20 @@ pub fn rule(program: &Program, name: &str, version: Option<i32>) -> Result<Eligi
     })
 }
 
-/// A version of the rule that has this text: the `preferred` version if that has, and otherwise the latest.
-pub fn find_version_with(
+/// The versions of the rule that have this text: the `preferred` version first, and then the latest.
+pub fn versions_with(
     program: &Program,
     name: &str,
     text: &RuleText,
     preferred: Option<i32>,
-) -> Result<Option<i32>> {
+) -> Result<Vec<i32>> {
     let query = sql!(
         "SELECT version FROM loyalty._eligibility_rules
          WHERE program = $1 AND name = $2 AND (subject, expression, options) = ($3, $4, $5)
-         ORDER BY version IS DISTINCT FROM $6, version DESC LIMIT 1"
+         ORDER BY version IS DISTINCT FROM $6, version DESC"
     );
     let RuleText { subject, expression, options } = text;
-    program.db.read_one(query, (program.name(), name, subject, expression, encode(options)?, preferred))
+    program.db.read(query, (program.name(), name, subject, expression, encode(options)?, preferred))
 }
 
 /// The rules whose latest version uses any of these rules, at any depth.
@@ -62,14 +64,19 @@ pub fn users_of(program: &Program, names: &[&str]) -> Result<Vec<String>> {
     program.db.read(query, (program.name(), names))
 }
 
-/// Gives the new version's number.
-pub fn add_version(program: &Program, new: &NewVersion) -> Result<i32> {
+/// Gives the new version's number. A used rule that is not in `used_versions` is used at its latest version.
+pub fn add_version(
+    program: &Program,
+    new: &NewVersion,
+    used_versions: &BTreeMap<String, i32>,
+) -> Result<i32> {
     let query = sql!(
         "INSERT INTO loyalty._eligibility_rules
              (program, name, version, subject, expression, options, layout, defined_at, uses, used_facts)
          SELECT $1, $2, coalesce(max(version), 0) + 1, $3, $4, $5, $6, $7,
-                (SELECT jsonb_object_agg(used, (SELECT max(version) FROM loyalty._eligibility_rules
-                                                WHERE program = $1 AND name = used))
+                (SELECT jsonb_object_agg(used, coalesce(
+                            ($10 ->> used)::int,
+                            (SELECT max(version) FROM loyalty._eligibility_rules WHERE program = $1 AND name = used)))
                  FROM unnest($8) used),
                 nullif($9, '{}')
          FROM loyalty._eligibility_rules WHERE program = $1 AND name = $2
@@ -78,7 +85,18 @@ pub fn add_version(program: &Program, new: &NewVersion) -> Result<i32> {
     let NewVersion { name, text: RuleText { subject, expression, options }, layout, uses, used_facts } = new;
     let [options, layout, used_facts]: [JsonBuf; 3] =
         [encode(options)?, encode(layout)?, encode(used_facts)?];
-    let row = (program.name(), name, subject, expression, options, layout, program.now(), uses, used_facts);
+    let row = (
+        program.name(),
+        name,
+        subject,
+        expression,
+        options,
+        layout,
+        program.now(),
+        uses,
+        used_facts,
+        encode(used_versions)?,
+    );
     let version = program.db.write_one(query, row)?.ok_or_else(|| Error::bug("a rule got no version"))?;
     program.renew_token()?;
     Ok(version)

@@ -90,15 +90,16 @@ impl<'a> RulesPlan<'a> {
         for name in &self.pruned {
             versions::deactivate(program, name)?;
         }
+        let mut counters = Vec::new();
         for (name, change) in self.in_order() {
             if change.deactivates_first {
                 versions::deactivate(program, name)?;
             }
             for &document in &change.documents {
-                Author { program, name, check }.redefine(document)?;
+                counters.extend(Author { program, name, check }.redefine(document)?);
             }
         }
-        Ok(())
+        versions::deal_ahead(program, counters)
     }
 
     /// Each rule comes after the rules that it names. Those that have `codes_of` today come early, since they bar some

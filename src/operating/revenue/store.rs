@@ -42,32 +42,29 @@ pub fn zones_since(program: &Program, version: i32) -> Result<Vec<(Timestamp, St
 /// The moves of each month that has any. Month `n` begins at the `n`th of `starts`, and month 0 is all that is earlier.
 ///
 /// Lapses and repayments that are due but unwritten count as they will once they are written. Points that are given
-/// back come off `redeemed` only if they were redeemed in the same month.
+/// back come off `redeemed` only as far as their own redemption took points in the same month.
 pub fn moves_by_month(program: &Program, starts: &[Timestamp]) -> Result<BTreeMap<i32, MonthsMoves>> {
     let query = sql!(
-        "WITH written AS (
-             SELECT width_bucket(e.effective_at, $2) AS month,
+        "WITH entries AS (
+             SELECT width_bucket(e.effective_at, $2) AS month, m.points, r.is_redemption,
                     CASE WHEN e.kind = 'buy' THEN e.price_cents END AS sold,
                     CASE WHEN m.is_refund THEN e.price_cents END AS refunded,
-                    CASE WHEN m.points < 0 AND e.kind = ANY ($4) THEN -m.points
-                         WHEN m.points > 0 AND e.kind = ANY ($5) THEN
-                             CASE WHEN $2[width_bucket(e.effective_at, $2)] <= greatest(
-                                 (SELECT max(r.effective_at) FROM loyalty._entries r
-                                  WHERE r.program = $1 AND r.member = e.member AND r.key = e.parent
-                                    AND e.kind = 'reverse'),
-                                 (SELECT max(r.effective_at) FROM loyalty._entries r
-                                  WHERE r.program = $1 AND r.member = e.member AND r.parent = e.parent
-                                    AND r.sequence + 0 < e.sequence
-                                    AND r.kind = CASE e.kind WHEN 'order_return' THEN 'order_redeem'
-                                                             WHEN 'reward_return' THEN 'reward' ELSE 'capture' END))
-                             THEN -m.points END
-                    END AS redeemed,
-                    CASE WHEN m.points < 0 AND NOT m.is_refund AND e.kind <> ALL ($4) THEN -m.points END AS lapsed,
-                    m.points AS change
+                    CASE WHEN m.points < 0 AND NOT m.is_refund AND NOT r.is_redemption THEN -m.points END AS lapsed,
+                    -- What a redemption has in common with the entries that give its points back.
+                    CASE WHEN r.is_redemption THEN ARRAY[
+                        e.member, CASE WHEN e.kind = 'redeem' THEN e.key ELSE e.parent END,
+                        CASE WHEN starts_with(e.kind, 'order_') THEN 'order'
+                             WHEN starts_with(e.kind, 'reward') THEN concat('reward ', e.note) END] END AS redemption
              FROM loyalty._entries e,
                   LATERAL (SELECT coalesce(e.bought, 0) + coalesce(e.bonus, 0),
-                                  e.kind IN ('purchase_refund', 'chargeback')) m (points, is_refund)
+                                  e.kind IN ('purchase_refund', 'chargeback')) m (points, is_refund),
+                  LATERAL (SELECT e.kind = ANY (CASE WHEN m.points < 0 THEN $4 ELSE $5 END)) r (is_redemption)
              WHERE e.program = $1 AND e.kind <> ALL ($6) AND (m.points <> 0 OR m.is_refund)
+         ), written AS (
+             SELECT month, sum(sold) AS sold, sum(refunded) AS refunded,
+                    greatest(-sum(points) FILTER (WHERE is_redemption), 0) AS redeemed, sum(lapsed) AS lapsed,
+                    sum(points) AS change
+             FROM entries GROUP BY month, redemption
          ), unwritten AS (
              SELECT width_bucket(due.at, $2) AS month, due.points
              FROM (SELECT unnest(ARRAY[lapses_at, available_at]), unnest(ARRAY[points - repays, repays])

@@ -10,7 +10,7 @@ use super::definition::MAX_RULES;
 use super::rule::{Definition, StoredVersion};
 use super::store::rules::{self as store, RuleRow};
 use crate::audit;
-use crate::counters::Counters;
+use crate::counters::{Counter, Counters};
 use crate::document::{Id, Json, encode, merge, overlay};
 use crate::error::{Error, Result};
 use crate::program::Program;
@@ -22,6 +22,13 @@ pub struct Author<'a> {
     pub name: &'a Id<'a>,
     /// Refuses a definition that names something which another area lacks, such as a status or a binding.
     pub check: fn(&Program, &Definition) -> Result<()>,
+}
+
+/// What a version means that differs only in its dates from a version that has yet to start.
+#[derive(Clone, Copy, PartialEq)]
+enum NewDates {
+    MoveVersion,
+    AddPeriod,
 }
 
 impl Author<'_> {
@@ -60,9 +67,12 @@ impl Author<'_> {
     }
 
     /// Writes a version with this whole definition, even if the rule has had it. So it revives a deactivated rule.
-    pub fn redefine(&self, document: Json) -> Result<i64> {
+    /// The caller must pass the counters, with those of its other rules, to `deal_ahead`.
+    pub fn redefine(&self, document: Json) -> Result<Vec<Counter>> {
         let latest = store::latest(self.program, self.name)?;
-        self.add("define_price_rule", latest.as_ref(), Json::EMPTY_OBJECT, document)
+        Ok(self
+            .write("define_price_rule", latest.as_ref(), Json::EMPTY_OBJECT, document, NewDates::AddPeriod)?
+            .1)
     }
 
     /// Finds a version that has the definition `wanted`. That is the latest version, or a version that was followed
@@ -97,6 +107,20 @@ impl Author<'_> {
     /// Writes the version after `latest`, whose definition is `base` with `changes` applied, and gives its id.
     /// `function` is the SQL function to which the audit ascribes the change.
     fn add(&self, function: &str, latest: Option<&RuleRow>, base: Json, changes: Json) -> Result<i64> {
+        let (id, counters) = self.write(function, latest, base, changes, NewDates::MoveVersion)?;
+        deal_ahead(self.program, counters)?;
+        Ok(id)
+    }
+
+    /// As `add`, but locks no counter. It also gives the counters whose quotas are to be dealt.
+    fn write(
+        &self,
+        function: &str,
+        latest: Option<&RuleRow>,
+        base: Json,
+        changes: Json,
+        new_dates: NewDates,
+    ) -> Result<(i64, Vec<Counter>)> {
         let (program, place) = (self.program, self.place());
         // The changes are parsed with their nulls, so that removing a misspelt key is an error.
         let written = encode(&overlay(base, changes, &place)?)?;
@@ -132,7 +156,9 @@ impl Author<'_> {
             stored.limits_version = if keeps_limits { before.limits_version } else { stored.version };
             code_keys::give_balances(program, self.name, before.family, &definition)?;
             stored.always_limits_members &= before.always_limits_members;
-            older_version_applies = self.end_older_versions(&before, old, &definition, starts_at)?;
+            let is_moved = new_dates == NewDates::MoveVersion
+                && only_moves_dates(&before, old, &definition, program.now());
+            older_version_applies = self.end_older_versions(starts_at, is_moved.then_some(&before))?;
         }
         let code = definition
             .code
@@ -152,27 +178,18 @@ impl Author<'_> {
         if !older_version_applies && (counter.is_limited() || stored.limits_version > 1) {
             counters.push(counter);
         }
-        // Orders lock counters in this order too.
-        counters.sort_unstable_by(|a, b| a.key.cmp(&b.key));
-        counters.into_iter().try_for_each(|counter| Counters::deal_ahead(program, counter))?;
         let before = latest.map(|latest| latest.document.as_json());
         audit::record_rule(program, function, self.name, before, Some(document.as_json()))?;
-        Ok(id)
+        Ok((id, counters))
     }
 
     /// Ends the older versions, now or when the new version starts. Gives whether any of them applies until then.
-    fn end_older_versions(
-        &self,
-        before: &StoredVersion,
-        old: Definition,
-        new: &Definition,
-        start: Timestamp,
-    ) -> Result<bool> {
-        let (program, now) = (self.program, self.program.now());
-        if start <= now {
-            return store::deactivate(program, self.name).map(|_| false);
+    /// `moved` is a scheduled version that the new version replaces outright.
+    fn end_older_versions(&self, start: Timestamp, moved: Option<&StoredVersion>) -> Result<bool> {
+        if start <= self.program.now() {
+            return store::deactivate(self.program, self.name).map(|_| false);
         }
-        store::retire_at(program, self.name, start, only_moves_dates(before, old, new, now).then_some(before))
+        store::retire_at(self.program, self.name, start, moved)
     }
 
     /// Refuses the version `id` if it would give the program too many active rules. Each version takes a higher id
@@ -194,6 +211,13 @@ impl Author<'_> {
         }
         store::set_count_after_id(program, id.saturating_add(room_after))
     }
+}
+
+/// Deals new limits' quotas. Counters are locked in the order of their keys, as orders lock them, so a call that writes
+/// several rules must deal them all at once.
+pub fn deal_ahead(program: &Program, mut counters: Vec<Counter>) -> Result<()> {
+    counters.sort_by(|a, b| a.key.cmp(&b.key));
+    counters.into_iter().try_for_each(|counter| Counters::deal_ahead(program, counter))
 }
 
 /// Ends a rule, and any change scheduled for it.
