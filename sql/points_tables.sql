@@ -1,5 +1,5 @@
--- The ledger (_entries and _lot_moves) is the record, and is only ever appended to. The other tables hold what the
--- ledger comes to as of each member's `clock`, so that no call has to read a history. src/points/account/README.md
+-- The ledger (_entries and _lot_moves) is the record, and only erasing changes a row of it. The other tables hold what
+-- the ledger comes to as of each member's `clock`, so that no call has to read a history. src/points/account/README.md
 -- explains lots, waits, debt and the clock.
 --
 -- A lot is named by (expires_at, lot): when the lot lapses ('infinity' for never), and the sequence number of the
@@ -30,9 +30,14 @@ CREATE TABLE loyalty._members (
     granted_status text COLLATE "C",
     granted_until timestamptz,
     granted_at timestamptz,
+    -- These are NULL unless the member has had a part in a merge, or has been erased.
+    merged_into text COLLATE "C",
+    has_merged_ids boolean,                                   -- some member's merged_into is this member
+    is_erased boolean,                                        -- `member` is a pseudonym
     PRIMARY KEY (program, member)
 ) WITH (fillfactor = 80);
 CREATE INDEX _members_by_member ON loyalty._members (member);
+CREATE INDEX _members_by_heir ON loyalty._members (merged_into, program) WHERE merged_into IS NOT NULL;
 SELECT pg_catalog.pg_extension_config_dump('loyalty._members', '');
 
 -- Each member's ledger. src/points/kind.rs lists the kinds of entry.
@@ -43,8 +48,8 @@ CREATE TABLE loyalty._entries (
     -- The request, which a repeat is compared with.
     key text COLLATE "C",           -- the caller's key, unique within the member
     other_key text COLLATE "C",     -- a key that belongs to a hold, a sender or an order's refund
-    parent text COLLATE "C",        -- the order's id, or the key of the entry that is ended or undone
-    counterparty text COLLATE "C",  -- the other member of a transfer, or the buyer of a gift
+    parent text COLLATE "C",        -- the order's id, the key of the entry that is ended or undone, or a merge's other member
+    counterparty text COLLATE "C",  -- the other member of a transfer or a merge, or the buyer of a gift
     note text,
     arguments text,                 -- the arguments that have no column of their own
     asked bigint,                   -- the number of points that the caller named

@@ -2,7 +2,7 @@
 
 use super::locking::with_orders_locked;
 use super::store::erasing::{self as store, Pseudonyms};
-use super::store::{orders, reservations};
+use super::store::{locks, orders, reservations};
 use crate::audit::{self, About, NOTHING, details};
 use crate::counters::{Counters, reserved};
 use crate::document::hex;
@@ -13,6 +13,7 @@ use crate::program::Program;
 
 /// Gives the pseudonym, or `None` if nothing is stored about the member.
 pub fn erase(program: &Program, member: &str) -> Result<Option<String>> {
+    locks::wait_for_other_rewrites(program)?;
     let had_row = succession::has_row(program, member)?;
     with_orders_locked(program, member, None, || {
         let pseudonym = new_pseudonym()?;
@@ -22,8 +23,7 @@ pub fn erase(program: &Program, member: &str) -> Result<Option<String>> {
         let pseudonyms = Pseudonyms { ids, names, salt: random_text()? };
 
         let released = reservations::release_live(program, member)?;
-        let rows =
-            store::rewrite(program, &pseudonyms)? + orders::give_to(program, member, &pseudonym)?;
+        let rows = store::rewrite(program, &pseudonyms)? + orders::give_to(program, member, &pseudonym)?;
         if rows == 0 && !had_row {
             return Ok(Ending::Undo(None));
         }

@@ -17,7 +17,9 @@ pub fn purge(program: &Program, what: &Id, before: Timestamp, max_rows: i64) -> 
         "reservations" => purge_reservations(program, before, max_rows)?,
         "facts" => purge_facts(program, before, max_rows)?,
         _ => {
-            return Err(Error::invalid(format!("what must be decisions, reservations or facts, found {what}")));
+            return Err(Error::invalid(format!(
+                "what must be decisions, reservations or facts, found {what}"
+            )));
         }
     };
     if rows > 0 {

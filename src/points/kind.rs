@@ -95,6 +95,11 @@ entry_kinds! {
     /// Another member's order has used this member's referral code.
     Referral = "referral", always(Flow::Issued);
     ReferralRevoke = "referral_revoke", always(Flow::Revoked);
+    /// Points, a debt or status points go to the other member of a merge.
+    MergeOut = "merge_out", always(Flow::Internal);
+    MergeIn = "merge_in", always(Flow::Internal);
+    /// An erased member's points or debt are written off.
+    Forfeit = "forfeit", always(Flow::Revoked);
     /// The account itself posts this kind when points lapse.
     Expire = "expire", always(Flow::Lapsed);
     /// The account itself posts this kind when points pay the member's debt.

@@ -4,14 +4,17 @@
 //! replaces the member's row, on condition that no other transaction has changed the row. If the row has changed,
 //! the call locks it and decides again or, above READ COMMITTED, PostgreSQL raises 40001.
 
+use std::iter;
 use std::rc::Rc;
 
 use super::account::{Account, AccountStore};
+use super::kind::EntryKind;
 use super::policy::PointsPolicy;
 use super::settings::PointsSettings;
 use super::store::{self, StoredMember};
 use crate::error::{Error, Result};
 use crate::program::Program;
+use crate::time::Timestamp;
 
 /// The number of unwritten events at which applying them again in every call costs too much. A member with this many
 /// lapses has their balance summed from the live lots instead. A member with this many ended waits is written by
@@ -47,16 +50,90 @@ impl<'a> Ledger<'a> {
         name: &str,
         decide: impl Fn(&mut Account, PointsPolicy) -> Result<T>,
     ) -> Result<T> {
+        self.change_ledger(name, |_| Ok(None), decide)
+    }
+
+    /// As `change`, for a call that adds to the entries of these `kinds` with this `parent`. They stay together, in
+    /// the ledger of any merged id that has the first of them.
+    pub fn continue_entries<T>(
+        &self,
+        name: &str,
+        parent: &str,
+        kinds: &[EntryKind],
+        decide: impl Fn(&mut Account, PointsPolicy) -> Result<T>,
+    ) -> Result<T> {
+        self.change_ledger(name, |member| member.merged_id_with(parent, kinds), decide)
+    }
+
+    fn change_ledger<T>(
+        &self,
+        name: &str,
+        find_merged_id: impl Fn(&StoredMember) -> Result<Option<String>>,
+        decide: impl Fn(&mut Account, PointsPolicy) -> Result<T>,
+    ) -> Result<T> {
         self.program.db.require_writable();
         loop {
             let member = StoredMember::load(self.program, name)?;
+            if let Some(merged_id) = find_merged_id(&member)? {
+                return self.change_merged(&merged_id, &decide);
+            }
+            if member.is_merged() {
+                return self.change_merged(name, &decide);
+            }
             let mut account = self.account(&member)?;
             let outcome = decide(&mut account, self.policy())?;
             if !account.has_posted() || self.save_and_announce(&member, &account)? {
                 return Ok(outcome);
             }
-            store::lock_member(self.program, name)?;
+            store::lock_known_member(self.program, name)?;
         }
+    }
+
+    /// Changes a merged member's account, and through it their heirs'. The last heir's row is the lock on them all.
+    #[cold]
+    fn change_merged<T>(
+        &self,
+        name: &str,
+        decide: &dyn Fn(&mut Account, PointsPolicy) -> Result<T>,
+    ) -> Result<T> {
+        let mut is_locked = false;
+        loop {
+            let first = StoredMember::load(self.program, name)?;
+            let heirs = first.heirs()?;
+            let later = heirs.iter().map(|heir| StoredMember::load(self.program, heir));
+            let members = iter::once(Ok(first)).chain(later).collect::<Result<Vec<_>>>()?;
+            let mut account = self.linked_accounts(&members)?;
+            let outcome = decide(&mut account, self.policy())?;
+            if !account.has_posted() {
+                return Ok(outcome);
+            }
+            if is_locked {
+                return Self::save_linked(&members, &account).map(|()| outcome);
+            }
+            store::lock_known_member(self.program, name)?;
+            is_locked = true;
+        }
+    }
+
+    /// The first member's account, which leaves all to the second's, and so on. All are brought to the latest clock.
+    pub fn linked_accounts<'m>(&self, members: &'m [StoredMember]) -> Result<Account<'m>> {
+        let clock = members.iter().map(|member| member.row.clock).fold(self.program.now(), Timestamp::max);
+        let mut heir = None;
+        for member in members.iter().rev() {
+            let mut account = Account::new(member, member.row, self.program.now());
+            account.advance(clock)?;
+            if let Some(heir) = heir {
+                account.leave_to(heir);
+            }
+            heir = Some(account);
+        }
+        heir.ok_or_else(|| Error::bug("an account has no member"))
+    }
+
+    /// Stores what `linked_accounts` gave. The caller has locked the members.
+    pub fn save_linked(members: &[StoredMember], account: &Account) -> Result<()> {
+        let accounts = iter::successors(Some(account), |account| account.heir());
+        members.iter().zip(accounts).try_for_each(|(member, account)| save_locked(member, account))
     }
 
     /// Does what `change` does, for a sender and a recipient. Both are locked before either is written.
@@ -117,6 +194,6 @@ impl<'a> Ledger<'a> {
     }
 }
 
-fn save_locked(member: &StoredMember, account: &Account) -> Result<()> {
+pub fn save_locked(member: &StoredMember, account: &Account) -> Result<()> {
     if member.save(account)? { Ok(()) } else { Err(Error::bug("a locked member was changed by another")) }
 }

@@ -1,7 +1,7 @@
 //! Buying points, and each member's ledger.
 //!
-//! A call enters at `api` or, from `checkout`, at `orders`, `reservations`, `rewards` or `selling`. `ledger` loads the
-//! member's `account`, one of `calls` changes the account in memory, and `store` writes the difference. `account` and
+//! A call enters at `api` or, from `checkout`, at `orders`, `reservations`, `rewards` or `selling`, and from
+//! `members` at `succession`. `ledger` loads the member's `account`, one of `calls` changes the account in memory, and `store` writes the difference. `account` and
 //! `calls` know nothing of the database.
 //! `account/README.md` explains lots, waits, debt and the member's clock.
 
@@ -24,5 +24,6 @@ pub mod selling;
 pub mod settings;
 mod status;
 mod store;
+pub mod succession;
 
 pub use store::faults::{Fault, find_faults};

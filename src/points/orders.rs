@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::calls;
 pub use super::calls::orders::{EarnedPoints, OrderChange};
+use super::kind::EntryKind;
 use super::ledger::Ledger;
 pub use super::rates::{EarningRate, Redemption};
 use super::reservations::ReservedPoints;
@@ -90,7 +91,10 @@ pub fn revise(
     if change.redeemed == 0 && change.earned.into().is_zero() {
         return Ok(());
     }
-    Ledger::of(program)?.change(member, |account, policy| calls::orders::revise(account, policy, change))
+    let kinds = [EntryKind::OrderEarn, EntryKind::OrderRedeem];
+    Ledger::of(program)?.continue_entries(member, change.order_id, &kinds, |account, policy| {
+        calls::orders::revise(account, policy, change)
+    })
 }
 
 /// The member's standing for an amendment: the rates of `program_then` for `status`, and today's balance with the

@@ -3,7 +3,7 @@
 //! These entries have no key of the member's own. Each has the key, or the referred order's id, as its `parent`
 //! and `other_key`, and the rule's name as its note.
 
-use super::account::{Account, inconsistent};
+use super::account::{Account, AccountStore, inconsistent};
 use super::calls::receipt::INSUFFICIENT;
 pub use super::calls::receipt::Receipt;
 use super::entry::{EntryRequest, LedgerEntry};
@@ -14,8 +14,22 @@ use super::store::StoredMember;
 use crate::error::Result;
 use crate::program::Program;
 
+const REFERRAL_KINDS: &[EntryKind] = &[EntryKind::Referral, EntryKind::ReferralRevoke];
+
+/// The balance of a member who is to be given a code. It is an error if they have been merged.
 pub fn balance(program: &Program, member: &str) -> Result<i64> {
-    Ledger::of(program)?.balance(&StoredMember::load(program, member)?)
+    let member = StoredMember::load(program, member)?;
+    member.require_unmerged()?;
+    Ledger::of(program)?.balance(&member)
+}
+
+/// The balance of the member or, if they have been merged, of the member that they are now.
+pub fn present_balance(program: &Program, member: &str) -> Result<i64> {
+    let member = StoredMember::load(program, member)?;
+    match member.heirs()?.last() {
+        Some(heir) => balance(program, heir),
+        None => Ledger::of(program)?.balance(&member),
+    }
 }
 
 /// What came of asking a member to pay for a reward.
@@ -46,6 +60,7 @@ pub fn pay<First>(
         if let Some(first) = find_first()? {
             return Ok(RewardPayment::Repeat(first));
         }
+        account.store().require_unmerged()?;
         if account.balance() < points {
             return Ok(RewardPayment::Refused { reason: INSUFFICIENT, balance: account.balance() });
         }
@@ -80,23 +95,28 @@ impl Referral<'_> {
     /// Credits the referrer, unless the points of this referral stand already. They are pending and lapse as those of
     /// an order that is placed now, and do not count toward status.
     pub fn credit(&self, program: &Program, points: i64) -> Result<()> {
-        Ledger::of(program)?.change(self.referrer, |account, policy| {
-            if self.standing_credit(account)?.is_some() {
-                return Ok(());
-            }
-            let now = account.now();
-            account.credit(
-                PointsBySource::earned(points),
-                policy.expiry(now)?,
-                policy.end_of_pending(now)?,
-            )?;
-            account.post(self.request(EntryKind::Referral, points)).map(drop)
-        })
+        Ledger::of(program)?.continue_entries(
+            self.referrer,
+            self.order_id,
+            REFERRAL_KINDS,
+            |account, policy| {
+                if self.standing_credit(account)?.is_some() {
+                    return Ok(());
+                }
+                let now = account.now();
+                account.credit(
+                    PointsBySource::earned(points),
+                    policy.expiry(now)?,
+                    policy.end_of_pending(now)?,
+                )?;
+                account.post(self.request(EntryKind::Referral, points)).map(drop)
+            },
+        )
     }
 
     /// Takes back the points of this referral, if they stand, even into debt.
     pub fn revoke(&self, program: &Program) -> Result<()> {
-        Ledger::of(program)?.change(self.referrer, |account, _| {
+        Ledger::of(program)?.continue_entries(self.referrer, self.order_id, REFERRAL_KINDS, |account, _| {
             let Some(credit) = self.standing_credit(account)? else { return Ok(()) };
             account.undo_credit(&credit, PointsBySource::earned(credit.request.points))?;
             account.post(self.request(EntryKind::ReferralRevoke, credit.request.points)).map(drop)
@@ -104,8 +124,7 @@ impl Referral<'_> {
     }
 
     fn standing_credit(&self, account: &Account) -> Result<Option<LedgerEntry>> {
-        let entries =
-            account.store().children(self.order_id, &[EntryKind::Referral, EntryKind::ReferralRevoke])?;
+        let entries = account.store().children(self.order_id, REFERRAL_KINDS)?;
         let of_rule =
             entries.into_iter().filter(|entry| entry.request.arguments.as_deref() == Some(self.rule_name));
         Ok(of_rule.max_by_key(|entry| entry.sequence).filter(|last| last.request.kind == EntryKind::Referral))

@@ -69,8 +69,9 @@ pub fn lock_carts_with_facts(program: &Program, before: Timestamp, count: i64) -
 }
 
 pub fn facts(program: &Program, order_id: &str) -> Result<Option<JsonBuf>> {
-    let query =
-        sql!("SELECT cart -> 'facts' FROM loyalty._carts WHERE program = $1 AND order_id = $2 AND revision = 1");
+    let query = sql!(
+        "SELECT cart -> 'facts' FROM loyalty._carts WHERE program = $1 AND order_id = $2 AND revision = 1"
+    );
     program.db.read_one(query, (program.name(), order_id))
 }
 

@@ -4,6 +4,7 @@
 //! moved (`posting`). All of that happens in memory, so a call that ends in a refusal has nothing to undo.
 
 mod clock;
+mod inheriting;
 mod loaded;
 mod moves;
 mod posting;
@@ -14,6 +15,7 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
+pub use inheriting::merge_request;
 pub use loaded::RowChange;
 pub use state::Account;
 pub use stored::{AccountStore, MemberRow, inconsistent};

@@ -40,6 +40,7 @@ impl Account<'_> {
 
     /// Takes points, the earliest to expire first, and returns what each lot gave. The balance must cover them.
     pub fn debit(&mut self, points: i64) -> Result<Vec<LotPoints>> {
+        self.draw_from_heir(points)?;
         self.debit_from_lots(points)
     }
 
@@ -67,14 +68,26 @@ impl Account<'_> {
     /// How many points can still be spent of the lot that a credit made.
     pub fn spendable_of(&mut self, credit: &LedgerEntry) -> Result<i64> {
         let lot = lot_made_by(credit)?;
-        Ok(if self.has_lapsed(lot) { 0 } else { self.lots.points_in(lot)?.total() })
+        if self.has_lapsed(lot) { Ok(0) } else { self.unspent_in(lot) }
     }
 
     /// Takes back part of a credit: first from the lot that the credit made, and the rest as a charge.
     pub fn undo_credit(&mut self, credit: &LedgerEntry, wanted: PointsBySource) -> Result<()> {
-        let lot = lot_made_by(credit)?;
+        let taken = self.take_from_lot(lot_made_by(credit)?, credit.wait(), wanted)?;
+        self.charge(wanted.total() - taken.total())
+    }
+
+    /// Takes up to `wanted` from one lot, which was made pending in `wait`, and returns what it took.
+    pub(super) fn take_from_lot(
+        &mut self,
+        lot: LotId,
+        wait: Option<WaitId>,
+        wanted: PointsBySource,
+    ) -> Result<PointsBySource> {
+        self.reclaim(lot, wanted)?;
         let mut taken = PointsBySource::default();
-        if let Some(wait) = credit.wait().filter(|wait| wait.ends_at > self.clock) {
+        // Points that come back from an heir do not wait again.
+        if let Some(wait) = wait.filter(|wait| wait.ends_at > self.clock && self.heir.is_none()) {
             for pending in self.lots.waiting_rows(wait, wait)? {
                 taken = pending.points.take_preferring(wanted);
             }
@@ -89,7 +102,7 @@ impl Account<'_> {
             self.spendable -= taken.total();
             self.record_debit(LotPoints { lot, points: taken });
         }
-        self.charge(wanted.total() - taken.total())
+        Ok(taken)
     }
 
     /// Takes points whether or not the member has them. The missing points become a debt.
@@ -127,7 +140,7 @@ impl Account<'_> {
         Ok(())
     }
 
-    fn credit_to_lot(&mut self, part: LotPoints) -> Result<()> {
+    pub(super) fn credit_to_lot(&mut self, part: LotPoints) -> Result<()> {
         self.check_total_fits(part.points)?;
         self.draft.change += part.points;
         self.record_move(part);

@@ -19,6 +19,9 @@ impl Account<'_> {
     pub fn post(&mut self, request: EntryRequest) -> Result<LedgerEntry> {
         let mut unsaved = self.close_draft(request);
         let position = self.unsaved_entries.len();
+        if let Some(heir) = &mut self.heir {
+            heir.status_points.extend(&unsaved.status_points);
+        }
         self.post_consequences()?;
         // The caller is told the balance after the entries that follow from the request.
         unsaved.entry.balance = self.balance();
@@ -32,7 +35,16 @@ impl Account<'_> {
         self.repay_debt(RepayFrom::SpendableThenPending)?;
         self.post_lapse();
         self.has_posted = true;
-        Ok(())
+        self.pass_on()
+    }
+
+    /// As `post`, for an entry from which nothing follows.
+    pub(super) fn push_entry(&mut self, request: EntryRequest) -> LedgerEntry {
+        let unsaved = self.close_draft(request);
+        let entry = unsaved.entry.clone();
+        self.unsaved_entries.push(unsaved);
+        self.has_posted = true;
+        entry
     }
 
     /// Pays as much of any debt as the member's points cover. Overdue points that are not needed lapse.

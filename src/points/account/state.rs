@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::inheriting::Heir;
 use super::loaded::LoadedLots;
 use super::stored::{AccountStore, MemberRow};
 use crate::error::Result;
@@ -23,8 +24,8 @@ pub struct Account<'a> {
     pub(super) debt: i64,
     pub(super) waiting: i64,
     pub(super) earliest_wait_end: Timestamp,
-    purchase_year: i32,
-    bought_in_year: i64,
+    pub(super) purchase_year: i32,
+    pub(super) bought_in_year: i64,
     pub(super) lots: LoadedLots<'a>,
     pub(super) draft: EntryDraft,
     /// Points that have lapsed, or have come back to a lapsed lot, and have no `expire` entry yet.
@@ -33,6 +34,8 @@ pub struct Account<'a> {
     pub(super) overdue: Vec<LotPoints>,
     pub(super) unsaved_entries: Vec<UnsavedEntry>,
     pub(super) has_posted: bool,
+    /// Set only while a call changes a merged member's account.
+    pub(super) heir: Option<Box<Heir<'a>>>,
 }
 
 /// What has moved since the last entry, and will make the next entry. The fields are those of `UnsavedEntry`.
@@ -70,6 +73,7 @@ impl<'a> Account<'a> {
             overdue: Vec::new(),
             unsaved_entries: Vec::new(),
             has_posted: false,
+            heir: None,
         }
     }
 
@@ -77,7 +81,7 @@ impl<'a> Account<'a> {
     pub fn to_row(&self) -> MemberRow {
         MemberRow {
             sequence: self.sequence,
-            balance: self.balance(),
+            balance: self.spendable - self.debt,
             waiting: self.waiting,
             clock: self.clock,
             head: if self.spendable == 0 { MemberRow::UNKNOWN_MEMBER.head } else { self.lots.head_points() },
@@ -101,8 +105,9 @@ impl<'a> Account<'a> {
         self.clock
     }
 
+    /// The spendable points less the debt: the heir's, if there is one.
     pub fn balance(&self) -> i64 {
-        self.spendable - self.debt
+        self.heir().map_or(self.spendable - self.debt, Self::balance)
     }
 
     pub fn store(&self) -> &'a dyn AccountStore {
@@ -125,6 +130,9 @@ impl<'a> Account<'a> {
 
     /// The points that count toward a year's limit on buying.
     pub fn bought_in(&self, year: i32) -> Result<i64> {
+        if let Some(heir) = self.heir() {
+            return heir.bought_in(year);
+        }
         match year.cmp(&self.purchase_year) {
             Ordering::Greater => Ok(0),
             Ordering::Equal => Ok(self.bought_in_year),

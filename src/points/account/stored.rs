@@ -45,6 +45,15 @@ impl MemberRow {
 pub trait AccountStore {
     fn member(&self) -> &str;
 
+    fn is_erased(&self) -> bool {
+        false
+    }
+
+    /// Raises `merged` for a member who has been merged into another.
+    fn require_unmerged(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Raises the caller's cancel or timeout. Each step of a loop over lots or waits must call this.
     fn check_interrupts(&self);
 

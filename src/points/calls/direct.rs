@@ -55,6 +55,7 @@ pub fn transfer(sender: &mut Account, recipient: &mut Account, points: i64, key:
     if let Some(entry) = find_repeat(sender, &request)? {
         return Ok(Receipt::replayed(&entry));
     }
+    recipient.store().require_unmerged()?;
     // Both entries take effect at one instant, so that no report sees half of a transfer.
     sender.advance(recipient.clock())?;
     recipient.advance(sender.clock())?;

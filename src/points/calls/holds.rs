@@ -46,7 +46,8 @@ pub fn release(account: &mut Account, hold_key: &str) -> Result<Receipt> {
 
 /// Ends a hold. A hold ends once, so the hold's key is what makes this call safe to repeat.
 fn end(account: &mut Account, hold_key: &str, captured: Option<i64>) -> Result<Receipt> {
-    let hold = find_original(account, "hold_key", hold_key)?;
+    let hold = find_original(account, "hold_key", hold_key)
+        .or_else(|missing| account.store().require_unmerged().and(Err(missing)))?;
     let wait = hold.wait().ok_or_else(|| wrong_kind("hold_key", hold_key, &hold, "a hold"))?;
     let request = match captured {
         Some(points) => EntryRequest::new(EntryKind::Capture, points),
@@ -58,6 +59,7 @@ fn end(account: &mut Account, hold_key: &str, captured: Option<i64>) -> Result<R
     {
         return already_ended(account, hold_key, &ending, &request);
     }
+    account.store().require_unmerged()?;
     if wait.ends_at <= account.clock() {
         return Ok(Receipt::refused(account, "expired"));
     }

@@ -3,11 +3,16 @@
 use crate::error::{Error, Result, quoted};
 use crate::points::account::Account;
 use crate::points::entry::{EntryRequest, LedgerEntry};
+use crate::points::kind::EntryKind;
 
-/// The entry that this same request made before. A different request under the same key is an error.
+/// The entry that this same request made before. A different request under the same key is an error, and
+/// so is a new request for a merged member, unless it undoes an earlier one.
 pub fn find_repeat(account: &Account, request: &EntryRequest) -> Result<Option<LedgerEntry>> {
     let Some(key) = &request.key else { return Ok(None) };
     if !account.store().has_key(key)? {
+        if !matches!(request.kind, EntryKind::Reverse | EntryKind::PurchaseRefund | EntryKind::Chargeback) {
+            account.store().require_unmerged()?;
+        }
         return Ok(None);
     }
     match account.store().entry(key)? {

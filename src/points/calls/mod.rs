@@ -6,7 +6,7 @@
 pub mod direct;
 pub mod holds;
 pub mod import;
-mod keys;
+pub mod keys;
 pub mod orders;
 pub mod purchases;
 pub mod receipt;

@@ -4,10 +4,11 @@ mod earnings;
 mod reaching;
 
 use self::earnings::{Earnings, StatusCalendar};
+use super::account::AccountStore;
 use super::ledger::Ledger;
 use super::report_rows::MemberStatus;
 use super::settings::Status;
-use super::store::{StatusGrant, StoredMember};
+use super::store::{StatusGrant, StoredMember, lock_member};
 use crate::audit::{self, About, details};
 use crate::error::{Error, Result};
 use crate::pg::check_interrupts;
@@ -57,6 +58,7 @@ impl Ledger<'_> {
     pub fn grant_status(&self, name: &str, status: Option<&str>, until: Timestamp) -> Result<()> {
         self.program.db.require_writable();
         let (member, now) = (StoredMember::load(self.program, name)?, self.program.now());
+        member.require_unmerged()?;
         let stored = member.grant.as_ref().map(|grant| (grant.status.as_str(), grant.until));
         if stored == status.map(|status| (status, until)) {
             return Ok(());
@@ -69,6 +71,8 @@ impl Ledger<'_> {
             }
         }
         let grant = status.map(|status| StatusGrant { status: status.to_owned(), until, granted_at: now });
+        // The member may have been merged since they were read.
+        lock_member(self.program, name)?;
         member.save_grant(grant.as_ref())?;
         let describe = |grant: &StatusGrant| -> Result<_> {
             Ok(details! { "status": grant.status, "until": grant.until.to_string() })

@@ -32,6 +32,7 @@ pub fn find_faults(program: &Program, mut each: impl FnMut(Fault) -> Result<()>)
          GROUP BY sender, key HAVING sum(points) <> 0"
     );
     program.db.stream(uneven_transfers, (program.name(),), &mut each)?;
+    program.db.stream(sql!(include_str!("merge_faults.sql")), (program.name(),), &mut each)?;
     program.db.stream(sql!(include_str!("offer_faults.sql")), (program.name(),), each)
 }
 

@@ -124,15 +124,15 @@ UNION ALL
 SELECT 'status_points', member,
        format('the status points of entry %s: stored %s, expected %s', sequence, sum(stored), sum(expected))
 FROM (
-    SELECT member, sequence, points AS stored, 0 AS expected, false AS is_import FROM status_points
+    SELECT member, sequence, points AS stored, 0 AS expected, false AS is_brought_in FROM status_points
     UNION ALL
     SELECT member, sequence, 0,
            coalesce(CASE kind WHEN 'order_earn' THEN asked ELSE -asked END, 0)::numeric - coalesce(rule_points, 0),
-           kind = 'import'
-    FROM entries WHERE kind IN ('order_earn', 'order_revoke', 'import')
+           kind NOT IN ('order_earn', 'order_revoke')
+    FROM entries WHERE kind IN ('order_earn', 'order_revoke', 'import', 'merge_out', 'merge_in')
 ) both_sides
 GROUP BY member, sequence
-HAVING sum(stored) <> sum(expected) AND NOT bool_or(is_import)
+HAVING sum(stored) <> sum(expected) AND NOT bool_or(is_brought_in)
 
 UNION ALL
 SELECT 'status_points', member,

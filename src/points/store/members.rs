@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::pg::row::{FromRow, Joined, RowReader, RowWriter, ToRow};
 use crate::pg::{Tid, TransactionMemo, sql};
 use crate::points::account::MemberRow;
@@ -34,6 +34,7 @@ macro_rules! select_member {
     ($condition:literal) => {
         sql!(concat!(
             "SELECT ctid, reservations, granted_status, granted_until, granted_at,
+                    merged_into, has_merged_ids, is_erased,
                     sequence, balance, reserved, clock, wakes_at, year, bought_in_year,
                     head_expires_at, head_lot, head_bought, head_bonus, head_earned, head_other
              FROM loyalty._members WHERE program = $1 AND member = $2 ",
@@ -49,6 +50,14 @@ pub struct StatusGrant {
     pub granted_at: Timestamp,
 }
 
+/// What merging and erasing have left in a member's row, where every call finds it with no query.
+#[derive(Default)]
+pub(super) struct Marks {
+    pub merged_into: Option<String>,
+    pub has_merged_ids: bool,
+    pub is_erased: bool,
+}
+
 /// A member's row as it was read, and the way to read and write the member's other rows.
 pub struct StoredMember<'a> {
     pub(super) program: &'a Program<'a>,
@@ -58,6 +67,7 @@ pub struct StoredMember<'a> {
     /// How many times a reservation has been made or extended for the member, with `None` for 0.
     reservation_count: Option<i64>,
     pub grant: Option<StatusGrant>,
+    pub(super) marks: Marks,
     pub row: MemberRow,
 }
 
@@ -70,15 +80,24 @@ impl<'a> StoredMember<'a> {
         if found.is_none() {
             found = db.read_one(select_member!(""), (program.name(), name))?;
         }
-        let Some(Joined((ctid, reservation_count, status, until, granted_at), row)) = found else {
-            let row = MemberRow::UNKNOWN_MEMBER;
-            return Ok(Self { program, name, ctid: None, reservation_count: None, grant: None, row });
+        let Some(Joined((ctid, reservation_count, status, until, granted_at), Joined(marks, row))) = found
+        else {
+            let (marks, row) = (Marks::default(), MemberRow::UNKNOWN_MEMBER);
+            return Ok(Self { program, name, ctid: None, reservation_count: None, grant: None, marks, row });
         };
         let grant = match (status, until, granted_at) {
             (Some(status), Some(until), Some(granted_at)) => Some(StatusGrant { status, until, granted_at }),
             _ => None,
         };
-        Ok(Self { program, name, ctid: Some(ctid), reservation_count, grant, row })
+        Ok(Self { program, name, ctid: Some(ctid), reservation_count, grant, marks, row })
+    }
+
+    pub fn has_row(&self) -> bool {
+        self.ctid.is_some()
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.marks.merged_into.is_some()
     }
 
     /// Whether the member's points are as they were when `earlier` was read. A reservation makes no entry, and can
@@ -127,108 +146,13 @@ impl<'a> StoredMember<'a> {
     }
 }
 
-/// What a caller learns of a member by locking them.
-#[derive(Clone, Copy)]
-pub struct MemberLock {
-    /// The member's clock: the instant up to which lapses and ends of waits are stored.
-    pub clock: Timestamp,
-    /// How many times a reservation has been made or extended for the member.
-    pub reservation_count: i64,
-}
-
-/// Locks a member by creating or updating their row. Above READ COMMITTED, `FOR UPDATE` would not do: a transaction
-/// that waited for the lock would go on to read sums from its older snapshot.
-pub fn lock_member(program: &Program, name: &str) -> Result<MemberLock> {
-    lock_and_count(program, name, 0)
-}
-
-/// As `lock_member`, and cheaper for a member who has a row, as the member of an order or a reservation does.
-pub fn lock_known_member(program: &Program, name: &str) -> Result<MemberLock> {
-    if remembered_location(program, name).is_some() {
-        return lock_member(program, name);
-    }
-    let query = sql!(
-        "UPDATE loyalty._members SET reservations = reservations WHERE program = $1 AND member = $2
-         RETURNING ctid, clock, reservations"
-    );
-    match program.db.write_one(query, (program.name(), name))? {
-        Some(locked) => Ok(remember_lock(program, name, locked)),
-        None => lock_member(program, name),
-    }
-}
-
-/// Locks two members in the order of their names, so that two opposite calls cannot deadlock.
-pub fn lock_both_members(program: &Program, one: &str, other: &str) -> Result<()> {
-    lock_member(program, one.min(other))?;
-    lock_member(program, one.max(other)).map(drop)
-}
-
-/// Locks a member, and counts one more reservation for them.
-pub fn lock_member_to_reserve(program: &Program, name: &str) -> Result<MemberLock> {
-    lock_and_count(program, name, 1)
-}
-
-fn lock_and_count(program: &Program, name: &str, new_reservations: i64) -> Result<MemberLock> {
-    let (db, mut locked) = (program.db, None);
-    if let Some(known) = remembered_location(program, name) {
-        let query = sql!(
-            "UPDATE loyalty._members SET reservations = nullif(coalesce(reservations, 0) + $3, 0)
-             WHERE program = $1 AND member = $2 AND ctid = $4 RETURNING ctid, clock, reservations"
-        );
-        locked = db.write_one(query, (program.name(), name, new_reservations, known))?;
-    }
-    if locked.is_none() {
-        let query = sql!(
-            "INSERT INTO loyalty._members AS m (program, member, reservations) VALUES ($1, $2, nullif($3, 0))
-             ON CONFLICT (program, member) DO UPDATE SET reservations = nullif(coalesce(m.reservations, 0) + $3, 0)
-             RETURNING ctid, clock, reservations"
-        );
-        locked = db.write_one(query, (program.name(), name, new_reservations))?;
-    }
-    Ok(remember_lock(program, name, locked.ok_or_else(|| Error::bug("a locked member has no row"))?))
-}
-
-fn remember_lock(
-    program: &Program,
-    name: &str,
-    (ctid, clock, count): (Tid, Timestamp, Option<i64>),
-) -> MemberLock {
-    remember_location(program, name, ctid);
-    MemberLock { clock, reservation_count: count.unwrap_or(0) }
-}
-
-/// Locks up to `count` members who have a lapse to write, or at least `waits` ended waits. Members who are
-/// locked already are passed over.
-pub fn lock_members_due(program: &Program, count: i64, waits: i64) -> Result<Vec<String>> {
-    let query = sql!(
-        "SELECT m.member FROM loyalty._members m
-         WHERE m.program = $1
-           AND (m.head_expires_at <= $2 AND num_nonnulls(head_bought, head_bonus, head_earned, head_other) > 0
-                OR m.head_expires_at <= $2 AND (
-                    SELECT true FROM loyalty._lots l
-                    WHERE l.program = $1 AND l.member = m.member
-                      AND l.expires_at BETWEEN m.head_expires_at AND $2
-                    LIMIT 1)
-                OR m.wakes_at <= $2 AND (
-                    SELECT true FROM loyalty._waiting_lots w
-                    WHERE w.program = $1 AND w.member = m.member AND w.available_at <= $2 AND w.expires_at <= $2
-                    LIMIT 1)
-                OR m.wakes_at <= $2 AND (
-                    SELECT true FROM loyalty._waiting_lots w
-                    WHERE w.program = $1 AND w.member = m.member AND w.available_at <= $2
-                    OFFSET $4 - 1 LIMIT 1))
-         LIMIT $3 FOR NO KEY UPDATE OF m SKIP LOCKED"
-    );
-    program.db.write_returning(query, (program.name(), program.now(), count, waits))
-}
-
-fn remembered_location(program: &Program, name: &str) -> Option<Tid> {
+pub(super) fn remembered_location(program: &Program, name: &str) -> Option<Tid> {
     let member_hash = member_hash(program, name);
     let location = ROW_LOCATIONS.with(|locations| locations.get(&(member_hash % MAX_ROW_LOCATIONS)))?;
     (location.member_hash == member_hash).then_some(location.ctid)
 }
 
-fn remember_location(program: &Program, name: &str, ctid: Tid) {
+pub(super) fn remember_location(program: &Program, name: &str, ctid: Tid) {
     let member_hash = member_hash(program, name);
     let location = RowLocation { member_hash, ctid };
     ROW_LOCATIONS.with(|locations| locations.set(member_hash % MAX_ROW_LOCATIONS, location));
@@ -236,6 +160,18 @@ fn remember_location(program: &Program, name: &str, ctid: Tid) {
 
 fn member_hash(program: &Program, name: &str) -> u64 {
     FixedState::default().hash_one((program.name(), name))
+}
+
+impl FromRow for Marks {
+    fn read(columns: &mut RowReader) -> Result<Self> {
+        let (merged_into, has_merged_ids, is_erased): (_, Option<bool>, Option<bool>) =
+            FromRow::read(columns)?;
+        Ok(Self {
+            merged_into,
+            has_merged_ids: has_merged_ids == Some(true),
+            is_erased: is_erased == Some(true),
+        })
+    }
 }
 
 impl FromRow for MemberRow {

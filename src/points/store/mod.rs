@@ -2,14 +2,16 @@
 
 mod columns;
 pub mod faults;
+mod locks;
 mod members;
+mod merged;
 mod read;
 pub mod reports;
 pub mod settings;
 mod status;
 mod write;
 
-pub use members::{
-    MemberLock, StatusGrant, StoredMember, lock_both_members, lock_known_member, lock_member,
-    lock_member_to_reserve, lock_members_due,
+pub use locks::{
+    MemberLock, lock_both_members, lock_known_member, lock_member, lock_member_to_reserve, lock_members_due,
 };
+pub use members::{StatusGrant, StoredMember};

@@ -30,6 +30,14 @@ impl AccountStore for StoredMember<'_> {
         self.name
     }
 
+    fn is_erased(&self) -> bool {
+        self.marks.is_erased
+    }
+
+    fn require_unmerged(&self) -> Result<()> {
+        if self.is_merged() { Err(self.merged_error()?) } else { Ok(()) }
+    }
+
     fn check_interrupts(&self) {
         check_interrupts();
     }
@@ -116,6 +124,9 @@ impl AccountStore for StoredMember<'_> {
 impl StoredMember<'_> {
     /// How many of the purchases that the member has paid for count toward an offer's `per_member_limit`.
     pub fn offer_uses(&self, offer: &str) -> Result<i64> {
+        if self.marks.has_merged_ids {
+            return self.offer_uses_of_all_ids(offer);
+        }
         let query =
             sql!("SELECT uses FROM loyalty._offer_uses WHERE program = $1 AND member = $2 AND offer = $3");
         Ok(self.program.db.read_one(query, self.parameters((offer,)))?.unwrap_or(0))
