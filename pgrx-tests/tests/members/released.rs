@@ -1,0 +1,43 @@
+//! The same rights over what 0.1.0 stored.
+
+use pgrx_tests::release::{CLOCK, dump};
+use pgrx_tests::shop::{Shop, With, placing};
+use pgrx_tests::{Cluster, json, jsonb, output_of, repo_path};
+
+use crate::shop::{NO_ROWS, accept, books};
+
+#[test]
+fn a_released_dump_can_be_exported_purged_merged_and_erased() {
+    let cluster = Cluster::new();
+    let script = repo_path("pgrx-tests/tests/release/fixtures/0.1.0/dump.sql");
+    output_of(cluster.command("psql").args(["-Xq", "--set=ON_ERROR_STOP=1", "--file"]).arg(script));
+    let db = cluster.connect();
+    db.set_now(CLOCK);
+    let past = books(&db, "2027-03-01Z");
+
+    let export = db.json("SELECT loyalty.export_member('m4')");
+    let cart = &export["carts"][0]["cart"];
+    assert_eq!(cart["facts"], json!({"income": 900}));
+    assert_eq!(db.call("purge('facts', '2027-01-01Z')"), "0");
+    assert_eq!(db.call("purge('facts', '2027-03-01Z')"), "1");
+    assert_eq!(db.call("purge('facts', '2027-03-01Z')"), "0");
+    assert_eq!(db.rows("SELECT order_id FROM loyalty._carts WHERE cart::text ~ 'income'"), NO_ROWS);
+
+    accept(&db, &["merge_members('m4', 'm2', 'k')", "merge_members('m2', 'm1', 'k')"]);
+    db.assert_sound();
+    assert!(db.bool(&format!("SELECT replayed FROM loyalty.place_order('repriced', {})", jsonb(cart))));
+    db.error(&placing("repriced", &cart.with("facts", json!({"income": 901}))))
+        .assert("23505", "different cart");
+    accept(&db, &["reverse_points('m2', 'voucher', 'again', 50)"]);
+    assert_eq!(books(&db, "2027-03-01Z"), past);
+
+    db.call("erase_member('m1')");
+    db.assert_sound();
+    assert_eq!(books(&db, "2027-03-01Z"), past);
+    db.run("SELECT loyalty.cancel_order(order_id, 'end') FROM loyalty.orders WHERE program = 'default'");
+    db.assert_sound();
+    let rows = dump(&cluster, &["--exclude-schema=crm"]);
+    let mut words = rows.split(|letter: char| !letter.is_alphanumeric());
+    assert!(rows.contains("erased-"));
+    assert_eq!(words.find(|word| ["m1", "m2", "m4", "survey", "return"].contains(word)), None);
+}
