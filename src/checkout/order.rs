@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::movement::breakdown::Breakdown;
 use super::priced_cart::{CodeResult, PricedCart};
-use crate::document::{Currency, Id, JsonBuf, encode};
+use crate::document::{Currency, Id, JsonBuf, decode, encode};
 use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::points::orders::{EarningRate, Redemption};
@@ -185,6 +185,12 @@ impl Order {
 
     pub fn has_had_perks(&self) -> bool {
         self.bonus_points.is_some()
+    }
+
+    /// The cart's member, without the cost of parsing its lines.
+    pub fn member(&self) -> Result<Option<&str>> {
+        let member = self.cart_document.as_json().get("member");
+        member.map_or(Ok(None), |member| decode(member, "a stored cart's member"))
     }
 
     pub fn redemption(&self) -> Redemption {

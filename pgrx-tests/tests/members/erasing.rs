@@ -1,7 +1,7 @@
 //! What erasing does to points, and what can be done afterwards.
 
-use pgrx_tests::jsonb;
-use pgrx_tests::shop::{Shop, With, fixed_off};
+use loyalty_tests::shop::{Shop, With, fixed_off};
+use loyalty_tests::{json, jsonb};
 
 use crate::shop::{self, NO_ROWS, accept, cart_of, liability, points};
 
@@ -55,7 +55,7 @@ fn points_that_move_later_are_forfeited_at_once() {
 #[test]
 fn whoever_comes_later_is_a_stranger() {
     let db = shop::open();
-    let limits = pgrx_tests::json!([{"uses": 1, "per": "member", "period": "year"}]);
+    let limits = json!([{"uses": 1, "per": "member", "period": "year"}]);
     db.create_rule(
         "new",
         &fixed_off(100).with("first_order", true).with("per_member_limit", 1).with("limits", limits),
@@ -94,7 +94,7 @@ fn an_admin_of_one_program_has_its_members_rights_and_no_others() {
     let db = shop::open();
     let (staff, other) = (db.create_role(&["loyalty_admin"]), db.connect_as(&["loyalty_admin"]));
     db.place("o", &cart_of("ann"));
-    db.configure(pgrx_tests::json!({"roles": [staff]}));
+    db.configure(json!({"roles": [staff]}));
     for call in [
         "export_member('ann')",
         "erase_member('ann')",

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use pgrx_tests::shop::Shop;
-use pgrx_tests::{Conn, TestDb, output_of};
+use loyalty_tests::shop::Shop;
+use loyalty_tests::{Conn, TestDb, output_of};
 
 use crate::shop::{self, NO_ROWS, books};
 
@@ -32,7 +32,7 @@ const HOLDS_MEMBERS: [(&str, &str); 21] = [
     ("_waiting_lots", "holds"),
 ];
 
-const HOLDS_NONE: [(&str, &str); 12] = [
+const HOLDS_NONE: [(&str, &str); 13] = [
     ("_bindings", "definitions"),
     ("_code_batches", "the requests for batches of codes, which are nobody's"),
     ("_discount_movements", "amounts, by order"),
@@ -45,6 +45,7 @@ const HOLDS_NONE: [(&str, &str); 12] = [
     ("_purposes", "definitions"),
     ("_rules", "definitions"),
     ("_subjects", "definitions"),
+    ("_taken_event_ids", "numbers"),
 ];
 
 fn filled() -> TestDb {

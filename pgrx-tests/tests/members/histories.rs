@@ -1,7 +1,7 @@
 //! Random histories, in which members are merged and erased between their calls.
 
-use pgrx_tests::shop::{Shop, With, cart};
-use pgrx_tests::{Conn, Rng, json, jsonb};
+use loyalty_tests::shop::{Shop, With, cart};
+use loyalty_tests::{Conn, Rng, json, jsonb};
 
 use crate::shop::{self, NO_ROWS};
 

@@ -1,7 +1,7 @@
 //! What a merge moves, and what becomes of calls under the old id.
 
-use pgrx_tests::shop::{Shop, With, cart, fixed_off, placing};
-use pgrx_tests::{json, jsonb};
+use loyalty_tests::shop::{Shop, With, cart, fixed_off, placing};
+use loyalty_tests::{json, jsonb};
 
 use crate::shop::{self, accept, cart_of, liability, points, reserve};
 

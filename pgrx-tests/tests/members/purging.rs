@@ -1,7 +1,7 @@
 //! `purge`, for decisions and reservations. The facts of 0.1.0 are in `released`.
 
-use pgrx_tests::shop::{Shop, With, fixed_off};
-use pgrx_tests::{json, jsonb};
+use loyalty_tests::shop::{Shop, With, fixed_off, placing};
+use loyalty_tests::{json, jsonb};
 
 use crate::shop::{self, accept, cart_of, points, reserve};
 
@@ -68,7 +68,7 @@ fn an_order_that_waited_for_a_purge_takes_the_freed_id() {
     reserve(&db, "r", &cart_of("ann"));
     db.call("release_order('r')");
     db.run("BEGIN; SELECT FROM loyalty._reservations FOR UPDATE");
-    let placing = pgrx_tests::shop::placing("r", &cart_of("bob"));
+    let placing = placing("r", &cart_of("bob"));
     let placed =
         db.blocks(&db.connect(), &placing, "SELECT loyalty.purge('reservations', 'infinity'); COMMIT");
     assert_eq!(placed.unwrap(), ["10000"]);

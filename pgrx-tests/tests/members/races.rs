@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use pgrx_tests::shop::{Shop, With, fixed_off, placing};
-use pgrx_tests::{Conn, Isolation, TestDb, at_once, json, jsonb, wait_until};
+use loyalty_tests::shop::{Shop, With, fixed_off, placing};
+use loyalty_tests::{Conn, Isolation, TestDb, at_once, json, jsonb, wait_until};
 
 use crate::shop::{self, NO_ROWS, accept, books, cart_of, points};
 

@@ -1,8 +1,8 @@
 //! The same rights over what 0.1.0 stored.
 
-use pgrx_tests::release::{CLOCK, dump};
-use pgrx_tests::shop::{Shop, With, placing};
-use pgrx_tests::{Cluster, json, jsonb, output_of, repo_path};
+use loyalty_tests::release::{CLOCK, dump};
+use loyalty_tests::shop::{Shop, With, placing};
+use loyalty_tests::{Cluster, json, jsonb, output_of, repo_path};
 
 use crate::shop::{NO_ROWS, accept, books};
 

@@ -1,7 +1,7 @@
 //! The program that these tests share, and short ways to ask about it.
 
-use pgrx_tests::shop::{Shop, With, cart};
-use pgrx_tests::{Conn, TestDb, Value, json, jsonb};
+use loyalty_tests::shop::{Shop, With, cart};
+use loyalty_tests::{Conn, TestDb, Value, json, jsonb};
 
 pub const NO_ROWS: [&str; 0] = [];
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::document::{Id, Json, decode};
 use crate::error::{Error, Result, quoted};
 use crate::pg::{Db, Ending, Rows, export, record};
-use crate::points::orders::lock_member;
+use crate::points::orders::{lock_known_member, lock_member};
 use crate::points::rewards::{self, Receipt, RewardPayment};
 use crate::pricing::book::Book;
 use crate::pricing::cache;
@@ -65,7 +65,9 @@ fn issue_code(
     db.require_writable();
     let IssueOptions {} = decode(options, "options")?;
     let program = &Program::open(db, program)?;
-    IssueRequest { program, rule_name: &rule, member: member.as_deref(), key: &key }.answer()
+    let request = IssueRequest { program, rule_name: &rule, member: member.as_deref(), key: &key };
+    // A repeat gets its first answer, even if the member has been merged since.
+    request.answer().or_else(|error| request.find_first()?.map(IssuedCode::replayed).ok_or(error))
 }
 
 /// The arguments of one `issue_code` call.
@@ -169,7 +171,7 @@ fn return_code(db: &Db, code: &str, program: Id) -> Result<Receipt> {
     }
     db.subtransaction(|| {
         if let Some(payer) = issued.member.as_deref().filter(|_| issued.points > 0) {
-            lock_member(program, payer)?;
+            lock_known_member(program, payer)?;
         }
         store::disable(program, &stored.code)?;
         // Another call may have returned the code while this call waited for those locks.
@@ -215,7 +217,7 @@ fn refusal(program: &Program, issued: &IssuedRow, reason: &'static str) -> Resul
 }
 
 fn owners_balance(program: &Program, issued: &IssuedRow) -> Result<i64> {
-    issued.member.as_deref().map_or(Ok(0), |member| rewards::balance(program, member))
+    issued.member.as_deref().map_or(Ok(0), |member| rewards::present_balance(program, member))
 }
 
 fn member_codes<'a>(db: &'a Db, member: Id, program: Id) -> Result<Rows<'a, UsableCode>> {

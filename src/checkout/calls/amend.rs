@@ -34,6 +34,7 @@ use crate::program::Program;
 pub fn quote(program: &Program, order_id: &Id, cart: &Cart) -> Result<Amendment> {
     let book = cache::book(program)?;
     let order = orders::require(program, order_id)?;
+    let cart = &*look_up::under_present_id(program, cart, order.member()?)?;
     let to_amend = OrderToAmend::read(program, &book, order_id, &order, cart)?;
     let given = if order.has_had_perks() { issued::given_by_order(program, order_id)? } else { Vec::new() };
     let mut amending = to_amend.amending(cart, to_amend.member(cart)?, &given)?;
@@ -51,6 +52,7 @@ pub fn amend(
     // A write moves the call to a new snapshot, and the rules must be those of the program's token.
     let book = cache::book(program)?;
     let order = orders::lock(program, order_id)?;
+    let cart = &*look_up::under_present_id(program, cart, order.member()?)?;
     if let Some(first) = movements::find_amendment(program, order_id, key)? {
         let result = repeat(program, order_id, key, &order, cart, &first)?;
         check_difference(order_id, &result, expected_difference)?;

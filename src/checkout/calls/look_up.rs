@@ -1,11 +1,14 @@
 //! Reads a stored order back as the result that placing it gave.
 
+use std::borrow::Cow;
+
 use crate::checkout::order::{Order, OrderAmounts, Revision};
 use crate::checkout::priced_cart::{Application, LineDiscounts, PricedCart};
 use crate::checkout::store::{carts, orders, revisions};
-use crate::document::Currency;
+use crate::document::{Currency, Id};
 use crate::error::Result;
 use crate::pg::check_interrupts;
+use crate::points::succession;
 use crate::pricing::cart::Cart;
 use crate::pricing::code::Code;
 use crate::pricing::identifiers;
@@ -64,7 +67,22 @@ pub fn repeated_lines(
     if !identifiers::are_same(program, cart, first)? {
         return Ok(None);
     }
-    cart.repeats(first, currency, program.currency())
+    under_present_id(program, cart, first.member.as_deref())?.repeats(first, currency, program.currency())
+}
+
+/// The cart with `orders_member` in place of its own, if its own has been merged into that member.
+pub fn under_present_id<'c, 'a>(
+    program: &Program,
+    cart: &'c Cart<'a>,
+    orders_member: Option<&str>,
+) -> Result<Cow<'c, Cart<'a>>> {
+    if let Some((named, present)) = cart.member.as_deref().zip(orders_member)
+        && named != present
+        && succession::present_id(program, named)? == present
+    {
+        return Ok(Cow::Owned(Cart { member: Some(Id::new(present.to_owned())?), ..cart.clone() }));
+    }
+    Ok(Cow::Borrowed(cart))
 }
 
 fn read_result(

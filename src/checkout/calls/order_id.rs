@@ -1,6 +1,6 @@
 //! Takes an order's id, or finds out what has it.
 //!
-//! The first call under an id takes it by inserting a cart, which stays for good. If that call reserves, the
+//! The first call under an id takes it by inserting a cart, which only `purge` deletes. If that call reserves, the
 //! reservation's row is the id's lock from then on, and every call that changes what has the id updates that row.
 
 use super::look_up;
@@ -105,6 +105,13 @@ pub fn take(program: &Program, order_id: &str, cart: &Cart, referrers: &[String]
         return Ok(Some(IdOwner::Order(Box::new(order))));
     }
     let members = Vec::from_iter(referrers.iter().map(String::as_str).chain(cart.member.as_deref()));
+    if let Some(owner) = lock_owner(program, order_id, &members)? {
+        return Ok(Some(owner));
+    }
+    // `purge` has just freed the id, and another call may take it first.
+    if carts::insert_if_free(program, Revision::first(order_id), cart)? {
+        return Ok(None);
+    }
     let owner = lock_owner(program, order_id, &members)?.ok_or_else(|| {
         Error::bug("a stored cart has no order and no reservation").hint("loyalty.verify() lists the damage.")
     })?;

@@ -118,6 +118,9 @@ UNION ALL
 SELECT 'order_parts', order_id, 'its points went to another member'
 FROM orders o JOIN order_entries e USING (order_id)
 WHERE (e.first_member, e.last_member) IS DISTINCT FROM (o.member, o.member)
+  -- An order's entries stay in the ledger of a member who has been merged.
+  AND (e.first_member <> e.last_member
+       OR e.first_member NOT IN (SELECT member FROM loyalty._members WHERE program = $1 AND merged_into IS NOT NULL))
 
 UNION ALL
 SELECT 'order_total', order_id,

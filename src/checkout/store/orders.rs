@@ -207,14 +207,19 @@ pub fn set_bonus_points(program: &Program, order_id: &str, points: i64) -> Resul
     program.db.write(query, (program.name(), order_id, points)).map(drop)
 }
 
-/// Whether an order of `member` has earned `referrer` the rule's points, and they have not been taken back.
+/// Whether an order of `member` has earned `referrer`, or an id that was merged into theirs, the rule's points, and
+/// they have not been taken back.
 pub fn has_paid_referrer(program: &Program, member: &str, referrer: &str, rule_name: &str) -> Result<bool> {
     let query = sql!(
-        "SELECT true FROM loyalty._orders o
+        r#"WITH RECURSIVE ids (id) AS (
+             SELECT $3 COLLATE "C"
+             UNION ALL
+             SELECT m.member FROM ids JOIN loyalty._members m ON m.program = $1 AND m.merged_into = id)
+         SELECT true FROM loyalty._orders o
          WHERE o.program = $1 AND o.member = $2 AND o.bonus_points IS NOT NULL
            AND (SELECT sum(CASE kind WHEN 'referral' THEN 1 WHEN 'referral_revoke' THEN -1 END) FROM loyalty._entries
-                WHERE program = $1 AND member = $3 AND parent = o.order_id AND arguments = $4) > 0
-         LIMIT 1"
+                WHERE program = $1 AND member = ANY (ARRAY(TABLE ids)) AND parent = o.order_id AND arguments = $4) > 0
+         LIMIT 1"#
     );
     Ok(program.db.read_one(query, (program.name(), member, referrer, rule_name))?.unwrap_or(false))
 }

@@ -27,15 +27,17 @@ macro_rules! scrambled {
     };
 }
 
-/// The SQL for a JSON object in which the top-level keys that name a member, a key or a login are replaced.
+/// The SQL for a JSON object with its `member` and `actor` renamed and, where the query's column `is_theirs` is true,
+/// its `key` and `login` replaced.
 #[rustfmt::skip]
 macro_rules! cleaned {
     ($object:literal) => {
         concat!(
             " (", $object, " || (SELECT coalesce(jsonb_object_agg(
-                   part, CASE part WHEN 'member' THEN", renamed!("said"), "ELSE", scrambled!("said"), "END), '{}')
-               FROM unnest('{member, key, login}'::text[]) part, LATERAL (SELECT ", $object, " ->> part) s (said)
-               WHERE said IS NOT NULL AND (part = 'member' OR is_theirs))) "
+                   part, CASE WHEN part IN ('member', 'actor') THEN", renamed!("said"), "ELSE", scrambled!("said"), "END), '{}')
+               FROM unnest('{member, actor, key, login}'::text[]) part,
+                    LATERAL (SELECT ", $object, " ->> part) s (said)
+               WHERE said IS NOT NULL AND (part IN ('member', 'actor') OR is_theirs))) "
         )
     };
 }
@@ -134,7 +136,13 @@ fn records() -> Vec<&'static Query> {
     let refunds = sql!(concat!(
         "UPDATE loyalty._refunds SET actor =", renamed!("actor"), "WHERE program = $1 AND actor = ANY ($2)"
     ));
-    vec![decisions, logins, changes, refunds]
+    let events = sql!(concat!(
+        "UPDATE loyalty._events
+         SET member =", renamed!("member"), ",
+             data = (SELECT", cleaned!("data"), "FROM (SELECT member = ANY ($2)) t (is_theirs))
+         WHERE program = $1 AND ARRAY[member, data ->> 'actor'] && $2"
+    ));
+    vec![decisions, logins, changes, refunds, events]
 }
 
 /// Removes the facts from the carts that `pseudonym` has been given, and replaces the keys of those orders' refunds

@@ -51,6 +51,8 @@ SELECT jsonb_build_object(
             SELECT * FROM loyalty.changes WHERE program = $1 AND change_id = c.change_id OFFSET 0) v
         WHERE c.program = $1 AND ARRAY[c.member, c.actor, c.before ->> 'member', c.after ->> 'member'] && $2),
     -- No view shows the rest.
+    'events', (SELECT coalesce(jsonb_agg(v ORDER BY v.event_id, v.queue), '[]')
+        FROM loyalty._events v WHERE v.program = $1 AND v.member = ANY ($2)),
     'merged_ids', (SELECT coalesce(jsonb_agg(v ORDER BY v.member), '[]')
         FROM (SELECT member, merged_into FROM loyalty._members
               WHERE program = $1 AND member = ANY ($2) AND merged_into IS NOT NULL) v),
