@@ -25,5 +25,6 @@ mod tests;
 pub use claim::{Claim, net};
 pub use counter::{Bounds, Counter, CounterKey};
 pub use headroom::Shortage;
+pub use remembered::forget_held_rows;
 pub use slots::Taking;
 pub use taking::Counters;

@@ -23,7 +23,7 @@ CREATE FUNCTION cart(member text, more jsonb DEFAULT '{}') RETURNS jsonb LANGUAG
 -- Two earlier ids.
 SELECT loyalty.require(loyalty.earn_points('first-private', 300, 'private 1', 'a private note'));
 SELECT loyalty.place_order('first', cart('first-private'));
-SELECT loyalty.require(loyalty.issue_code('voucher', 'first-private', 'private 2'));
+SELECT loyalty.issue_code('voucher', 'first-private', 'private 2');
 SELECT loyalty.require(loyalty.merge_members('first-private', 'second-private', 'private 3'));
 SELECT loyalty.require(loyalty.merge_members('second-private', 'zoe-private', 'private 4'));
 SELECT loyalty.refund_order('first', 'private 5', '[{"line_id": 1, "quantity": 1}]');

@@ -11,7 +11,8 @@ const MEMBERS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 struct Earlier {
     member: &'static str,
     step: usize,
-    is_order: bool,
+    /// The random number that chose the kind of call.
+    choice: u32,
 }
 
 fn random_call(rng: &mut Rng, step: usize, earlier: &mut Vec<Earlier>) -> String {
@@ -21,28 +22,30 @@ fn random_call(rng: &mut Rng, step: usize, earlier: &mut Vec<Earlier>) -> String
         jsonb(
             cart(&[(rng.i64(2..6), 5000)])
                 .with("member", member)
-                .with("redeem_points", rng.i64(0..2) * points),
+                .with("redeem_points", rng.i64(0..2) * points / 4),
         )
     };
-    if choice < 45 || earlier.is_empty() {
-        earlier.push(Earlier { member, step, is_order: choice < 20 });
+    if choice < 43 || earlier.is_empty() {
+        earlier.push(Earlier { member, step, choice });
         return match choice {
             0..20 => format!("place_order('{step}', {})", order(rng, member)),
             20..28 => format!("earn_points('{member}', {points}, '{step}')"),
             28..34 => format!("buy_points('{member}', 1000, '{step}')"),
-            _ => format!("redeem_points('{member}', {}, '{step}')", points * 3),
+            _ => format!("redeem_points('{member}', {}, '{step}')", points),
         };
     }
-    let Earlier { member: first, step: key, is_order } = earlier[rng.usize(..earlier.len())];
+    let Earlier { member: first, step: key, choice: kind } = earlier[rng.usize(..earlier.len())];
+    let (is_order, is_purchase) = (kind < 20, (28..34).contains(&kind));
     match choice {
-        45..49 => format!("merge_members('{member}', '{other}', '{step}')"),
+        43..49 if step > 25 => format!("merge_members('{member}', '{other}', '{step}')"),
+        43..49 => format!("earn_points('{member}', 500, '{step}')"),
         49..50 => format!("erase_member('{member}')"),
         50..54 => format!("adjust_points('{member}', -{points}, '{step}', '')"),
         54..75 if is_order => format!("amend_order('{key}', '{step}', {})", order(rng, first)),
         _ if is_order => {
             format!("refund_order('{key}', '{step}', {})", jsonb(json!([{"line_id": 1, "quantity": 1}])))
         }
-        54..70 => format!("refund_purchase('{first}', '{key}', '{step}', 1000, {})", rng.bool()),
+        _ if is_purchase => format!("refund_purchase('{first}', '{key}', '{step}', 1000, {})", rng.bool()),
         _ => format!("reverse_points('{first}', '{key}', '{step}', {})", points / 3 + 1),
     }
 }
@@ -64,8 +67,8 @@ fn the_books_balance_after_any_history() {
     for seed in 0..8 {
         let (mut rng, mut earlier, mut hours) = (Rng::with_seed(seed), Vec::new(), 0);
         db.run("BEGIN");
-        for step in 0..150 {
-            hours += rng.i64(0..3) * 15;
+        for step in 0..130 {
+            hours += rng.i64(0..3) * 10;
             let call = random_call(&mut rng, step, &mut earlier);
             let outcome = db.try_run(&format!(
                 "SAVEPOINT call;

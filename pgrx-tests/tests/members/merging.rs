@@ -226,6 +226,8 @@ fn counts_toward_limits_add_up_and_the_higher_grant_survives() {
         &fixed_off(10).with("limits", json!([{"uses": 1, "per": "member", "period": "year"}])),
     );
     accept(&db, &["buy_points('old', 1000, 'b')"]);
+    // One transaction remembers the counters that it has written.
+    db.run("BEGIN");
     db.place("a", &cart_of("old"));
     db.place("b", &cart_of("new"));
     db.run("SELECT loyalty.grant_status('old', 'gold', '2027-06-01Z'), loyalty.grant_status('new', 'silver', NULL)");
@@ -239,6 +241,7 @@ fn counts_toward_limits_add_up_and_the_higher_grant_survives() {
     assert_eq!((db.discount(&cart_of("new")), offer()), (1, "sale".into()));
     db.call("cancel_order('b', 'k')");
     assert_eq!(db.discount(&cart_of("new")), 11);
+    db.run("COMMIT");
     db.assert_sound();
 }
 

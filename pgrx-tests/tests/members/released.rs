@@ -39,5 +39,5 @@ fn a_released_dump_can_be_exported_purged_merged_and_erased() {
     let rows = dump(&cluster, &["--exclude-schema=crm"]);
     let mut words = rows.split(|letter: char| !letter.is_alphanumeric());
     assert!(rows.contains("erased-"));
-    assert_eq!(words.find(|word| ["m1", "m2", "m4", "survey", "return"].contains(word)), None);
+    assert_eq!(words.find(|word| ["m1", "m2", "m4", "survey", "unvoucher"].contains(word)), None);
 }

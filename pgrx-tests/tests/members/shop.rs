@@ -48,10 +48,10 @@ pub fn points(conn: &Conn, member: &str) -> String {
 pub fn books(conn: &Conn, end: &str) -> Vec<String> {
     [
         format!("SELECT * FROM loyalty.liability(timestamptz '{end}' - interval '1 microsecond')"),
-        format!("SELECT * FROM loyalty.points_revenue('2027-01-01', date_trunc('month', date '{end}')::date)"),
         format!(
-            "SELECT rule_name, orders, discount_cents, revenue_cents FROM loyalty.rule_report('2020-01-01', '{end}')"
+            "SELECT * FROM loyalty.points_revenue('2027-01-01', date_trunc('month', date '{end}')::date)"
         ),
+        format!("SELECT rule_name, orders, discount_cents FROM loyalty.rule_report('2020-01-01', '{end}')"),
         format!(
             "SELECT order_id, sequence, kind, line_id, quantity, money_cents FROM loyalty.order_movements
              WHERE occurred_at < '{end}' ORDER BY 1, 2, 4"

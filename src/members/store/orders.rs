@@ -1,11 +1,13 @@
 //! Giving a member's orders and reservations to another id, with all that they have counted toward limits.
 
+use crate::counters::{CounterKey, forget_held_rows};
 use crate::error::Result;
 use crate::pg::sql;
 use crate::pricing::counting::member_holder;
 use crate::program::Program;
 
-/// Gives how many rows it changed. The caller has locked the member and their orders.
+/// Gives how many rows of orders and reservations it changed. The caller has locked the member and their
+/// orders.
 pub fn give_to(program: &Program, member: &str, new_id: &str) -> Result<u64> {
     let carts = sql!(
         "UPDATE loyalty._carts SET cart = cart || jsonb_build_object('member', $3)
@@ -53,9 +55,14 @@ pub fn give_to(program: &Program, member: &str, new_id: &str) -> Result<u64> {
          SELECT $1, counter, $5, period, 0, uses, cents, uses_limit - least(uses, uses_limit),
                 cents_limit - least(cents, cents_limit), uses_limit, cents_limit, limits_version,
                 (uses > uses_limit OR cents > cents_limit) IS TRUE
-         FROM summed"
+         FROM summed RETURNING counter, holder, nullif(period, '-infinity')"
     );
     let parameters = (program.name(), member, new_id, member_holder(member), member_holder(new_id));
-    let queries = [carts, orders, applications, claims, reservations, counters];
-    queries.into_iter().map(|query| program.db.write(query, &parameters)).sum()
+    let queries = [carts, orders, applications, claims, reservations];
+    let rows = queries.into_iter().map(|query| program.db.write(query, &parameters)).sum::<Result<u64>>()?;
+    for key in program.db.write_returning::<CounterKey>(counters, &parameters)? {
+        forget_held_rows(program, &key);
+        forget_held_rows(program, &CounterKey { holder: Some(member_holder(member).into()), ..key });
+    }
+    Ok(rows)
 }

@@ -8,7 +8,7 @@ use super::account::AccountStore;
 use super::ledger::Ledger;
 use super::report_rows::MemberStatus;
 use super::settings::Status;
-use super::store::{StatusGrant, StoredMember, lock_member};
+use super::store::{StatusGrant, StoredMember};
 use crate::audit::{self, About, details};
 use crate::error::{Error, Result};
 use crate::pg::check_interrupts;
@@ -71,8 +71,6 @@ impl Ledger<'_> {
             }
         }
         let grant = status.map(|status| StatusGrant { status: status.to_owned(), until, granted_at: now });
-        // The member may have been merged since they were read.
-        lock_member(self.program, name)?;
         member.save_grant(grant.as_ref())?;
         let describe = |grant: &StatusGrant| -> Result<_> {
             Ok(details! { "status": grant.status, "until": grant.until.to_string() })

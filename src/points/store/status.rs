@@ -32,13 +32,17 @@ impl StoredMember<'_> {
         let query = sql!(
             "INSERT INTO loyalty._members (program, member, granted_status, granted_until, granted_at)
              VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (program, member) DO UPDATE SET granted_status = $3, granted_until = $4, granted_at = $5"
+             ON CONFLICT (program, member) DO UPDATE SET granted_status = $3, granted_until = $4, granted_at = $5
+             WHERE _members.merged_into IS NULL"
         );
         let columns = (
             grant.map(|grant| &grant.status),
             grant.map(|grant| grant.until),
             grant.map(|grant| grant.granted_at),
         );
-        self.program.db.write(query, self.parameters(columns)).map(drop)
+        if self.program.db.write(query, self.parameters(columns))? == 0 {
+            return Err(StoredMember::load(self.program, self.name)?.merged_error()?);
+        }
+        Ok(())
     }
 }
