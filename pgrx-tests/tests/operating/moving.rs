@@ -141,6 +141,17 @@ fn rules_can_swap_whose_codes_open_them() {
 }
 
 #[test]
+fn a_rule_is_defined_after_the_rule_whose_codes_it_gives() {
+    let db = shop::empty();
+    let rules = json!({
+        "a": {"kind": "free_shipping", "codes_of": "b"},
+        "b": {"kind": "next_order_code", "rule": "c", "requires_code": true},
+        "c": fixed_off(1).with("issue", json!({}))});
+    assert_eq!(apply(&db, &json!({"rules": rules})).len(), 3);
+    assert_eq!(export(&db)["rules"], rules);
+}
+
+#[test]
 fn a_pinned_binding_keeps_its_text_whatever_number_that_has() {
     let (staging, production) = (shop::empty(), shop::empty());
     staging.run(
