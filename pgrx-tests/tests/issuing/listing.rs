@@ -81,5 +81,5 @@ fn nobody_pays_for_a_reward_that_would_expire_before_its_rule_starts() {
     let issue = "SELECT accepted, reason, balance FROM loyalty.issue_code('r', 'early bird', 'k')";
     assert_eq!(db.text(issue), "f|inactive|400");
     db.set_now("2027-03-30");
-    assert_eq!(db.text(issue), "t||0");
+    assert_eq!(db.text(issue), "t|NULL|0");
 }
