@@ -1,6 +1,6 @@
 //! Orders at once, at every isolation level.
 
-use loyalty_tests::shop::{Shop, With, placing};
+use loyalty_tests::shop::{Shop, placing};
 use loyalty_tests::{Conn, Isolation, TestDb, Value, at_once, json};
 
 use crate::balances::shop_with_balances;
