@@ -1,18 +1,16 @@
 //! Issued codes: many clients that issue them, the quotes beside those, and a member's among a million.
 
-use std::io::Write;
-use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use loyalty_tests::TestDb;
 
+use crate::crowd::{self, CLIENTS};
 use crate::measure::{in_turn, time};
 use crate::report::{Figure, Report, Target};
 use crate::server::settle;
 use crate::workload::{Engine, price_all, standard};
 
-const CLIENTS: usize = 16;
 const MEMBERS: usize = 4_000;
 const ROUNDS: usize = 3;
 
@@ -81,36 +79,7 @@ fn crowd_rate(db: &TestDb, call: &str, run: usize) -> Figure {
          \\sleep 5 ms
          COMMIT;"
     );
-    let mut pgbench = db.command("pgbench");
-    pgbench.args([
-        "--no-vacuum",
-        "--protocol=prepared",
-        "--time=3",
-        "--progress=1",
-        "--define=made=0",
-        "--file=-",
-    ]);
-    pgbench
-        .arg(format!("--client={CLIENTS}"))
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped());
-    let mut running = pgbench.spawn().expect("pgbench starts");
-    running
-        .stdin
-        .take()
-        .expect("it is piped")
-        .write_all(script.as_bytes())
-        .expect("pgbench reads its script");
-    let output = running.wait_with_output().expect("pgbench ends");
-    let progress = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "pgbench failed: {progress}");
-
-    // "progress: 2.0 s, 1500.0 tps, ...". The first second is the connections' warming up.
-    let rate = |line: &str| line.split(", ").nth(1)?.strip_suffix(" tps")?.parse::<f64>().ok();
-    let rates: Vec<f64> = progress.lines().filter_map(rate).skip(1).collect();
-    assert!(!rates.is_empty(), "pgbench gave no rate: {progress}");
-    Figure::rate(rates.iter().sum::<f64>() as usize, Duration::from_secs(rates.len() as u64))
+    crowd::rate(db, &script)
 }
 
 /// Each member has two codes. Only those of the 50 members who are asked for are issued: the rest are inserted as rows,

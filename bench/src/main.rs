@@ -4,6 +4,7 @@
 
 mod calls;
 mod codes;
+mod crowd;
 mod eligibility;
 mod events;
 mod issuing;

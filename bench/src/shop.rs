@@ -1,13 +1,12 @@
 //! Places or reserves the workload's carts as orders, through either engine.
 
-use std::io::Write;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use loyalty_tests::TestDb;
 use loyalty_tests::postgres::Statement;
 
+use crate::crowd::{self, CLIENTS};
 use crate::measure::time;
 use crate::report::Figure;
 use crate::server::settle;
@@ -21,7 +20,6 @@ pub const USAGE_LIMIT: usize = 1_000_000;
 /// The orders that a shop has when it opens.
 pub const FIRST_ORDERS: usize = 1_000;
 
-const CLIENTS: usize = 16;
 const WORK_BEFORE_COMMIT: &str = "5 ms";
 
 /// A call on a cart or its order. The baseline cannot reserve or confirm.
@@ -101,8 +99,7 @@ impl<'a> Shop<'a> {
         Figure::time(started.elapsed()).per(ORDERS)
     }
 
-    /// The orders a second of many clients, each of which has other work to do before it commits. They are
-    /// pgbench's, since heavier ones would take the processor from the server.
+    /// The orders a second of many clients, each of which has other work to do before it commits.
     pub fn crowd_rate(&self, call: Call) -> Figure {
         const MOST_ORDERS: usize = 101_000;
         settle(self.db);
@@ -116,36 +113,7 @@ impl<'a> Shop<'a> {
              COMMIT;",
             self.discount_from(call, "CAST(:n AS int)")
         );
-        let mut pgbench = self.db.command("pgbench");
-        pgbench.args([
-            "--no-vacuum",
-            "--protocol=prepared",
-            "--time=3",
-            "--progress=1",
-            "--define=made=0",
-            "--file=-",
-        ]);
-        pgbench
-            .arg(format!("--client={CLIENTS}"))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped());
-        let mut running = pgbench.spawn().expect("pgbench starts");
-        running
-            .stdin
-            .take()
-            .expect("it is piped")
-            .write_all(script.as_bytes())
-            .expect("pgbench reads its script");
-        let output = running.wait_with_output().expect("pgbench ends");
-        let progress = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success(), "pgbench failed: {progress}");
-
-        // "progress: 2.0 s, 1500.0 tps, ...". The first second is the connections' warming up.
-        let rate = |line: &str| line.split(", ").nth(1)?.strip_suffix(" tps")?.parse::<f64>().ok();
-        let rates: Vec<f64> = progress.lines().filter_map(rate).skip(1).collect();
-        assert!(!rates.is_empty(), "pgbench gave no rate: {progress}");
-        Figure::rate(rates.iter().sum::<f64>() as usize, Duration::from_secs(rates.len() as u64))
+        crowd::rate(self.db, &script)
     }
 
     /// Prepares a statement for each call, and runs them until the server has settled on their plans.

@@ -1,6 +1,7 @@
 //! A program's active rules, indexed so that a cart meets only those that could apply to it.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
@@ -44,6 +45,8 @@ pub struct Book {
     /// Each family with each rule that its codes open, sorted. This index has every rule, and a rule that requires a
     /// code is in no other index.
     by_family: Vec<(i64, u32)>,
+    /// All the versions of each rule that has `issue` in any of them.
+    issuers_by_name: HashMap<Rc<str>, Vec<usize>>,
 }
 
 impl Book {
@@ -52,7 +55,11 @@ impl Book {
         let mut last_to_close_first: Vec<(u32, &Rule)> = (0..).zip(&rules).collect();
         last_to_close_first.sort_by_key(|(_, rule)| Reverse(rule.closes_at()));
 
-        let mut book = Self { by_family: index_by_family(&rules), ..Self::default() };
+        let mut book = Self {
+            by_family: index_by_family(&rules),
+            issuers_by_name: index_issuers(&rules),
+            ..Self::default()
+        };
         let listed_skus: usize = rules.iter().map(|rule| rule.definition.target.skus.iter().len()).sum();
         book.by_sku.reserve(listed_skus.min(MAX_PREALLOCATED_SKUS));
         for (index, rule) in last_to_close_first {
@@ -145,6 +152,11 @@ impl Book {
         self.rules.iter().filter(|rule| !has_retired(rule, at)).map(Candidate::from).collect()
     }
 
+    /// The active versions of a rule, if any of them has `issue`.
+    pub fn versions_of_issuer(&self, name: &str) -> impl Iterator<Item = &Rule> {
+        self.issuers_by_name.get(name).into_iter().flatten().filter_map(|&index| self.rules.get(index))
+    }
+
     /// Every active version, in the order in which they run.
     pub fn rules(&self) -> &[Rule] {
         &self.rules
@@ -153,6 +165,17 @@ impl Book {
     fn rule(&self, index: u32) -> Option<&Rule> {
         self.rules.get(index as usize)
     }
+}
+
+fn index_issuers(rules: &[Rule]) -> HashMap<Rc<str>, Vec<usize>> {
+    let issuers = rules.iter().filter(|rule| rule.definition.issue.is_some());
+    let mut by_name = HashMap::from_iter(issuers.map(|rule| (Rc::clone(&rule.name), Vec::new())));
+    for (index, rule) in rules.iter().enumerate() {
+        if let Some(versions) = by_name.get_mut(&rule.name) {
+            versions.push(index);
+        }
+    }
+    by_name
 }
 
 /// Each rule is listed under its own family, and under that of the rule that its `codes_of` names.

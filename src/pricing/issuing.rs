@@ -36,7 +36,7 @@ pub struct MadeCode {
 impl<'r> IssuingRule<'r> {
     /// `None` if the rule is deactivated or has ended. A rule that does not exist, or has no `issue`, is an error.
     pub fn find(program: &Program, book: &'r Book, name: &str) -> Result<Option<Self>> {
-        let issuing = match first_unclosed(book.rules(), name, program.now()) {
+        let issuing = match first_unclosed(book.versions_of_issuer(name), program.now()) {
             Some(rule) => Self::of(rule).map(Some),
             None => rules::require_latest(program, name)?.to_rule()?.definition.issue.map(|_| None),
         };
@@ -47,8 +47,8 @@ impl<'r> IssuingRule<'r> {
     }
 
     /// The rule, if an order can give its codes: it has not ended, and its codes are no rewards or referrals.
-    fn for_orders(program: &Program, versions: &'r [Rule], name: &str) -> Option<Self> {
-        Self::of(first_unclosed(versions, name, program.now())?).filter(|rule| !rule.issue.needs_member())
+    fn for_orders(program: &Program, versions: &'r [Rule]) -> Option<Self> {
+        Self::of(first_unclosed(versions.iter(), program.now())?).filter(|rule| !rule.issue.needs_member())
     }
 
     fn of(rule: &'r Rule) -> Option<Self> {
@@ -99,8 +99,8 @@ impl<'r> IssuingRule<'r> {
 }
 
 /// The version of a rule that applies `now` or, if none does, the next to start.
-fn first_unclosed<'r>(rules: &'r [Rule], name: &str, now: Timestamp) -> Option<&'r Rule> {
-    let unclosed = rules.iter().filter(|rule| *rule.name == *name && now < rule.closes_at());
+fn first_unclosed<'r>(versions: impl Iterator<Item = &'r Rule>, now: Timestamp) -> Option<&'r Rule> {
+    let unclosed = versions.filter(|rule| now < rule.closes_at());
     unclosed.min_by_key(|rule| rule.stored.map(|stored| stored.starts_at))
 }
 
@@ -140,10 +140,10 @@ fn counter_under(counter_id: i64, limits: Bounds, version: i32) -> Counter {
 
 /// Whether an order that is placed now can give a code of the rule.
 pub fn issues_for_orders(program: &Program, rule_name: &str) -> Result<bool> {
-    Ok(IssuingRule::for_orders(program, &active_versions(program, rule_name)?, rule_name).is_some())
+    Ok(IssuingRule::for_orders(program, &active_versions(program, rule_name)?).is_some())
 }
 
-/// These come from the table, since confirming has no book, and a book has no index of names.
+/// These come from the table, since confirming has no book.
 fn active_versions(program: &Program, name: &str) -> Result<Vec<Rule>> {
     let mut versions = Vec::new();
     rules::each_active_version(program, name, |row| row.to_rule().map(|rule| versions.push(rule)))?;
@@ -159,7 +159,7 @@ pub fn issue_for_order(
     given_by: &str,
     rule_name: &str,
 ) -> Result<Option<MadeCode>> {
-    match IssuingRule::for_orders(program, &active_versions(program, rule_name)?, rule_name) {
+    match IssuingRule::for_orders(program, &active_versions(program, rule_name)?) {
         Some(rule) => {
             rule.make_code(program, member, Origin::Order { order_id, given_by }, Payment::default())
         }

@@ -151,10 +151,13 @@ impl Basket<'_> {
 /// The total, and then how much of it the earlier rules give.
 type Score = (i64, i64);
 
+/// The best score, and every sharing that reaches it.
+type Best = (Score, Vec<Sharing>);
+
 struct Search {
     /// Each with the place of its rule.
     applications: Vec<(usize, Savings)>,
-    known: HashMap<(Vec<usize>, Vec<i64>), (Score, Vec<Sharing>)>,
+    known: HashMap<(Vec<usize>, Vec<i64>), Best>,
 }
 
 pub fn best_sharings(basket: &Basket, rules: &[&Value]) -> Vec<Sharing> {
