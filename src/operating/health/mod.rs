@@ -4,6 +4,7 @@ mod store;
 
 use crate::eligibility;
 use crate::error::Result;
+use crate::events;
 use crate::pricing::rule::Definition;
 use crate::program::Program;
 
@@ -11,10 +12,11 @@ use crate::program::Program;
 type Report<'a> = &'a mut dyn FnMut(&'static str, &str, String) -> Result<()>;
 
 /// A new check is one more function in this list.
-const CHECKS: [fn(&Program, Report) -> Result<()>; 3] =
-    [near_limits, eligibility::health::check, pending_update];
+const CHECKS: [fn(&Program, Report) -> Result<()>; 4] =
+    [near_limits, eligibility::health::check, queue_backlogs, pending_update];
 
 const NEAR_PERCENT: i128 = 90;
+const BACKLOG_MICROS: i64 = 60 * 60 * 1_000_000;
 
 pub fn check(program: &Program, report: Report) -> Result<()> {
     CHECKS.iter().try_for_each(|check| check(program, report))
@@ -31,6 +33,15 @@ fn near_limits(program: &Program, report: Report) -> Result<()> {
             {
                 report("limit_near", &rule.name, format!("It has used {used} of its {key} of {limit}."))?;
             }
+        }
+    }
+    Ok(())
+}
+
+fn queue_backlogs(program: &Program, report: Report) -> Result<()> {
+    for (queue, oldest_at) in events::oldest_of_each_queue(program)? {
+        if program.now().0.saturating_sub(oldest_at.0) >= BACKLOG_MICROS {
+            report("queue_backlog", &queue, format!("Its oldest event has waited since {oldest_at}."))?;
         }
     }
     Ok(())
