@@ -1,6 +1,7 @@
 //! Everything in examples/ runs and gives the right amounts.
 
 mod clients;
+mod event_worker;
 mod invoices;
 mod scripts;
 
