@@ -105,3 +105,27 @@ fn an_admin_of_one_program_has_its_members_rights_and_no_others() {
     }
     assert_eq!(db.login(&staff).json("SELECT loyalty.export_member('ann')")["orders"][0]["order_id"], "o");
 }
+
+#[test]
+fn a_closed_month_keeps_its_revenue_where_two_rewards_shared_a_key() {
+    let db = shop::open();
+    for rule in ["mug", "cap"] {
+        db.create_rule(rule, &fixed_off(100).with("issue", json!({"points": 300})));
+    }
+    accept(&db, &["buy_points('ann', 1000, 'b')"]);
+    let mug = db.text("SELECT code FROM loyalty.issue_code('mug', 'ann', 'k')");
+    db.set_now("2027-02-10Z");
+    let cap = db.text("SELECT code FROM loyalty.issue_code('cap', 'ann', 'k')");
+    accept(
+        &db,
+        &[
+            "redeem_points('ann', 100, 'r')",
+            &format!("return_code('{mug}')"),
+            &format!("return_code('{cap}')"),
+        ],
+    );
+    db.set_now("2027-03-10Z");
+    let closed = shop::books(&db, "2027-03-01Z");
+    db.call("erase_member('ann')");
+    assert_eq!(shop::books(&db, "2027-03-01Z"), closed);
+}

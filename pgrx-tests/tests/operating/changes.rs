@@ -8,7 +8,7 @@ use loyalty_tests::{TestDb, json, jsonb};
 use crate::shop::{self, NO_ROWS};
 
 /// A call of each function that only an admin may call, in an order in which each changes something.
-const CALLS: [&str; 23] = [
+const CALLS: [&str; 26] = [
     r#"configure_program('{"status": [{"name": "gold", "min_points": 1000}]}')"#,
     "define_subject('contact', 'public.contacts')",
     r#"define_provider('credit', 'public.credit(text[])', '{"fields": {"score": "integer"}}')"#,
@@ -29,13 +29,16 @@ const CALLS: [&str; 23] = [
     "deactivate_price_rule('mail')",
     "adjust_points('ann', 100, 'goodwill', 'A late parcel')",
     r#"import_member('bob', 'opening', '[{"points": 500}]')"#,
+    "merge_members('bob', 'ann', 'twins')",
     "grant_status('ann', 'gold', '2030-01-01Z')",
     r#"import_order('old', '{"lines": [{"sku": "tea", "quantity": 1, "unit_price_cents": 500}]}', '2026-01-01Z', '[]')"#,
     r#"apply_definitions('{"purposes": {"desk": {"callers": ["console"]}}}')"#,
+    "erase_member('gone')",
+    "purge('reservations', 'infinity')",
 ];
 
 /// The admins' functions that change nothing.
-const READERS: [&str; 1] = ["export_definitions"];
+const READERS: [&str; 2] = ["export_definitions", "export_member"];
 /// A second call of these is an error or a new version, and not a repeat.
 const NOT_REPEATABLE: [&str; 2] = ["create_price_rule", "update_price_rule"];
 
@@ -56,6 +59,10 @@ fn every_function_that_only_an_admin_may_call_records_its_change_once() {
     let listed = BTreeSet::from_iter(CALLS.map(function_of).into_iter().chain(READERS));
     assert_eq!(BTreeSet::from_iter(in_catalog.iter().map(String::as_str)), listed);
 
+    db.run(
+        r#"SELECT loyalty.reserve_order('left', '{"member": "gone", "lines": [
+               {"sku": "tea", "quantity": 1, "unit_price_cents": 500}]}')"#,
+    );
     let role = db.create_role(&["loyalty_admin"]);
     let admin = db.login(&role);
     for call in CALLS {

@@ -73,10 +73,12 @@ macro_rules! rename_in {
 #[rustfmt::skip]
 fn points() -> Vec<&'static Query> {
     // A parent is an order's id, a member's id or a key. The keys of an order's entries are left to `rewrite_orders`.
+    // The note of a reward or a referral is its rule's name, by which `points_revenue` pairs a return with its reward.
     let own_entries = sql!(concat!(
         "UPDATE loyalty._entries
          SET member =", renamed!("member"), ", counterparty =", renamed!("counterparty"), ",
-             actor =", renamed!("actor"), ", note = NULL, key =", scrambled!("key"), ",
+             actor =", renamed!("actor"), ", key =", scrambled!("key"), ",
+             note = CASE WHEN kind ~ '^(reward|referral)' THEN note END,
              other_key = CASE WHEN kind ~ '^(order_|referral)' THEN other_key ELSE", scrambled!("other_key"), "END,
              parent = CASE WHEN kind ~ '^(order_|referral)' THEN parent
                            WHEN kind ~ '^merge_' THEN", renamed!("parent"), "ELSE", scrambled!("parent"), "END

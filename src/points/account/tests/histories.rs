@@ -233,6 +233,9 @@ fn assert_moves_what_was_asked(entry: &LedgerEntry) {
     use EntryKind::*;
     let asked = entry.request.points;
     let allowed = match entry.request.kind {
+        EntryKind::MergeOut | EntryKind::MergeIn | EntryKind::Forfeit => {
+            unreachable!("the member is never merged or erased")
+        }
         Earn | Import | Adjust | OrderEarn | OrderReturn | TransferIn | RewardReturn | Referral => {
             asked..=asked
         }
