@@ -49,7 +49,10 @@ ALTER TABLE loyalty._members
     ADD COLUMN IF NOT EXISTS reservations bigint,
     ADD COLUMN IF NOT EXISTS granted_status text COLLATE "C",
     ADD COLUMN IF NOT EXISTS granted_until timestamptz,
-    ADD COLUMN IF NOT EXISTS granted_at timestamptz;
+    ADD COLUMN IF NOT EXISTS granted_at timestamptz,
+    ADD COLUMN IF NOT EXISTS merged_into text COLLATE "C",
+    ADD COLUMN IF NOT EXISTS has_merged_ids boolean,
+    ADD COLUMN IF NOT EXISTS is_erased boolean;
 
 ALTER TABLE loyalty._entries
     ADD COLUMN IF NOT EXISTS offer text COLLATE "C",
@@ -301,6 +304,7 @@ SELECT pg_catalog.pg_extension_config_dump('loyalty._taken_event_ids', '');
 -- Indexes
 
 CREATE INDEX _members_by_member ON loyalty._members (member);
+CREATE INDEX _members_by_heir ON loyalty._members (merged_into, program) WHERE merged_into IS NOT NULL;
 
 ALTER TABLE loyalty._entries DROP CONSTRAINT _entries_program_member_key_key, ADD PRIMARY KEY (program, member, sequence);
 CREATE UNIQUE INDEX _entries_by_key ON loyalty._entries (member, program, key);
@@ -543,6 +547,28 @@ RETURNS TABLE (event_id bigint, occurred_at timestamptz, kind text, member text,
 LANGUAGE c VOLATILE ROWS 100 AS 'MODULE_PATHNAME', 'loyalty_take_events';
 COMMENT ON FUNCTION loyalty.take_events IS
     'Removes and returns a queue''s oldest events that no other transaction is taking. A rollback puts them back.';
+
+CREATE FUNCTION loyalty.export_member(member text, program text DEFAULT 'default') RETURNS jsonb
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_export_member';
+COMMENT ON FUNCTION loyalty.export_member IS 'Everything that is stored about a member, under a key for each view.';
+
+CREATE FUNCTION loyalty.erase_member(member text, program text DEFAULT 'default') RETURNS text
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_erase_member';
+COMMENT ON FUNCTION loyalty.erase_member IS
+    'Writes off a member''s points, and replaces their id everywhere. Returns the pseudonym, or NULL for a stranger.';
+
+CREATE FUNCTION loyalty.merge_members(member text, into_member text, key text, program text DEFAULT 'default')
+RETURNS loyalty.receipt
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_merge_members';
+COMMENT ON FUNCTION loyalty.merge_members IS
+    'Gives into_member the other member''s points, debt, orders, codes and counts. Safe to repeat.';
+
+CREATE FUNCTION loyalty.purge(
+    what text, before timestamptz, max_rows int DEFAULT 10000, program text DEFAULT 'default')
+RETURNS bigint
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_purge';
+COMMENT ON FUNCTION loyalty.purge IS
+    'Deletes old decisions, ended reservations, or the facts that 0.1.0 kept in carts, and returns how many.';
 
 CREATE INDEX _codes_by_folded ON loyalty._codes (program, loyalty._fold_code(code)) WHERE code ~ '[^[:ascii:]]';
 
@@ -1078,7 +1104,7 @@ BEGIN
                   'import_order', '_unrecorded_lines', '_unrecorded_discounts', 'reserve_order', 'confirm_order',
                   'release_order', 'expire_reservations', 'explain_pools', 'price_items', 'issue_code', 'return_code',
                   'member_codes', 'order_codes', 'export_definitions', 'apply_definitions', 'health',
-                  'points_revenue', 'take_events')
+                  'points_revenue', 'take_events', 'export_member', 'erase_member', 'merge_members', 'purge')
               UNION ALL
               SELECT 'TABLE ' || oid::regclass::text, relowner, relacl
               FROM pg_class
@@ -1125,6 +1151,8 @@ GRANT EXECUTE ON FUNCTION loyalty.export_definitions, loyalty.apply_definitions 
 GRANT EXECUTE ON FUNCTION loyalty.health, loyalty.points_revenue TO loyalty_report, loyalty_admin;
 GRANT SELECT ON loyalty.queues TO loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.take_events TO loyalty_app, loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty.export_member, loyalty.erase_member, loyalty.merge_members, loyalty.purge TO
+    loyalty_admin;
 
 -- Comments
 

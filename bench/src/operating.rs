@@ -59,7 +59,7 @@ fn revenue(report: &mut Report) {
         time(db, "SELECT sum(redeemed_cents) FROM loyalty.points_revenue('2027-01-01', '2029-01-01')")
     });
     let work = "`points_revenue` over 200,000 entries, against 20,000";
-    report.ratio(work, long, short, Target::AtMost(15.0));
+    report.ratio(work, long, short, Target::AtMost(13.0));
 }
 
 /// On each day, 100 members buy points, redeem twice and get some back. What they keep lapses, unwritten.
@@ -86,5 +86,5 @@ fn defining(report: &mut Report) {
         );
         time(&TestDb::new(), &define)
     });
-    report.ratio("defining and recording 10,000 rules, against 1,000", many, few, Target::AtMost(15.0));
+    report.ratio("defining and recording 10,000 rules, against 1,000", many, few, Target::AtMost(13.0));
 }

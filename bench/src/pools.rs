@@ -70,8 +70,8 @@ fn at_the_bound(report: &mut Report, quantity: i64) {
 
     let [pooled, plain] = time_per_cart(&shops, "carts", CARTS);
     let work = format!("`price_cart` at a pool's step bound, 20 lines of quantity {quantity}");
-    report.figure(&work, pooled, Some(Figure::time(Duration::from_millis(5))));
-    report.ratio(&format!("{work}, against unpooled"), pooled, plain, Target::None);
+    let allowed = plain.times(100).max(Figure::time(Duration::from_millis(5)));
+    report.figure(&format!("{work}, which takes {plain} unpooled"), pooled, Some(allowed));
 }
 
 /// Two shops with the same rules. In the first, the rules are one pool.

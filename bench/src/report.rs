@@ -35,6 +35,14 @@ impl Figure {
         Self { value: self.value / count as f64, ..self }
     }
 
+    pub fn times(self, count: u32) -> Self {
+        Self { value: self.value * f64::from(count), ..self }
+    }
+
+    pub fn max(self, other: Self) -> Self {
+        if other.value > self.value { other } else { self }
+    }
+
     pub fn less(self, other: Self) -> Self {
         Self { value: self.value - other.value, ..self }
     }

@@ -72,9 +72,8 @@ pub fn settle(
     member: &str,
     order_id: &str,
     redeemed: i64,
-    earned: impl Into<EarnedPoints>,
+    earned: EarnedPoints,
 ) -> Result<()> {
-    let earned = earned.into();
     if redeemed == 0 && earned.is_zero() {
         return Ok(());
     }
@@ -83,12 +82,8 @@ pub fn settle(
 }
 
 /// Moves the points of a refund or an amendment. `program` has the settings under which added earnings lapse.
-pub fn revise(
-    program: &Program,
-    member: &str,
-    change: &OrderChange<impl Copy + Into<EarnedPoints>>,
-) -> Result<()> {
-    if change.redeemed == 0 && change.earned.into().is_zero() {
+pub fn revise(program: &Program, member: &str, change: &OrderChange) -> Result<()> {
+    if change.redeemed == 0 && change.earned.is_zero() {
         return Ok(());
     }
     let kinds = [EntryKind::OrderEarn, EntryKind::OrderRedeem];

@@ -48,9 +48,8 @@ pub fn settle(
     order_id: &str,
     reserved: ReservedPoints,
     redeemed: i64,
-    earned: impl Into<EarnedPoints>,
+    earned: EarnedPoints,
 ) -> Result<()> {
-    let earned = earned.into();
     Ledger::of(program)?.change(member, |account, policy| {
         calls::reservations::settle(account, policy, order_id, reserved.wait(), redeemed, earned)
     })

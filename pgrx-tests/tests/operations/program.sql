@@ -42,6 +42,7 @@ SELECT loyalty.configure_program('{"buy_offers": [{"name": "sale", "price_per_10
     "status": [{"name": "silver", "min_points": 500}, {"name": "gold", "min_points": 1000, "earn_bonus_bp": 5000}]}',
     program => ':program');
 SELECT loyalty.configure_program('{"queues": {"crm": ["order_placed", "points_changed"]}}', program => ':program');
+SELECT loyalty.earn_points(member, 100, 'welcome', program => ':program') FROM unnest('{twin, gone}'::text[]) member;
 SELECT loyalty.grant_status('m5', 'silver', '2030-01-01 00:00Z', program => ':program');
 SELECT loyalty.require(loyalty.buy_points('m5', 1000, 'on sale', program => ':program'));
 SELECT loyalty.issue_code('voucher', 'm5', 'unwanted', program => ':program');

@@ -77,6 +77,10 @@ pub fn comparable(rows: &[String]) -> Vec<String> {
     fn blur(value: &mut Value) {
         match value {
             Value::String(code) if code.starts_with("GEN-") => code.truncate("GEN-".len()),
+            Value::String(member) if member.starts_with("erased-") => member.truncate("erased-".len()),
+            Value::String(key) if key.len() == 32 && key.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+                key.clear()
+            }
             Value::String(program) if program == "outlet" => "default".clone_into(program),
             Value::Array(elements) => elements.iter_mut().for_each(blur),
             Value::Object(entries) => {

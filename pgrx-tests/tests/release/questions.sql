@@ -15,6 +15,7 @@ SELECT * FROM loyalty.points_revenue('2027-01-01', '2027-03-01');
 SELECT * FROM loyalty.health();
 SELECT loyalty.export_definitions('campaigns');
 SELECT * FROM loyalty.member_status('ann', program => 'campaigns');
+SELECT loyalty.export_member('ann', 'campaigns') -> 'ledger' AS ledger;
 SELECT * FROM loyalty.member_codes('ann', 'campaigns');
 SELECT * FROM loyalty.order_codes('campaigns', 'campaigns');
 
@@ -65,6 +66,7 @@ SELECT loyalty.expire_reservations();
 SELECT * FROM loyalty.confirm_order('open');
 SELECT * FROM loyalty.confirm_order('abandoned', options => '{"late": true}');
 SELECT * FROM loyalty.verify();
+SELECT * FROM loyalty.reverse_points('twin', 'welcome', 'unwelcome', 10, program => 'campaigns');
 SELECT kind, member, order_id FROM loyalty.take_events('crm', program => 'campaigns');
 SELECT * FROM loyalty.cancel_order('campaigns', 'cancel', program => 'campaigns');
 SELECT * FROM loyalty.verify('campaigns');

@@ -209,3 +209,9 @@ SELECT * FROM loyalty.cancel_order('cy', 'cancel', program => 'campaigns');
 SELECT loyalty.define_eligibility('adult too', 'contact', $$ eligible('adult') $$);
 SELECT loyalty.bind_eligibility('disputed', 'adult too', '{"keep_explanation": true}');
 SELECT * FROM loyalty.evaluate('disputed', 'm1');
+
+-- A member's rights.
+SELECT loyalty.earn_points(member, 100, 'welcome', program => 'campaigns') FROM unnest('{twin, gone}'::text[]) member;
+SELECT * FROM loyalty.merge_members('twin', 'ann', 'merge', program => 'campaigns');
+SELECT loyalty.erase_member('gone', program => 'campaigns');
+SELECT loyalty.purge('decisions', '2020-01-01 00:00Z');

@@ -38,6 +38,7 @@ impl EarnedPoints {
     }
 }
 
+#[cfg(test)]
 impl From<i64> for EarnedPoints {
     fn from(for_status: i64) -> Self {
         Self { for_status, from_rules: 0 }
@@ -66,17 +67,17 @@ pub fn settle(
 }
 
 /// What a refund or an amendment does to an order's points. A negative number undoes what the order did.
-pub struct OrderChange<'a, E = i64> {
+pub struct OrderChange<'a> {
     pub order_id: &'a str,
     pub key: &'a str,
     /// The order's earnings count toward status from this instant, whenever they are added.
     pub placed_at: Timestamp,
     pub redeemed: i64,
-    /// A number or `EarnedPoints`, whose two parts may differ in sign.
-    pub earned: E,
+    /// The two parts may differ in sign.
+    pub earned: EarnedPoints,
 }
 
-impl<E> OrderChange<'_, E> {
+impl OrderChange<'_> {
     fn request(&self, kind: EntryKind, points: i64) -> EntryRequest {
         EntryRequest::new(kind, points).with_parent(self.order_id).with_other_key(self.key)
     }
@@ -84,11 +85,7 @@ impl<E> OrderChange<'_, E> {
 
 /// Moves the redeemed points and then the earned points. In the other order, one refund could both cause a debt
 /// and pay it. `policy` is the one under which the order was priced.
-pub fn revise(
-    account: &mut Account,
-    policy: PointsPolicy,
-    change: &OrderChange<impl Copy + Into<EarnedPoints>>,
-) -> Result<()> {
+pub fn revise(account: &mut Account, policy: PointsPolicy, change: &OrderChange) -> Result<()> {
     let &OrderChange { order_id, redeemed, .. } = change;
     if redeemed > 0 {
         redeem(account, change.request(EntryKind::OrderRedeem, redeemed))?;
@@ -102,13 +99,8 @@ pub fn revise(
 }
 
 /// Only the sum of the two parts moves, so that trading one part for the other takes no points from the member.
-fn revise_earning(
-    account: &mut Account,
-    policy: PointsPolicy,
-    change: &OrderChange<impl Copy + Into<EarnedPoints>>,
-) -> Result<()> {
-    let (order_id, placed_at, earned): (_, _, EarnedPoints) =
-        (change.order_id, change.placed_at, change.earned.into());
+fn revise_earning(account: &mut Account, policy: PointsPolicy, change: &OrderChange) -> Result<()> {
+    let &OrderChange { order_id, placed_at, earned, .. } = change;
     let (total, mut rule_points) = (earned.total()?, earned.from_rules);
     if total > 0 {
         let earlier = account.store().children(order_id, &[EntryKind::OrderEarn])?;

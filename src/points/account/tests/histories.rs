@@ -130,7 +130,7 @@ fn make_call(store: &MemoryStore, account: &mut Account, step: TimedCall, key: &
                         key,
                         placed_at: account.now(),
                         redeemed: -returned,
-                        earned: 0,
+                        earned: i64::into(0),
                     };
                     shown(orders::revise(account, policy, &change))
                 }
@@ -141,7 +141,7 @@ fn make_call(store: &MemoryStore, account: &mut Account, step: TimedCall, key: &
                         key,
                         placed_at: original.created_at,
                         redeemed: 0,
-                        earned: -revoked,
+                        earned: i64::into(-revoked),
                     };
                     shown(orders::revise(account, policy, &change))
                 }
