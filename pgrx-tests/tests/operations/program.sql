@@ -64,6 +64,7 @@ SELECT loyalty.place_order('unwanted', shop.cart('m2'), program => ':program');
 SELECT loyalty.refund_order('kept', 'earlier', '[{"line_id": "b", "quantity": 1}]', program => ':program');
 SELECT loyalty.place_order('changed', '{"lines": [{"sku": "cup", "quantity": 1, "unit_price_cents": 700}]}', program => ':program');
 SELECT loyalty.amend_order('changed', 'dearer', '{"lines": [{"sku": "cup", "quantity": 1, "unit_price_cents": 800}]}', program => ':program');
+SELECT count(*) FROM loyalty.take_events('crm', 1, ':program');
 
 CREATE TABLE shop.":program" (id text PRIMARY KEY, cart jsonb, total bigint);
 CREATE TRIGGER price BEFORE INSERT ON shop.":program" FOR EACH ROW EXECUTE FUNCTION

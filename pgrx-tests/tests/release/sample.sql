@@ -209,6 +209,7 @@ SELECT * FROM loyalty.cancel_order('cy', 'cancel', program => 'campaigns');
 SELECT loyalty.define_eligibility('adult too', 'contact', $$ eligible('adult') $$);
 SELECT loyalty.bind_eligibility('disputed', 'adult too', '{"keep_explanation": true}');
 SELECT * FROM loyalty.evaluate('disputed', 'm1');
+SELECT count(*) FROM loyalty.take_events('crm', 1, 'campaigns');
 
 -- A member's rights.
 SELECT loyalty.earn_points(member, 100, 'welcome', program => 'campaigns') FROM unnest('{twin, gone}'::text[]) member;
