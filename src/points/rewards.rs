@@ -13,6 +13,7 @@ use super::lot::PointsBySource;
 use super::store::StoredMember;
 use crate::error::Result;
 use crate::program::Program;
+use crate::time::Timestamp;
 
 const REFERRAL_KINDS: &[EntryKind] = &[EntryKind::Referral, EntryKind::ReferralRevoke];
 
@@ -93,22 +94,23 @@ pub struct Referral<'a> {
 
 impl Referral<'_> {
     /// Credits the referrer, unless the points of this referral stand already. They are pending and lapse as those of
-    /// an order that is placed now, and do not count toward status.
-    pub fn credit(&self, program: &Program, points: i64) -> Result<()> {
+    /// an order of `placed_at`, and do not count toward status. Points that are credited again keep their first dates.
+    pub fn credit(&self, program: &Program, points: i64, placed_at: Timestamp) -> Result<()> {
         Ledger::of(program)?.continue_entries(
             self.referrer,
             self.order_id,
             REFERRAL_KINDS,
             |account, policy| {
-                if self.standing_credit(account)?.is_some() {
+                let entries = self.entries(account)?;
+                if standing_credit(&entries).is_some() {
                     return Ok(());
                 }
-                let now = account.now();
-                account.credit(
-                    PointsBySource::earned(points),
-                    policy.expiry(now)?,
-                    policy.end_of_pending(now)?,
-                )?;
+                let (expires_at, available_at) =
+                    match entries.iter().find_map(|entry| Some((entry.expires_at?, entry.available_at))) {
+                        Some(dates) => dates,
+                        None => (policy.expiry(placed_at)?, policy.end_of_pending(placed_at)?),
+                    };
+                account.credit(PointsBySource::earned(points), expires_at, available_at)?;
                 account.post(self.request(EntryKind::Referral, points)).map(drop)
             },
         )
@@ -117,17 +119,19 @@ impl Referral<'_> {
     /// Takes back the points of this referral, if they stand, even into debt.
     pub fn revoke(&self, program: &Program) -> Result<()> {
         Ledger::of(program)?.continue_entries(self.referrer, self.order_id, REFERRAL_KINDS, |account, _| {
-            let Some(credit) = self.standing_credit(account)? else { return Ok(()) };
-            account.undo_credit(&credit, PointsBySource::earned(credit.request.points))?;
+            let entries = self.entries(account)?;
+            let Some(credit) = standing_credit(&entries) else { return Ok(()) };
+            account.undo_credit(credit, PointsBySource::earned(credit.request.points))?;
             account.post(self.request(EntryKind::ReferralRevoke, credit.request.points)).map(drop)
         })
     }
 
-    fn standing_credit(&self, account: &Account) -> Result<Option<LedgerEntry>> {
-        let entries = account.store().children(self.order_id, REFERRAL_KINDS)?;
-        let of_rule =
-            entries.into_iter().filter(|entry| entry.request.arguments.as_deref() == Some(self.rule_name));
-        Ok(of_rule.max_by_key(|entry| entry.sequence).filter(|last| last.request.kind == EntryKind::Referral))
+    /// The entries of this referral, the earliest first.
+    fn entries(&self, account: &Account) -> Result<Vec<LedgerEntry>> {
+        let mut entries = account.store().children(self.order_id, REFERRAL_KINDS)?;
+        entries.retain(|entry| entry.request.arguments.as_deref() == Some(self.rule_name));
+        entries.sort_unstable_by_key(|entry| entry.sequence);
+        Ok(entries)
     }
 
     /// One order can have two rules' codes of one referrer, so `arguments` says which rule an entry is for.
@@ -135,6 +139,10 @@ impl Referral<'_> {
         let arguments = Some(self.rule_name.to_owned());
         EntryRequest { arguments, ..request(kind, points, self.order_id, Some(self.rule_name)) }
     }
+}
+
+fn standing_credit(entries: &[LedgerEntry]) -> Option<&LedgerEntry> {
+    entries.last().filter(|last| last.request.kind == EntryKind::Referral)
 }
 
 fn request(kind: EntryKind, points: i64, key: &str, rule_name: Option<&str>) -> EntryRequest {

@@ -16,7 +16,6 @@ use super::live::{Live, MemberLookup};
 use super::miss::{Miss, Stop};
 use super::rule::Rule;
 use super::store::applications::StandingUse;
-use super::store::issued::GivenCode;
 use super::store::rules;
 use crate::counters::Claim;
 use crate::error::Result;
@@ -108,8 +107,7 @@ pub struct Amending<'a, M> {
     is_reversed: bool,
     /// The standing allowance of each line of the new cart, or nothing.
     allowances: &'a [Cents],
-    /// The rules that have given the order a code, as they are now.
-    givers: Vec<Rule>,
+    has_given_code: bool,
 }
 
 impl<'a, M: MemberLookup> Amending<'a, M> {
@@ -122,23 +120,14 @@ impl<'a, M: MemberLookup> Amending<'a, M> {
             running_families: HashSet::default(),
             is_reversed: false,
             allowances,
-            givers: Vec::new(),
+            has_given_code: false,
         })
     }
 
-    /// Keeps the new cart from using a code that the order itself gave, and from getting another in its place.
-    pub fn note_given_code(&mut self, given: &GivenCode) -> Result<()> {
-        self.live.codes.refuse(&given.code, &Miss::OwnCode);
-        self.givers.push(rules::in_force(self.live.program, &given.given_by)?.to_rule()?);
-        Ok(())
-    }
-
-    /// Whether the order has had a code from this rule, or from another of its group.
-    fn has_had_code_of(&self, rule: &Rule) -> bool {
-        let group = &rule.definition.group;
-        self.givers
-            .iter()
-            .any(|giver| giver.name == rule.name || (group.is_some() && giver.definition.group == *group))
+    /// Keeps the new cart from using a code that the order itself gave, and from getting another.
+    pub fn note_given_code(&mut self, stored_code: &str) {
+        self.live.codes.refuse(stored_code, &Miss::OwnCode);
+        self.has_given_code = true;
     }
 
     /// Runs the rules on the cart. This takes nothing from their limits.
@@ -266,7 +255,7 @@ impl<M: MemberLookup> Context for Amending<'_, M> {
         if self.rules.own.contains_key(&rule.name) {
             return Ok(());
         }
-        if self.has_had_code_of(rule) { Err(Miss::CodeGiven.into()) } else { self.live.can_give_perk(rule) }
+        if self.has_given_code { Err(Miss::CodeGiven.into()) } else { self.live.can_give_perk(rule) }
     }
 
     fn points_terms(&mut self, redeemable: Cents) -> Result<PointsTerms, Stop> {

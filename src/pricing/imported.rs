@@ -82,6 +82,12 @@ impl ImportedDiscounts {
             let line_cents = left.take_from_lines(cart, written, &place)?;
             let shipping_cents = written.shipping_cents.map_or(0, |cents| cents.0);
             take(&mut left.shipping, shipping_cents, || format!("{place}.shipping_cents"))?;
+            if rule.definition.discount_kind().is_none()
+                && line_cents.iter().sum::<Cents>() + shipping_cents > 0
+            {
+                return Err(Error::invalid(format!("{place}.rule {} gives no discount", written.rule))
+                    .hint("To count a use of it, write \"amount_cents\": 0."));
+            }
             discounts.push(ImportedDiscount { rule, code, line_cents, shipping_cents });
         }
         Ok(Self { discounts, line_count: cart.lines.len() })

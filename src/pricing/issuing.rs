@@ -46,9 +46,12 @@ impl<'r> IssuingRule<'r> {
         })
     }
 
-    /// The rule, if an order can give its codes: it has not ended, and its codes are no rewards or referrals.
-    fn for_orders(program: &Program, versions: &'r [Rule]) -> Option<Self> {
-        Self::of(first_unclosed(versions.iter(), program.now())?).filter(|rule| !rule.issue.needs_member())
+    /// The rule, if an order can give its codes: they would be usable, and are no rewards or referrals.
+    fn for_orders(program: &Program, versions: &'r [Rule]) -> Result<Option<Self>> {
+        match first_unclosed(versions.iter(), program.now()).and_then(Self::of) {
+            Some(rule) if !rule.issue.needs_member() && !rule.starts_too_late(program)? => Ok(Some(rule)),
+            _ => Ok(None),
+        }
     }
 
     fn of(rule: &'r Rule) -> Option<Self> {
@@ -140,7 +143,7 @@ fn counter_under(counter_id: i64, limits: Bounds, version: i32) -> Counter {
 
 /// Whether an order that is placed now can give a code of the rule.
 pub fn issues_for_orders(program: &Program, rule_name: &str) -> Result<bool> {
-    Ok(IssuingRule::for_orders(program, &active_versions(program, rule_name)?).is_some())
+    Ok(IssuingRule::for_orders(program, &active_versions(program, rule_name)?)?.is_some())
 }
 
 /// These come from the table, since confirming has no book.
@@ -158,11 +161,9 @@ pub fn issue_for_order(
     member: Option<&str>,
     given_by: &str,
     rule_name: &str,
-) -> Result<Option<MadeCode>> {
-    match IssuingRule::for_orders(program, &active_versions(program, rule_name)?) {
-        Some(rule) => {
-            rule.make_code(program, member, Origin::Order { order_id, given_by }, Payment::default())
-        }
-        None => Ok(None),
+) -> Result<()> {
+    if let Some(rule) = IssuingRule::for_orders(program, &active_versions(program, rule_name)?)? {
+        rule.make_code(program, member, Origin::Order { order_id, given_by }, Payment::default())?;
     }
+    Ok(())
 }

@@ -187,7 +187,7 @@ impl fmt::Display for Miss {
             Self::OwnCode => write!(formatter, "a referral code is for other people"),
             Self::NoPoints => write!(formatter, "it would give no points"),
             Self::NoCodeToGive => write!(formatter, "the rule that it names issues no codes for orders"),
-            Self::CodeGiven => write!(formatter, "the order has given its code already"),
+            Self::CodeGiven => write!(formatter, "the order has given a code already"),
         }
     }
 }

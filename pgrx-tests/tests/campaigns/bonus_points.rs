@@ -178,6 +178,11 @@ fn drafts_and_imports_give_nothing() {
     );
 
     db.create_rule("flat", &bonus("points", 5));
+    let discounts = jsonb(json!([{"rule": "flat", "amount_cents": 1}]));
+    assert_eq!(
+        db.fails(&format!("import_order('o', {}, '2027-01-01', {discounts})", jsonb(&order))).code,
+        "22023"
+    );
     db.call(&format!(
         r#"import_order('o', {}, '2027-01-01', '[{{"rule": "flat", "amount_cents": 0}}]')"#,
         jsonb(order)

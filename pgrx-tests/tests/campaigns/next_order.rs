@@ -104,12 +104,42 @@ fn an_amendment_refuses_the_orders_own_code_and_never_gives_a_second() {
 }
 
 #[test]
-fn an_amendment_gets_no_second_code_from_another_rule_of_the_group() {
+fn an_amendment_gets_no_second_code_from_another_rule() {
     let db = shop();
-    db.update_rule("thanks", json!({"group": "g"}));
-    db.create_rule("big thanks", &giving_from(5000).with("group", "g"));
+    db.update_rule("thanks", json!({"target": {"skus": ["s1"]}}));
+    db.create_rule("coffee", &giving_from(2000).with("target", json!({"skus": ["coffee"]})));
     db.place("o", &cart_of("ann", &[(2, 1000)]));
-    assert_eq!(amend(&db, "o", &cart_of("ann", &[(5, 1000)]))["applications"][0]["rule_name"], "thanks");
+    let coffee = json!([{"line_id": "c", "sku": "coffee", "quantity": 2, "unit_price_cents": 1000}]);
+    let amended = amend(&db, "o", &json!({"member": "ann", "lines": coffee}));
+    assert_eq!(amended["applications"], json!([]));
+    assert_eq!(uses_left(&db, "o"), ["0"]);
+    db.assert_sound();
+}
+
+#[test]
+fn no_code_is_given_that_would_expire_before_its_rule_starts() {
+    let db = shop();
+    db.create_rule(
+        "summer",
+        &fixed_off(500).with("issue", json!({"valid_days": 5})).with("starts_at", "2027-06-01"),
+    );
+    db.update_rule("thanks", json!({"rule": "summer"}));
+    db.place("early", &cart_of("ann", &[(2, 1000)]));
+    assert_eq!((uses_left(&db, "early").len(), db.uses("thanks")), (0, 0));
+    db.set_now("2027-05-30");
+    db.place("in time", &cart_of("ann", &[(2, 1000)]));
+    assert_eq!(uses_left(&db, "in time"), ["1"]);
+}
+
+#[test]
+fn a_line_that_is_not_discountable_counts_for_a_code_and_for_points() {
+    let db = shop();
+    db.create_rule("double", &crate::bonus("multiplier", 2).with("target", crate::skus("s1")));
+    let mut books = cart_of("ann", &[(3, 1000)]);
+    books["lines"][0]["options"] = json!({"discountable": false});
+    assert_eq!(db.text(&format!("SELECT offers FROM loyalty.price_items({})", jsonb(&books))), "{double}");
+    assert_eq!(crate::earned(&db, "o", &books), 60);
+    assert_eq!(return_units(&db, "o", &[(1, 1)]), 20);
     assert_eq!(uses_left(&db, "o"), ["1"]);
     db.assert_sound();
 }

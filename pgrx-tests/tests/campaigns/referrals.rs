@@ -155,3 +155,30 @@ fn an_amendment_pays_takes_back_and_changes_the_referrer() {
     }
     db.assert_sound();
 }
+
+#[test]
+fn a_free_sample_does_not_keep_the_points() {
+    let (db, code) = shop();
+    db.update_rule("friend", json!({"min_subtotal_cents": null}));
+    db.place("o", &cart_of("bob", &[(1, 5000), (1, 0)]).with("codes", [code]));
+    assert_eq!(balance(&db, "ann"), 200);
+    return_units(&db, "o", &[(1, 1)]);
+    assert_eq!(balance(&db, "ann"), 0);
+    db.assert_sound();
+}
+
+#[test]
+fn an_amendment_revives_no_points_that_have_lapsed() {
+    let (db, code) = shop();
+    db.configure(json!({"expiry": {"months": 1}}));
+    db.place("bob's", &referred("bob", 2, &code));
+    db.place("cy's", &cart_of("cy", &[(2, 1000)]));
+    db.set_now("2027-06-01");
+    db.configure(json!({"expiry": {"months": 2}}));
+    return_units(&db, "bob''s", &[(1, 1)]);
+    amend(&db, "bob''s", &referred("bob", 2, &code));
+    amend(&db, "cy''s", &referred("cy", 2, &code));
+    assert_eq!(db.int("SELECT count(*) FROM loyalty.ledger WHERE kind = 'referral'"), 3);
+    assert_eq!(balance(&db, "ann"), 0);
+    db.assert_sound();
+}

@@ -10,7 +10,7 @@ use crate::checkout::amendment::{Amendment, NewPosition, carried_over, check_car
 use crate::checkout::movement::MovementKind;
 use crate::checkout::movement::breakdown::Breakdown;
 use crate::checkout::order::{Earning, Order, OrderState, PricingTerms, Revision};
-use crate::checkout::perks::Perks;
+use crate::checkout::perks::{Perks, Revocable};
 use crate::checkout::store::movements::{self, StoredAmendment};
 use crate::checkout::store::{orders, refunds, revisions};
 use crate::document::Id;
@@ -83,8 +83,8 @@ pub fn amend(
     }
     if order.has_had_perks() || !perks.is_empty() {
         orders::set_bonus_points(program, order_id, perks.bonus_points)?;
-        perks::take_back(program, order_id, &to_amend.perks.lost_in(&perks))?;
-        perks::give(program, order_id, cart.member.as_deref(), &perks)?;
+        perks::take_back(program, order_id, &to_amend.revocable.without(&perks))?;
+        perks::give(program, order_id, cart.member.as_deref(), order.placed_at, &perks)?;
     }
     history.store_derived(program, order_id, &order)?;
     change.record_revision(cart, &result.priced, earning.as_ref())?;
@@ -119,8 +119,7 @@ struct OrderToAmend<'a> {
     history: History,
     terms: PricingTerms,
     rules: RulesThen,
-    /// The codes and referrals of its applications.
-    perks: Perks,
+    revocable: Revocable,
     /// Its standing allowances, for the rows of the new cart.
     allowances: Option<Vec<Cents>>,
 }
@@ -160,20 +159,19 @@ impl<'a> OrderToAmend<'a> {
         }
 
         let own = applications::standing_uses(program, order_id, order.revision)?;
-        let mut perks = Perks::default();
-        own.iter().for_each(|own| perks.add_application(&own.rule, own.code.as_deref()));
+        let revocable = Revocable::of(own.iter().map(|own| (&own.rule, own.code.as_deref())));
         let rules = RulesThen::load(program, book, own, terms.priced_at, terms.last_rule_id)?;
         let history = History::read(program, order_id, order, &old_cart)?;
         let allowances =
             order.refunded.allowances.as_ref().map(|old| carried_over(old, &history.position, cart));
-        Ok(Self { program, program_then, order_id, order, history, terms, rules, perks, allowances })
+        Ok(Self { program, program_then, order_id, order, history, terms, rules, revocable, allowances })
     }
 
     /// Locks the member, the referrers of both carts and the codes that the order gave, and begins the pricing.
     fn lock(&'a self, book: &Book, cart: &'a Cart) -> Result<Amending<'a, CartMember<'a>>> {
         let &Self { program, order_id, order, .. } = self;
         let member = self.member(cart)?;
-        let mut referrers = perks::referrers_of(program, &self.perks)?;
+        let mut referrers = perks::referrers_of(program, &self.revocable.referrals)?;
         if book.has_referrals || self.rules.has_referrals() {
             referrers.extend(perks::referrers_in_cart(program, cart)?);
         }
@@ -202,7 +200,7 @@ impl<'a> OrderToAmend<'a> {
     ) -> Result<Amending<'a, CartMember<'a>>> {
         let live = Live::new(&self.program_then, cart, self.terms.priced_at, member)?;
         let mut amending = Amending::new(live, &self.rules, self.allowances.as_deref().unwrap_or_default())?;
-        given.iter().try_for_each(|code| amending.note_given_code(code))?;
+        given.iter().for_each(|given| amending.note_given_code(&given.code));
         Ok(amending)
     }
 

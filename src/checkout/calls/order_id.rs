@@ -127,7 +127,7 @@ pub fn lock_owner(program: &Program, order_id: &str, other_members: &[&str]) -> 
     }
     let Some(reservation) = reservation else { return Ok(None) };
 
-    let referrers = referrers_of(program, &reservation.perks()?)?;
+    let referrers = referrers_of(program, &reservation.perks()?.referrals)?;
     let own_members = referrers.iter().chain(&reservation.member).map(String::as_str);
     let members = in_lock_order(own_members.chain(other_members.iter().copied()));
     let mut clock = program.now();

@@ -2,7 +2,7 @@
 //!
 //! A referrer is a member too. So a call finds the referrers first, and locks them together with the order's member.
 
-use crate::checkout::perks::{PerkCode, Perks, ReferralUse};
+use crate::checkout::perks::{PerkCode, Perks, ReferralUse, Revocable};
 use crate::checkout::store::orders;
 use crate::error::Result;
 use crate::pg::check_interrupts;
@@ -12,6 +12,7 @@ use crate::pricing::cart::Cart;
 use crate::pricing::issuing::issue_for_order;
 use crate::pricing::store::{codes, issued};
 use crate::program::Program;
+use crate::time::Timestamp;
 
 /// The owners of the referral codes that the cart has. A guest can use none.
 pub fn referrers_in_cart(program: &Program, cart: &Cart) -> Result<Vec<String>> {
@@ -22,8 +23,8 @@ pub fn referrers_in_cart(program: &Program, cart: &Cart) -> Result<Vec<String>> 
     Ok(referrers)
 }
 
-pub fn referrers_of(program: &Program, perks: &Perks) -> Result<Vec<String>> {
-    perks.referrals.iter().filter_map(|referral| referrer_of(program, referral).transpose()).collect()
+pub fn referrers_of(program: &Program, referrals: &[ReferralUse]) -> Result<Vec<String>> {
+    referrals.iter().filter_map(|referral| referrer_of(program, referral).transpose()).collect()
 }
 
 fn referrer_of(program: &Program, referral: &ReferralUse) -> Result<Option<String>> {
@@ -49,7 +50,13 @@ pub fn in_lock_order<'a>(members: impl Iterator<Item = &'a str>) -> Vec<&'a str>
 
 /// Issues the order's codes and pays its referrers, but for what has been given already. The order is stored, and its
 /// member and referrers are locked.
-pub fn give(program: &Program, order_id: &str, member: Option<&str>, perks: &Perks) -> Result<()> {
+pub fn give(
+    program: &Program,
+    order_id: &str,
+    member: Option<&str>,
+    placed_at: Timestamp,
+    perks: &Perks,
+) -> Result<()> {
     for PerkCode { given_by, rule_name } in &perks.codes {
         check_interrupts();
         issue_for_order(program, order_id, member, given_by, rule_name)?;
@@ -60,17 +67,17 @@ pub fn give(program: &Program, order_id: &str, member: Option<&str>, perks: &Per
         if let Some(referrer) = referrer_of(program, referral)?.filter(|referrer| referrer != member)
             && !orders::has_paid_referrer(program, member, &referrer, rule_name)?
         {
-            Referral { referrer: &referrer, order_id, rule_name }.credit(program, points)?;
+            Referral { referrer: &referrer, order_id, rule_name }.credit(program, points, placed_at)?;
         }
     }
     Ok(())
 }
 
 /// Disables the `lost` codes, and takes back the points of the `lost` referrals, whose referrers are locked.
-pub fn take_back(program: &Program, order_id: &str, lost: &Perks) -> Result<()> {
-    if !lost.codes.is_empty() {
+pub fn take_back(program: &Program, order_id: &str, lost: &Revocable) -> Result<()> {
+    if !lost.givers.is_empty() {
         for given in issued::given_by_order(program, order_id)? {
-            if lost.has_code_from(&given.given_by) {
+            if lost.givers.contains(&given.given_by) {
                 issued::disable(program, &given.code)?;
             }
         }

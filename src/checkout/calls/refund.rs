@@ -107,19 +107,23 @@ fn carry_out(
 ) -> Result<Refund> {
     let history = History::read(program, order_id, order, cart)?;
     let change = Change { program, order_id, key, order, sequence: history.next_sequence };
-    let RefundPlan { refund, movement, refunded_after, state_after, lost_perks } =
+    let RefundPlan { refund, movement, refunded_after, state_after, lost } =
         plan(program, order_id, order, cart, history, request)?;
 
     if let Some(member) = &cart.member {
-        perks::lock_with_referrers(program, Some(member), &perks::referrers_of(program, &lost_perks)?)?;
+        perks::lock_with_referrers(
+            program,
+            Some(member),
+            &perks::referrers_of(program, &lost.revocable.referrals)?,
+        )?;
         points::orders::lock_known_member(program, member)?;
-        let from_rules = -lost_perks.bonus_points;
+        let from_rules = -lost.bonus_points;
         let earned = EarnedPoints { for_status: -refund.points_revoked - from_rules, from_rules };
         change.settle(program, member, -refund.points_returned, earned)?;
     }
-    perks::take_back(program, order_id, &lost_perks)?;
-    if let Some(before) = order.bonus_points.filter(|_| lost_perks.bonus_points > 0) {
-        orders::set_bonus_points(program, order_id, before - lost_perks.bonus_points)?;
+    perks::take_back(program, order_id, &lost.revocable)?;
+    if let Some(before) = order.bonus_points.filter(|_| lost.bonus_points > 0) {
+        orders::set_bonus_points(program, order_id, before - lost.bonus_points)?;
     }
     if state_after == OrderState::Cancelled {
         change.give_back_uses()?;

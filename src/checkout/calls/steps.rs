@@ -202,7 +202,7 @@ pub fn settle(
         (Some(member), None) => points::orders::settle(program, member, order_id, redeemed, earned)?,
         (None, _) => {}
     }
-    perks::give(program, order_id, member, perks)
+    perks::give(program, order_id, member, program.now(), perks)
 }
 
 /// Runs `write`, which changes a reservation's claims and gives their number. If any claim is missing, a call with a

@@ -1,12 +1,11 @@
 //! Works out one refund of an order: its result, and what the order looks like afterwards.
 
-use super::perks::KeptOrder;
+use super::perks::{KeptOrder, LostPerks};
 use super::repricing::OwnRules;
 use super::request::ResolvedRequest;
 use super::units::{RefundedOrder, ReturnedUnits, UnitReturn};
 use crate::checkout::movement::breakdown::{Breakdown, LineAmounts};
 use crate::checkout::order::{OrderState, Refunded};
-use crate::checkout::perks::Perks;
 use crate::error::{Error, Result, quoted};
 use crate::money::{Cents, allocate};
 
@@ -42,7 +41,7 @@ pub struct RefundPlan {
     pub refunded_after: Refunded,
     pub state_after: OrderState,
     /// Their bonus points are a part of the refund's `points_revoked`.
-    pub lost_perks: Perks,
+    pub lost: LostPerks,
 }
 
 impl RefundPlan {
@@ -62,7 +61,7 @@ impl RefundPlan {
         }
         let ReturnedUnits { due, after: position, allowances, mut earning_cents_kept } = outcome;
 
-        let mut lost_perks = Perks::default();
+        let mut lost = LostPerks::default();
         if let Some(own_rules) = &own_rules {
             // Repricing can move a discount with `earns: false` to a line that earned.
             let earning_now = earning.clone().without(own_rules.rows_that_earn_nothing(&position));
@@ -76,7 +75,7 @@ impl RefundPlan {
                     position: &position,
                     earning: &earning_now,
                 };
-                lost_perks = kept.lost_perks(own_rules, check_interrupts)?;
+                lost = kept.lost_perks(own_rules, check_interrupts)?;
             }
         }
 
@@ -97,7 +96,7 @@ impl RefundPlan {
             points_returned: points_returned(&after) - points_returned(before),
             points_revoked: earning.points_after(before.earning_cents)?
                 - earning.points_after(after.earning_cents)?
-                + lost_perks.bonus_points,
+                + lost.bonus_points,
             replayed: false,
         };
         Ok(Self {
@@ -105,7 +104,7 @@ impl RefundPlan {
             movement: position.movement_from(&refunded.before),
             refunded_after: after,
             state_after: if unit_return.ends_the_order() { OrderState::Cancelled } else { order.state },
-            lost_perks,
+            lost,
         })
     }
 }

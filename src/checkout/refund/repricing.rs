@@ -45,10 +45,12 @@ impl OwnRules {
         self.rules.iter()
     }
 
-    /// The code of each of the rule's applications.
-    pub fn codes_of(&self, rule: &Rule) -> impl Iterator<Item = Option<&str>> {
-        let uses = self.terms.code_uses.iter().filter(|given| Some(given.rule_id) == rule.id());
-        uses.map(|given| given.code.as_ref().map(Code::as_str))
+    /// The rule and the code of each application.
+    pub fn applications(&self) -> impl Iterator<Item = (&Rule, Option<&str>)> {
+        let by_id: HashMap<_, _> = self.rules().map(|rule| (rule.id(), rule)).collect();
+        self.terms.code_uses.iter().filter_map(move |given| {
+            Some((*by_id.get(&Some(given.rule_id))?, given.code.as_ref().map(Code::as_str)))
+        })
     }
 
     /// The indexes of the rows on which a rule with `earns: false` has a discount in `position`.

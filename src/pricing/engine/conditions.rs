@@ -13,6 +13,8 @@ pub fn qualifying_lines(basket: &Basket, candidate: &Candidate) -> Result<LineIn
     let definition = &candidate.rule.definition;
     definition.check_attributes(basket.cart())?;
     let lines = match &candidate.listed_lines {
+        // A perk discounts nothing, so it counts the lines that are not discountable too.
+        _ if definition.discount_kind().is_none() => basket.holding(&definition.target),
         Some(listed) => basket.matching_listed(&definition.target, listed),
         None => basket.matching(&definition.target),
     };

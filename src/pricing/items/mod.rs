@@ -143,7 +143,7 @@ impl<'r> Items<'_, 'r> {
 }
 
 /// Whether one of the rule's targets both lists and matches the line. A line that is not discountable can still match
-/// a target of `requires`.
+/// a perk's target, or one of `requires`.
 fn lists_and_matches(rule: &Rule, line: &Line, is_discounted: bool) -> bool {
     let fits = |target: &Target| {
         target.lists_skus_or_categories()
@@ -153,7 +153,8 @@ fn lists_and_matches(rule: &Rule, line: &Line, is_discounted: bool) -> bool {
     // A set_price's own target narrows each of its slots.
     let is_barred_from_slots = matches!(rule.definition.pool_terms(), Some(PoolTerms::SetPrice { .. }))
         && !rule.definition.target.describes(line);
-    if line.options.discountable && !is_barred_from_slots {
+    let can_be_targeted = line.options.discountable || rule.definition.discount_kind().is_none();
+    if can_be_targeted && !is_barred_from_slots {
         rule.definition.targets().any(fits)
     } else {
         rule.definition.requirements().iter().any(|requirement| fits(&requirement.target))
