@@ -31,10 +31,13 @@ pub fn order_amended(program: &Program, order_id: &str) -> Result<()> {
     announce(program, EventKind::OrderAmended, Details::Order { order_id })
 }
 
-/// Announces a stored refund, as a cancellation if it was asked for as one. Cancelling a second time makes no event.
-pub fn refund_stored(program: &Program, order_id: &str, key: &str, is_cancellation: bool) -> Result<()> {
-    let kind = if is_cancellation { EventKind::OrderCancelled } else { EventKind::OrderRefunded };
-    announce(program, kind, Details::Refund { order_id, key })
+pub fn order_refunded(program: &Program, order_id: &str, key: &str) -> Result<()> {
+    announce(program, EventKind::OrderRefunded, Details::Refund { order_id, key })
+}
+
+/// `key` is that of the cancellation, or of the refund that left nothing of the order.
+pub fn order_cancelled(program: &Program, order_id: &str, key: &str) -> Result<()> {
+    announce(program, EventKind::OrderCancelled, Details::Refund { order_id, key })
 }
 
 /// `sequence` is the number of the member's ledger entry.

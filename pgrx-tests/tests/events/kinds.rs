@@ -52,6 +52,16 @@ fn each_step_of_an_orders_life_is_announced_once() {
 }
 
 #[test]
+fn returning_the_last_unit_is_a_refund_and_a_cancellation() {
+    let db = shop();
+    db.place("o", &cart_of("ann", 10));
+    assert_events(&db, &[("order_placed|ann|o", "orders")]);
+    db.call(&format!("refund_order('o', 'all', {})", returning(&[(1, 2)])));
+    db.call("cancel_order('o', 'again')");
+    assert_events(&db, &[("order_refunded|ann|o", "refunds"), ("order_cancelled|ann|o", "refunds")]);
+}
+
+#[test]
 fn an_event_keeps_the_order_as_its_call_wrote_it() {
     let db = shop();
     db.place("o", &cart_of("ann", 10).with("member", Value::Null));

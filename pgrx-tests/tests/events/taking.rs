@@ -1,7 +1,7 @@
 //! What a worker gets beside transactions that are still open, and after the sequence has gone back.
 
-use loyalty_tests::shop::Shop;
-use loyalty_tests::{Cluster, Conn};
+use loyalty_tests::shop::{Shop, With, fixed_off};
+use loyalty_tests::{Cluster, Conn, json};
 
 use crate::{earn, settings, shop, take_keys};
 
@@ -85,6 +85,16 @@ fn two_workers_take_different_events_without_waiting() {
     assert_eq!(take_keys(&db, 1), ["b"]);
     other.run("ROLLBACK");
     assert_eq!(take_keys(&db, 10), ["a", "c"]);
+}
+
+#[test]
+fn a_members_later_event_cannot_overtake_a_free_code() {
+    let db = shop();
+    db.create_rule("free", &fixed_off(500).with("issue", json!({})));
+    db.run("BEGIN; SELECT loyalty.issue_code('free', 'ann', 'k')");
+    db.blocks(&db.connect(), "SELECT loyalty.earn_points('ann', 1, 'later')", "COMMIT").unwrap();
+    assert_eq!(db.rows("SELECT kind FROM loyalty.take_events('crm')"), ["code_issued", "points_changed"]);
+    db.assert_sound();
 }
 
 #[test]

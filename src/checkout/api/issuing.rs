@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::document::{Id, Json, decode};
 use crate::error::{Error, Result, quoted};
+use crate::events::{self, EventKind};
 use crate::pg::{Db, Ending, Rows, export, record};
 use crate::points::orders::{lock_known_member, lock_member};
 use crate::points::rewards::{self, Receipt, RewardPayment};
@@ -110,6 +111,12 @@ impl IssueRequest<'_> {
     }
 
     fn issue_unpaid(&self, rule: &IssuingRule) -> Result<IssuedCode> {
+        // Only the member's lock keeps their events in order.
+        if let Some(member) = self.member
+            && events::is_wanted(self.program, EventKind::CodeIssued)?
+        {
+            lock_member(self.program, member)?;
+        }
         let payment = Payment { balance: self.balance()?, ..Payment::default() };
         match rule.make_code(self.program, self.member, Origin::Key(self.key), payment)? {
             Some(made) => Ok(IssuedCode::new(made, payment)),

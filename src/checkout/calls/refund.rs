@@ -40,14 +40,20 @@ pub fn refund(program: &Program, order_id: &Id, key: &Id, request: &RefundReques
 
     let cart = order.cart()?;
     let request = request.resolve(order_id, &cart)?;
-    let result = if order.state == OrderState::Cancelled && request.kind == RefundKind::Cancel {
-        Refund::nothing(cart.lines.len())
+    let (result, state_after) = if order.state == OrderState::Cancelled && request.kind == RefundKind::Cancel
+    {
+        (Refund::nothing(cart.lines.len()), order.state)
     } else {
         carry_out(program, order_id, key, &order, &cart, &request)?
     };
     let stored = StoredRefund { revision: order.revision, request, result };
     refunds::insert(program, order_id, key, &stored, order.state)?;
-    events::refund_stored(program, order_id, key, stored.request.kind == RefundKind::Cancel)?;
+    if stored.request.kind != RefundKind::Cancel {
+        events::order_refunded(program, order_id, key)?;
+    }
+    if state_after == OrderState::Cancelled && order.state != OrderState::Cancelled {
+        events::order_cancelled(program, order_id, key)?;
+    }
     Ok(stored.result)
 }
 
@@ -104,7 +110,7 @@ fn carry_out(
     order: &Order,
     cart: &Cart,
     request: &ResolvedRequest,
-) -> Result<Refund> {
+) -> Result<(Refund, OrderState)> {
     let history = History::read(program, order_id, order, cart)?;
     let change = Change { program, order_id, key, order, sequence: history.next_sequence };
     let RefundPlan { refund, movement, refunded_after, state_after, lost } =
@@ -129,5 +135,5 @@ fn carry_out(
         change.give_back_uses()?;
     }
     change.record_movement(request.kind.movement_kind(), movement, &refunded_after, state_after)?;
-    Ok(refund)
+    Ok((refund, state_after))
 }
