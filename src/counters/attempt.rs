@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::claim::Claim;
 use super::counter::{MAX_SLOTS, Slot};
-use super::gathering::{self, Offer};
+use super::gathering::{self, Donor};
 use super::plan::{Plan, Way};
 use super::remembered;
 use super::store::{self, CounterRow};
@@ -125,21 +125,21 @@ impl Writer<'_> {
                 updated => updated,
             },
             Way::FirstFree(slots) => self.take_first_free(index, claim, slots)?,
-            Way::Gather(offers) => return self.gather(index, claim, offers),
+            Way::Gather(donors) => return self.gather(index, claim, donors),
             Way::WaitFor(slot) => store::take_waiting(program, claim, *slot)?,
             Way::LockAll => return lock_and_deal(program, claim),
         };
         Ok(row.map(|row| vec![row]))
     }
 
-    fn gather(&self, plan: usize, claim: &Claim, offers: &[Offer]) -> Result<Option<Vec<CounterRow>>> {
-        gathering::gather(offers, claim, |offer, part| {
-            let needs_lock = !offer.has_row && claim.counter.key.holder.is_none();
+    fn gather(&self, plan: usize, claim: &Claim, donors: &[Donor]) -> Result<Option<Vec<CounterRow>>> {
+        gathering::gather(donors, claim, |donor, part| {
+            let needs_lock = !donor.has_row && claim.counter.key.holder.is_none();
             if needs_lock && remembered::slot_locks() + self.slot_locks.get() >= MAX_SLOT_LOCKS {
                 return Ok(None);
             }
-            self.under_way.set(Some(MovableWrite::Quota { plan, slot: offer.state.slot }));
-            let row = gathering::take_offer(self.program, offer, part)?;
+            self.under_way.set(Some(MovableWrite::Quota { plan, slot: donor.state.slot }));
+            let row = gathering::take_from_donor(self.program, donor, part)?;
             self.slot_locks.set(self.slot_locks.get() + u32::from(needs_lock && row.is_some()));
             Ok(row)
         })

@@ -12,30 +12,30 @@ use crate::program::Program;
 
 /// A slot from which a part of a claim could be taken.
 #[derive(Clone, Copy, Debug)]
-pub struct Offer {
+pub struct Donor {
     pub state: SlotState,
     pub has_row: bool,
 }
 
 /// The slots whose quotas can be relied on, in ascending order. There are none if the counter must be dealt again.
-pub fn offers(survey: &Survey, counter: &Counter) -> Vec<Offer> {
+pub fn donors(survey: &Survey, counter: &Counter) -> Vec<Donor> {
     let newest = survey.newest_limits(counter);
     let is_valid = |state: &SlotState| state.limits_version == newest.version && !state.is_overdrawn;
     if newest.version < FIRST_LIMITS_VERSION || !survey.slots.iter().all(is_valid) {
         return Vec::new();
     }
     let slot_count = counter.key.max_slots();
-    let offer = |slot| match survey.slots.iter().find(|state| state.slot == slot) {
-        Some(&state) => Offer { state, has_row: true },
+    let donor = |slot| match survey.slots.iter().find(|state| state.slot == slot) {
+        Some(&state) => Donor { state, has_row: true },
         None => {
             let (limits, limits_version) = (newest.limits, newest.version);
             let quota = first_quota(limits, slot, slot_count);
             let state =
                 SlotState { slot, uses: 0, cents: 0, quota, limits, limits_version, is_overdrawn: false };
-            Offer { state, has_row: false }
+            Donor { state, has_row: false }
         }
     };
-    (0..slot_count).map(offer).collect()
+    (0..slot_count).map(donor).collect()
 }
 
 /// `pricing/store/limit_faults.sql` has the same arithmetic.
@@ -48,30 +48,30 @@ fn first_quota(limits: Bounds, slot: Slot, slot_count: Slot) -> Bounds {
     Bounds { uses: limits.uses.map(part), cents: limits.cents.map(part) }
 }
 
-/// Whether the offers together have room for `claim`.
-pub fn suffice(offers: &[Offer], claim: &Claim) -> bool {
-    matches!(gather(offers, claim, |_, _| Ok(Some(()))), Ok(Some(_)))
+/// Whether the donors together have room for `claim`.
+pub fn suffice(donors: &[Donor], claim: &Claim) -> bool {
+    matches!(gather(donors, claim, |_, _| Ok(Some(()))), Ok(Some(_)))
 }
 
-/// Has `take` try a part of `claim` on each offer in turn, until nothing is left of the claim. Gives what the
-/// successful tries gave, or `None` if the offers ran out.
+/// Has `take` try a part of `claim` on each donor in turn, until nothing is left of the claim. Gives what the
+/// successful tries gave, or `None` if the donors ran out.
 pub fn gather<T>(
-    offers: &[Offer],
+    donors: &[Donor],
     claim: &Claim,
-    mut take: impl FnMut(&Offer, &Claim) -> Result<Option<T>>,
+    mut take: impl FnMut(&Donor, &Claim) -> Result<Option<T>>,
 ) -> Result<Option<Vec<T>>> {
     let (mut rest, mut taken) = (claim.clone(), Vec::new());
     let within = |wanted: i64, quota: Option<i64>| quota.map_or(wanted, |quota| wanted.min(quota));
-    for offer in offers {
+    for donor in donors {
         let (uses, cents) =
-            (within(rest.uses, offer.state.quota.uses), within(rest.cents, offer.state.quota.cents));
+            (within(rest.uses, donor.state.quota.uses), within(rest.cents, donor.state.quota.cents));
         // What a limit does not bound can go to any slot, and so is no reason to lock this slot.
         let is_whole = (uses, cents) == (rest.uses, rest.cents);
         let helps = |part: i64, quota: Option<i64>| part != 0 && quota.is_some();
-        if !(is_whole || helps(uses, offer.state.quota.uses) || helps(cents, offer.state.quota.cents)) {
+        if !(is_whole || helps(uses, donor.state.quota.uses) || helps(cents, donor.state.quota.cents)) {
             continue;
         }
-        if let Some(written) = take(offer, &Claim { counter: claim.counter.clone(), uses, cents })? {
+        if let Some(written) = take(donor, &Claim { counter: claim.counter.clone(), uses, cents })? {
             taken.push(written);
             if is_whole {
                 return Ok(Some(taken));
@@ -82,11 +82,11 @@ pub fn gather<T>(
     Ok(None)
 }
 
-/// Takes `part` from the offered slot, unless another transaction has the slot or has used its quota.
-pub fn take_offer(program: &Program, offer: &Offer, part: &Claim) -> Result<Option<CounterRow>> {
-    if offer.has_row {
-        store::take_if_free(program, part, offer.state.slot)
+/// Takes `part` from the donor's slot, unless another transaction has the slot or has used its quota.
+pub fn take_from_donor(program: &Program, donor: &Donor, part: &Claim) -> Result<Option<CounterRow>> {
+    if donor.has_row {
+        store::take_if_free(program, part, donor.state.slot)
     } else {
-        store::take_from_new_row(program, part, &offer.state)
+        store::take_from_new_row(program, part, &donor.state)
     }
 }

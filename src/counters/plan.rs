@@ -2,7 +2,7 @@
 
 use super::claim::Claim;
 use super::counter::Slot;
-use super::gathering::{self, Offer};
+use super::gathering::{self, Donor};
 use super::survey::Survey;
 
 pub enum Way {
@@ -15,7 +15,7 @@ pub enum Way {
     FirstFree(Vec<Slot>),
     /// Takes parts of the claim from these slots, and passes over those that are locked. The slots are in ascending
     /// order, because making a row can wait for a call that is locking all the slots in that order.
-    Gather(Vec<Offer>),
+    Gather(Vec<Donor>),
     /// Waits for whoever has locked this slot.
     WaitFor(Slot),
     /// Locks every slot, counts the claim, and deals new quotas.
@@ -59,16 +59,16 @@ impl Plan {
     }
 
     fn scoped_way(&self, survey: &Survey, home: Slot, slot_with_room: Option<Slot>) -> Way {
-        let mut offers = gathering::offers(survey, &self.claim.counter);
-        offers.retain(|offer| !self.stale_slots.contains(&offer.state.slot));
-        if !gathering::suffice(&offers, &self.claim) {
+        let mut donors = gathering::donors(survey, &self.claim.counter);
+        donors.retain(|donor| !self.stale_slots.contains(&donor.state.slot));
+        if !gathering::suffice(&donors, &self.claim) {
             return Way::LockAll;
         }
-        let from_home = Vec::from_iter(offers.iter().filter(|offer| offer.state.slot >= home).copied());
+        let from_home = Vec::from_iter(donors.iter().filter(|donor| donor.state.slot >= home).copied());
         match (slot_with_room, self.failures) {
             (Some(slot), 0..=3) if self.claim.counter.slot_count == 1 => Way::WaitFor(slot),
             (_, 0 | 1) if gathering::suffice(&from_home, &self.claim) => Way::Gather(from_home),
-            (_, 0..=2) => Way::Gather(offers),
+            (_, 0..=2) => Way::Gather(donors),
             (Some(slot), 3) => Way::WaitFor(slot),
             _ => Way::LockAll,
         }

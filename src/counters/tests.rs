@@ -6,7 +6,7 @@ use proptest::sample::Index;
 
 use super::claim::{Claim, net};
 use super::counter::{Bounds, Counter, CounterKey, FIRST_LIMITS_VERSION, MAX_SLOTS, Slot};
-use super::gathering::{Offer, gather, offers};
+use super::gathering::{Donor, donors, gather};
 use super::headroom::Shortage;
 use super::plan::{Plan, Way};
 use super::survey::{SlotState, Survey};
@@ -95,15 +95,15 @@ impl Table {
                 self.take_from(lane, claim, |row| row.quota == Bounds::NONE)
             }
             Way::FirstFree(slots) => slots.iter().any(|&slot| self.take_from(slot, claim, has_room)),
-            Way::Gather(offers) => {
-                let take = |offer: &Offer, part: &Claim| {
-                    if !offer.has_row {
-                        self.rows.push(offer.state);
+            Way::Gather(donors) => {
+                let take = |donor: &Donor, part: &Claim| {
+                    if !donor.has_row {
+                        self.rows.push(donor.state);
                         self.rows.sort_by_key(|row| row.slot);
                     }
-                    Ok(self.take_from(offer.state.slot, part, |row| row.has_room(part)).then_some(()))
+                    Ok(self.take_from(donor.state.slot, part, |row| row.has_room(part)).then_some(()))
                 };
-                gather(offers, claim, take).unwrap().is_some()
+                gather(donors, claim, take).unwrap().is_some()
             }
             Way::WaitFor(slot) => self.take_from(*slot, claim, has_room),
             Way::LockAll => {
@@ -259,7 +259,7 @@ proptest! {
                 prop_assert!(table.follow(&plan, home));
                 left = Bounds { uses: left.uses.map(|left| left - 1), cents: left.cents.map(|left| left - cents) };
             }
-            let quotas = Vec::from_iter(offers(&table.survey(), &counter).iter().map(|offer| offer.state.quota));
+            let quotas = Vec::from_iter(donors(&table.survey(), &counter).iter().map(|donor| donor.state.quota));
             prop_assert_eq!(quotas.iter().map(|quota| quota.uses).sum::<Option<i64>>(), left.uses);
             prop_assert_eq!(quotas.iter().map(|quota| quota.cents).sum::<Option<i64>>(), left.cents);
             prop_assert!(table.rows.len() <= 1 || !has_holder);

@@ -176,7 +176,7 @@ impl<'a, M: MemberLookup> Amending<'a, M> {
     fn within_budgets(&mut self, rule: &Rule, own: &OwnUses, amount: Cents) -> Result<Cents> {
         let Some(stored) = rule.stored.as_ref().filter(|_| amount > own.amount) else { return Ok(amount) };
         let mut counters = recorded_limit_counters(rule, &own.recorded);
-        counters.push(rule_counter(stored, &rule.definition.limits));
+        counters.push(rule_counter(stored, &rule.definition.overall_limits));
         let mut more = amount - own.amount;
         for counter in &counters {
             more = self.live.counters.cents_that_fit(counter, more)?;

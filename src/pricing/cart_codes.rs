@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::cart::Cart;
 use super::code::Code;
-use super::counting::miss_for;
+use super::counting::miss_for_shortage;
 use super::engine::{Applied, Candidate, Pricing, UsableCode};
 use super::miss::{Miss, Stop};
 use super::rule::Rule;
@@ -264,7 +264,8 @@ impl FoundCode {
     /// Why the code has no room for a use of `amount`, if it has none. An order keeps the use of its own code.
     fn check_room(&mut self, amount: Cents, counters: &mut Counters) -> Result<Option<Miss>> {
         let (uses, cents) = self.own_cents.map_or((1, amount), |own_cents| (0, amount - own_cents));
-        let miss = counters.shortage(&Claim { counter: self.stored.counter(), uses, cents })?.map(miss_for);
+        let miss =
+            counters.shortage(&Claim { counter: self.stored.counter(), uses, cents })?.map(miss_for_shortage);
         self.refusal.clone_from(&miss);
         Ok(miss)
     }

@@ -105,7 +105,7 @@ fn limit_of<'r>(rule: &'r Rule, key: &CounterKey) -> Option<&'r ScopedLimit> {
 pub fn counters_of(rule: &Rule, code: Option<Counter>) -> ApplicationCounters {
     let mut counters = ApplicationCounters::new();
     if let Some(stored) = &rule.stored {
-        counters.push(rule_counter(stored, &rule.definition.limits));
+        counters.push(rule_counter(stored, &rule.definition.overall_limits));
         if stored.id != stored.family {
             counters.push(Counter::unlimited(CounterKey::overall(stored.id)));
         }
@@ -115,16 +115,21 @@ pub fn counters_of(rule: &Rule, code: Option<Counter>) -> ApplicationCounters {
 }
 
 /// Why a rule gives nothing when its own counter, or its code's, is short.
-pub fn miss_for(shortage: Shortage) -> Miss {
+pub fn miss_for_shortage(shortage: Shortage) -> Miss {
     match shortage {
         Shortage::Uses => Miss::UsageLimit,
         Shortage::Cents => Miss::Budget,
     }
 }
 
-/// As `miss_for`, for a counter that may also be of one of the rule's `limits`.
-pub fn miss_on(program: &Program, rule: &Rule, key: &CounterKey, shortage: Shortage) -> Result<Miss> {
-    let Some(limit) = limit_of(rule, key) else { return Ok(miss_for(shortage)) };
+/// As `miss_for_shortage`, for a counter that may also be of one of the rule's `limits`.
+pub fn miss_for_counter(
+    program: &Program,
+    rule: &Rule,
+    key: &CounterKey,
+    shortage: Shortage,
+) -> Result<Miss> {
+    let Some(limit) = limit_of(rule, key) else { return Ok(miss_for_shortage(shortage)) };
     let which = match shortage {
         Shortage::Uses => limit.uses_in_words(),
         Shortage::Cents => limit.cents_in_words(),

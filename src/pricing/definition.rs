@@ -61,7 +61,7 @@ impl Definition {
             first_order: keys.first_order.unwrap_or(false),
             statuses: Names::new(keys.statuses, || "statuses".into())?,
             per_member_limit: keys.per_member_limit.map(|limit| limit.0),
-            limits: Limits {
+            overall_limits: Limits {
                 uses: keys.usage_limit.map(|limit| limit.0),
                 cents: keys.budget_cents.map(|limit| limit.0),
             },
@@ -80,7 +80,7 @@ impl Definition {
         let keys = [
             ("stop", self.stop),
             ("earns", !self.earns),
-            ("budget_cents", self.limits.cents.is_some()),
+            ("budget_cents", self.overall_limits.cents.is_some()),
             ("cents in limits", self.scoped_limits.iter().any(|limit| limit.cents.is_some())),
         ];
         keys.into_iter().find(|&(_, is_set)| is_set).map_or(Ok(()), |(key, _)| {

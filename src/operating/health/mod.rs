@@ -24,7 +24,7 @@ pub fn check(program: &Program, report: Report) -> Result<()> {
 
 fn near_limits(program: &Program, report: Report) -> Result<()> {
     for rule in store::live_rules_with_limits(program)? {
-        let limits = Definition::parse(rule.definition.as_json(), "a stored definition")?.limits;
+        let limits = Definition::parse(rule.definition.as_json(), "a stored definition")?.overall_limits;
         for (key, used, limit) in
             [("usage_limit", rule.uses, limits.uses), ("budget_cents", rule.cents, limits.cents)]
         {

@@ -50,17 +50,17 @@ pub fn price<'r>(
         if group.is_some_and(|group| !groups.take_turn(group)) {
             continue;
         }
-        let Some(mut offer) = pricer.consider(candidate)? else { continue };
+        let Some(mut proposal) = pricer.consider(candidate)? else { continue };
         if let Some(group) = group {
-            offer = pricer.best_in_group(group, offer, &mut groups)?;
+            proposal = pricer.best_in_group(group, proposal, &mut groups)?;
         }
         let tracking = match last_to_pick_units {
             Some(last) if position < last => UnitTracking::Needed,
             _ => UnitTracking::Skipped,
         };
-        match offer {
-            Offer::Single(proposal) => pricer.apply(proposal, tracking)?,
-            Offer::ByCode(proposal) => pricer.apply_by_code(*proposal, tracking)?,
+        match proposal {
+            AnyProposal::Single(proposal) => pricer.apply(proposal, tracking)?,
+            AnyProposal::ByCode(proposal) => pricer.apply_by_code(*proposal, tracking)?,
         }
     }
 
@@ -85,12 +85,12 @@ pub(super) struct Proposal<'r> {
 }
 
 /// A proposal of either form, so that a group can compare them.
-enum Offer<'r> {
+enum AnyProposal<'r> {
     Single(Proposal<'r>),
     ByCode(Box<ProposalByCode<'r>>),
 }
 
-impl<'r> Offer<'r> {
+impl<'r> AnyProposal<'r> {
     fn rule(&self) -> &'r Rule {
         match self {
             Self::Single(proposal) => proposal.rule,
@@ -116,10 +116,10 @@ pub(super) struct Pricer<'c, 'r, C> {
 
 impl<'r, C: Context> Pricer<'_, 'r, C> {
     /// Returns what the candidate would give, or records its miss and returns `None`.
-    fn consider(&mut self, candidate: &Candidate<'r>) -> Result<Option<Offer<'r>>> {
+    fn consider(&mut self, candidate: &Candidate<'r>) -> Result<Option<AnyProposal<'r>>> {
         self.context.check_interrupts();
         match self.propose(candidate) {
-            Ok(offer) => Ok(Some(offer)),
+            Ok(proposal) => Ok(Some(proposal)),
             Err(stop) => self.record_miss(candidate.rule, stop).map(|()| None),
         }
     }
@@ -150,13 +150,13 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
     }
 
     /// The order of these checks decides which miss is reported for a rule that fails several.
-    fn propose(&mut self, candidate: &Candidate<'r>) -> Result<Offer<'r>, Stop> {
+    fn propose(&mut self, candidate: &Candidate<'r>) -> Result<AnyProposal<'r>, Stop> {
         let rule = candidate.rule;
         let lines = self.qualify(candidate)?;
         if rule.definition.gives_by_code()
             && let Some(amount_cents) = rule.definition.fixed_amount()
         {
-            return Ok(Offer::ByCode(Box::new(self.propose_by_code(rule, amount_cents, lines)?)));
+            return Ok(AnyProposal::ByCode(Box::new(self.propose_by_code(rule, amount_cents, lines)?)));
         }
         let kind =
             rule.definition.discount_kind().ok_or_else(|| Error::bug("a perk was run as a discount"))?;
@@ -174,7 +174,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
             return Err(Miss::NothingToDiscount.into());
         }
         let code = self.check_member_and_limits(rule, discount.amount)?;
-        Ok(Offer::Single(Proposal { rule, code, discount }))
+        Ok(AnyProposal::Single(Proposal { rule, code, discount }))
     }
 
     /// How much more `max_discount_percent` lets come off the lines.
@@ -190,22 +190,22 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
         self.context.has_room(rule, amount)
     }
 
-    /// Tries the rest of `group` against its `first` offer. The largest offer wins, and the earliest of equals.
+    /// Tries the rest of `group` against its `first` proposal. The largest proposal wins, and the earliest of equals.
     fn best_in_group(
         &mut self,
         group: &str,
-        first: Offer<'r>,
+        first: AnyProposal<'r>,
         groups: &mut Groups<'_, 'r>,
-    ) -> Result<Offer<'r>> {
+    ) -> Result<AnyProposal<'r>> {
         let mut best = first;
         let mut losers = Vec::new();
         for rival in groups.take_rivals(group) {
-            let Some(offer) = self.consider(rival)? else { continue };
-            if offer.amount() > best.amount() {
+            let Some(proposal) = self.consider(rival)? else { continue };
+            if proposal.amount() > best.amount() {
                 losers.push(best.rule());
-                best = offer;
+                best = proposal;
             } else {
-                losers.push(offer.rule());
+                losers.push(proposal.rule());
             }
         }
         for loser in losers {

@@ -8,7 +8,7 @@ use crate::counters::{Claim, Taking, net};
 use crate::error::{Error, Result};
 use crate::pg::check_interrupts;
 use crate::pricing::counting::{
-    ApplicationCounters, ClaimedPricing, claims_on, counters_of, miss_on, recorded_limit_counters,
+    ApplicationCounters, ClaimedPricing, claims_on, counters_of, miss_for_counter, recorded_limit_counters,
 };
 use crate::pricing::engine::Pricing;
 use crate::pricing::miss::{Miss, Stop};
@@ -81,7 +81,7 @@ impl<M: MemberLookup> Live<'_, M> {
                 let together = of_rule.iter().flat_map(|each| claims_on(&each.counters, each.amount));
                 for claim in net(together.collect())? {
                     if let Some(shortage) = self.counters.shortage(&claim)? {
-                        let miss = miss_on(self.program, rule, &claim.counter.key, shortage)?;
+                        let miss = miss_for_counter(self.program, rule, &claim.counter.key, shortage)?;
                         return Ok(Some(RefusedRule { name: rule.name.to_string(), miss }));
                     }
                     claims.push(claim);

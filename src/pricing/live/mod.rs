@@ -6,7 +6,7 @@ use super::book::Book;
 use super::cart::Cart;
 use super::cart_codes::{Among, CartCodes};
 use super::code::Code;
-use super::counting::{ApplicationCounters, limit_counter, limit_key, miss_on, rule_counter};
+use super::counting::{ApplicationCounters, limit_counter, limit_key, miss_for_counter, rule_counter};
 use super::engine::{self, Candidate, CodeUse, Context, PointsTerms, Pricing, UsableCode};
 use super::issuing;
 use super::kinds::Effect;
@@ -128,11 +128,11 @@ impl<'a, M: MemberLookup> Live<'a, M> {
         uses: i64,
         cents: Cents,
     ) -> Result<(), Stop> {
-        let own = rule.stored.as_ref().map(|stored| rule_counter(stored, &rule.definition.limits));
+        let own = rule.stored.as_ref().map(|stored| rule_counter(stored, &rule.definition.overall_limits));
         for counter in own.into_iter().chain(limit_counters.iter().cloned()) {
             let claim = Claim { counter, uses, cents };
             if let Some(shortage) = self.counters.shortage(&claim)? {
-                return Err(miss_on(self.program, rule, &claim.counter.key, shortage)?.into());
+                return Err(miss_for_counter(self.program, rule, &claim.counter.key, shortage)?.into());
             }
         }
         Ok(())

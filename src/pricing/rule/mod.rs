@@ -59,7 +59,7 @@ impl Rule {
 
     /// A rule's limits are shared by all of its versions, and are those of the `current` version.
     pub fn adopt_limits_of(&mut self, current: &Self) {
-        self.definition.limits = current.definition.limits;
+        self.definition.overall_limits = current.definition.overall_limits;
         self.definition.per_member_limit = current.definition.per_member_limit;
         self.definition.scoped_limits = current.definition.scoped_limits.clone();
         if let (Some(own), Some(current)) = (&mut self.stored, current.stored) {
@@ -109,7 +109,8 @@ pub struct Definition {
     /// The member must have one of these statuses, unless the list is empty.
     pub statuses: Names,
     pub per_member_limit: Option<i64>,
-    pub limits: Limits,
+    /// The keys `usage_limit` and `budget_cents`.
+    pub overall_limits: Limits,
     /// The key `limits`.
     pub scoped_limits: Box<[ScopedLimit]>,
     pub description: Option<Box<str>>,

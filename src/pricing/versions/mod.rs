@@ -151,8 +151,8 @@ impl Author<'_> {
         if let Some(latest) = latest {
             let (before, old) = (latest.stored, latest.definition()?);
             (stored.family, stored.version) = (before.family, before.version + 1);
-            let keeps_limits =
-                (old.limits, &old.scoped_limits) == (definition.limits, &definition.scoped_limits);
+            let keeps_limits = (old.overall_limits, &old.scoped_limits)
+                == (definition.overall_limits, &definition.scoped_limits);
             stored.limits_version = if keeps_limits { before.limits_version } else { stored.version };
             code_keys::give_balances(program, self.name, before.family, &definition)?;
             stored.always_limits_members &= before.always_limits_members;
@@ -174,7 +174,7 @@ impl Author<'_> {
         // While an older version still applies, the counter keeps that version's limits. The new limits' quotas are
         // then dealt by the first order under the new version.
         let mut counters = limits.to_deal(program, &stored, older_version_applies)?;
-        let counter = rule_counter(&stored, &definition.limits);
+        let counter = rule_counter(&stored, &definition.overall_limits);
         if !older_version_applies && (counter.is_limited() || stored.limits_version > 1) {
             counters.push(counter);
         }
