@@ -95,3 +95,23 @@ fn a_rule_that_cannot_be_pooled_is_refused_by_its_key() {
         assert!(error.code == "22023" && error.message.contains(key), "{error}");
     }
 }
+
+#[test]
+fn what_a_floor_keeps_from_one_unit_of_a_pooled_set_falls_on_no_other() {
+    let db = TestDb::new();
+    let first = json!({"kind": "unit_off", "amount_cents": 500, "max_units": 1, "priority": 1});
+    let two = with_floor(cart(&[(2, 1000)]), 0, 500);
+    assert_eq!(previewed(&db, &[first.clone(), pooled(bundle(2, 1000))], &two), "a {500}, b {333}");
+    assert_eq!(previewed(&db, &[first, bundle(2, 1000)], &two), "a {500}, b {500}");
+}
+
+#[test]
+fn overlapping_slots_save_in_full_on_a_cart_too_large_to_prove() {
+    let db = TestDb::new();
+    let many = cart(&[(190, 500), (190, 400)]);
+    let free = pooled(buy_x_get_y(1, 1).with("get_target", skus(&["s1"])));
+    assert_eq!(previewed(&db, &[free], &many), "a {95000,0}");
+    let slots = json!([{"target": {}}, {"target": skus(&["s1"])}]);
+    let set = json!({"kind": "set_price", "slots": slots, "price_cents": 600});
+    assert_eq!(previewed(&db, &[set], &many), "a {31730,25270}");
+}

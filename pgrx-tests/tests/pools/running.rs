@@ -121,3 +121,11 @@ fn a_pool_takes_the_longest_cart_and_refuses_too_many_matches() {
         db.error(&preview(Value::from_iter((0..201).map(|name| (name.to_string(), pooled(percent_off(1)))))));
     assert_eq!(error.code, "54000", "{error}");
 }
+
+#[test]
+fn a_rule_that_would_save_on_other_units_than_the_dearest_is_lost_in_the_pool() {
+    let db = shop_with(&[pooled(buy_x_get_y(1, 1)), pooled(bundle(2, 500))]);
+    let cart = with_floor(cart(&[(1, 1000), (1, 900), (1, 800)]), 1, 900);
+    assert_eq!(fates(&db, &cart), "a lost_in_pool, b 1300");
+    assert_eq!(fates(&db, &with_floor(cart, 2, 800)), "a floor, b 737");
+}

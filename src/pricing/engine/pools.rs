@@ -135,6 +135,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
         verdicts: Verdicts,
     ) -> Result<Cents> {
         // The misses come first, because they are judged on the basket as the pool found it.
+        let mut bound_for_misses = StepBound::STANDARD;
         let mut granted = Vec::with_capacity(entrants.len());
         for ((&Entrant { rule, ref deal }, award), verdict) in entrants.iter().zip(awards).zip(verdicts) {
             self.context.check_interrupts();
@@ -142,7 +143,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
                 Ok(grant) => granted.push((rule, award, grant)),
                 Err(Refusal::CutToNothing(miss) | Refusal::OverLimit(miss)) => self.missed.push((rule, miss)),
                 Err(Refusal::GivenNothing) => {
-                    let miss = miss_if_useless(&self.basket, deal);
+                    let miss = miss_if_useless(&self.basket, deal, &mut bound_for_misses);
                     self.missed.push((rule, miss.unwrap_or_else(|| Miss::LostInPool { pool: pool.into() })));
                 }
             }

@@ -9,7 +9,7 @@ use crate::pricing::basket::{Basket, Discount};
 use crate::pricing::keys::{Percent, Quantity, keys, take_maximum, take_required};
 use crate::pricing::miss::Miss;
 use crate::pricing::pool::{
-    Deal, MAX_SLOTS, OffSet, PoolTerms, StepBound, TargetedSlot, miss_if_useless, solve,
+    Deal, MAX_SLOTS, OffSet, PoolTerms, StepBound, TargetedSlot, miss_of_useless, solve,
 };
 use crate::pricing::target::{Target, WrittenTarget};
 
@@ -89,7 +89,7 @@ impl GivesDiscount for SetPrice {
         let deal = Deal::new(self.terms(), basket, lines.into())?;
         match solve(basket, &[&deal], StepBound::STANDARD).awards.first() {
             Some(award) if !award.is_empty() => Ok(award.discount(basket, award.amount())),
-            _ => Err(miss_if_useless(basket, &deal).unwrap_or(Miss::NothingToDiscount)),
+            _ => Err(miss_of_useless(basket, &deal)),
         }
     }
 

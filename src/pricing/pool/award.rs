@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use super::plan::Applications;
 use super::problem::{Offer, Problem, Units};
 use super::saving::{Exact, ONE_CENT, Portion, exact};
 use crate::money::{Cents, WHOLE_BASIS_POINTS, allocate};
@@ -20,8 +19,8 @@ pub(super) struct AwardedRun {
 }
 
 /// An award for each offer. Within a class, the earlier rule and then the larger saving get the earlier units.
-pub(super) fn hand_out(mut problem: Problem, applications: &[Applications]) -> Vec<Award> {
-    let mut portions = portions_with_fallbacks(&problem, applications);
+pub(super) fn hand_out(mut problem: Problem, mut portions: Vec<(usize, Portion)>) -> Vec<Award> {
+    add_fallbacks(&problem, &mut portions);
     let key =
         |(offer, portion): &(usize, Portion)| (*offer, portion.units.class, Reverse(portion.saving_each));
     portions.sort_unstable_by_key(key);
@@ -33,8 +32,8 @@ pub(super) fn hand_out(mut problem: Problem, applications: &[Applications]) -> V
         is_alike
     });
 
-    let with_room = |offer: &Offer| Award { runs: Vec::with_capacity(offer.members.len()) };
-    let mut awards = Vec::from_iter(problem.offers.iter().map(with_room));
+    let empty_award = |offer: &Offer| Award { runs: Vec::with_capacity(offer.members.len()) };
+    let mut awards = Vec::from_iter(problem.offers.iter().map(empty_award));
     problem.classes.iter_mut().for_each(|class| class.runs.reverse());
     for (offer, Portion { units: Units { class, mut count }, saving_each }) in portions {
         let runs = &mut problem.classes[class].runs;
@@ -56,16 +55,11 @@ pub(super) fn hand_out(mut problem: Problem, applications: &[Applications]) -> V
     awards
 }
 
-/// The portions of all the applications, and of the units that they leave, each with its offer.
-fn portions_with_fallbacks(problem: &Problem, applications: &[Applications]) -> Vec<(usize, Portion)> {
+/// Adds the portions of the units that `portions` leave, each with its offer.
+fn add_fallbacks(problem: &Problem, portions: &mut Vec<(usize, Portion)>) {
     let mut left = Vec::from_iter(problem.classes.iter().map(|class| class.count));
-    let mut portions = Vec::with_capacity(left.len() + 3 * applications.len());
-    for &Applications { offer, ref set, times } in applications {
-        for mut portion in problem.portions(offer, set) {
-            portion.units.count *= times;
-            left[portion.units.class] -= portion.units.count;
-            portions.push((offer, portion));
-        }
+    for (_, portion) in portions.iter() {
+        left[portion.units.class] -= portion.units.count;
     }
     for (class, count) in left.into_iter().enumerate().filter(|&(_, count)| count > 0) {
         if let Some(offer) = problem.classes[class].fallback {
@@ -74,7 +68,6 @@ fn portions_with_fallbacks(problem: &Problem, applications: &[Applications]) -> 
             portions.extend(problem.portions(offer, &single).map(for_all));
         }
     }
-    portions
 }
 
 impl Award {
@@ -148,7 +141,7 @@ fn fraction(saving: Exact) -> Exact {
 /// saving. Spare cents fall on the first units whose saving has a fraction, which are above their floors still.
 fn subtract_savings(awarded: &[AwardedRun], share: Cents, into: &mut Vec<UnitRun>) {
     let mut spare =
-        share - awarded.iter().map(|next| whole_cents(next.saving_each) * next.run.count).sum::<Cents>();
+        share - awarded.iter().map(|each| whole_cents(each.saving_each) * each.run.count).sum::<Cents>();
     for &AwardedRun { mut run, saving_each } in awarded {
         run.cents_each -= whole_cents(saving_each);
         if spare > 0 && fraction(saving_each) > 0 {

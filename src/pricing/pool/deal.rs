@@ -112,6 +112,9 @@ impl Deal {
     }
 
     fn short_of_a_set<'a>(&self, runs: impl Iterator<Item = &'a UnitRun>) -> i64 {
+        if let [only] = self.slots.as_slice() {
+            return (only.quantity - runs.map(|run| run.count).sum::<i64>()).max(0);
+        }
         let offered: SmallVec<[(SlotMask, i64); 16]> =
             runs.map(|run| (self.slots_for(run.line), run.count)).collect();
         let quantities = self.quantities();
@@ -132,7 +135,18 @@ impl Deal {
 
     /// How many runs of units fit the deal, counted once for each slot. The solver's memory grows with this number.
     pub fn match_count(&self, basket: &Basket) -> usize {
-        self.slots.iter().map(|slot| basket.units_of(&slot.lines).len()).sum()
+        let runs_on = |lines: &[usize]| -> usize {
+            if basket.run_count() > 0 {
+                return basket.units_of(lines).len();
+            }
+            // No discount has touched a unit, so the runs are the cart's own and need no list.
+            lines
+                .iter()
+                .zip(basket.lines(lines))
+                .map(|(&index, line)| UnitRun::of_line(index, line).count())
+                .sum()
+        };
+        self.slots.iter().map(|slot| runs_on(&slot.lines)).sum()
     }
 }
 

@@ -234,7 +234,7 @@ impl Offer {
         set.iter().all(|units| seating.seat(fits(units), units.count) == units.count)
     }
 
-    pub fn empty_set(&self) -> Seating {
+    pub fn empty_seating(&self) -> Seating {
         Seating::new(&self.quantities, self.members.iter().map(|member| member.slots))
     }
 }

@@ -126,8 +126,27 @@ impl Problem {
 
     /// How much better the units of `set` do under `offer` than under their fallbacks.
     pub fn gain(&self, offer: usize, set: &[Units]) -> Score {
-        let fallbacks = set.iter().map(|units| self.classes[units.class].fallback_score.times(units.count));
-        self.score(offer, set) - fallbacks.sum()
+        self.score(offer, set) - self.fallback_score(set)
+    }
+
+    pub fn fallback_score(&self, set: &[Units]) -> Score {
+        set.iter().map(|units| self.classes[units.class].fallback_score.times(units.count)).sum()
+    }
+
+    /// Whether grouping the offer's units in order of price may be a mistake. Where a floor cuts what a free unit saves,
+    /// another grouping may free better units.
+    pub fn needs_several_open_sets(&self, index: usize) -> bool {
+        let offer = &self.offers[index];
+        offer.quantities.len() == 1
+            && offer.members.iter().any(|member| self.is_cut_when_free(index, member.class))
+    }
+
+    /// Whether `offer` takes its saving off the free units, and the floor of `class` would cut that saving.
+    pub fn is_cut_when_free(&self, offer: usize, class: usize) -> bool {
+        let Reward::Free { basis_points, spread: false, .. } = self.offers[offer].reward else {
+            return false;
+        };
+        exact(self.classes[class].room) < exact_percent(self.classes[class].price, basis_points)
     }
 
     fn total(&self, set: &[Units]) -> Cents {

@@ -2,7 +2,7 @@
 
 use super::award::{Award, hand_out};
 use super::deal::{Deal, lines_of};
-use super::fill::{fill, is_fill_best, saves_alone};
+use super::fill::{dearest_sets_save, fill, is_fill_best};
 use super::plan::Plan;
 use super::problem::{Part, Problem};
 use super::steps::StepBound;
@@ -21,14 +21,14 @@ pub struct Sharing {
 /// Shares the basket's units among `deals`, which are in the order of their rules.
 pub fn solve(basket: &Basket, deals: &[&Deal], mut bound: StepBound) -> Sharing {
     let problem = Problem::new(&basket.units_of(&lines_of(deals.iter().copied())), deals);
-    let mut applications = Vec::new();
+    let mut portions = Vec::with_capacity(2 * problem.classes.len());
     let mut is_best = true;
     for part in problem.parts() {
         let (mut plan, is_proved) = solve_part(&problem, &part, &mut bound);
-        applications.append(&mut plan.applications);
+        portions.append(&mut plan.portions);
         is_best &= is_proved;
     }
-    Sharing { awards: hand_out(problem, &applications), is_best }
+    Sharing { awards: hand_out(problem, portions), is_best }
 }
 
 /// Returns a plan, and whether the plan is proved best.
@@ -43,16 +43,29 @@ fn solve_part(problem: &Problem, part: &Part, bound: &mut StepBound) -> (Plan, b
     };
     match search_table(problem, part, &mut bound.table) {
         Some(plan) => (plan, true),
-        None => (walked.or_better(fill(problem, part)).favouring_earlier_offers(problem), false),
+        None => {
+            (walked.or_better(fill(problem, part)).favouring_earlier_offers(problem, &mut bound.ties), false)
+        }
     }
 }
 
 /// Why `deal` would save nothing even with no other deal to share the units, if that is so.
-pub fn miss_if_useless(basket: &Basket, deal: &Deal) -> Option<Miss> {
-    let mut runs = basket.units_of(&lines_of([deal]));
-    if saves_alone(&Problem::new(&runs, &[deal]), 0) {
+pub fn miss_if_useless(basket: &Basket, deal: &Deal, bound: &mut StepBound) -> Option<Miss> {
+    let problem = Problem::new(&basket.units_of(&lines_of([deal])), &[deal]);
+    if dearest_sets_save(&problem, 0) {
         return None;
     }
+    let miss = miss_of_useless(basket, deal);
+    // Only floors and overlapping slots let other sets save where the dearest do not.
+    let is_in_doubt = matches!(miss, Miss::Floor) || problem.offers[0].has_overlapping_slots();
+    let saves = is_in_doubt
+        && problem.parts().iter().any(|part| !solve_part(&problem, part, bound).0.applications.is_empty());
+    (!saves).then_some(miss)
+}
+
+/// The reason of a deal that is known to save nothing alone.
+pub fn miss_of_useless(basket: &Basket, deal: &Deal) -> Miss {
+    let mut runs = basket.units_of(&lines_of([deal]));
     runs.iter_mut().for_each(|run| run.floor_cents = 0);
-    Some(if saves_alone(&Problem::new(&runs, &[deal]), 0) { Miss::Floor } else { Miss::NothingToDiscount })
+    if dearest_sets_save(&Problem::new(&runs, &[deal]), 0) { Miss::Floor } else { Miss::NothingToDiscount }
 }

@@ -5,11 +5,13 @@
 pub struct StepBound {
     pub walk: Steps,
     pub table: Steps,
+    /// For giving the ties of an unproved plan to the earlier rules.
+    pub ties: Steps,
 }
 
 impl StepBound {
     /// README.md works out the steps that the promised proofs need. Changing a bound changes some carts' prices.
-    pub const STANDARD: Self = Self { walk: Steps(300_000), table: Steps(400_000) };
+    pub const STANDARD: Self = Self { walk: Steps(300_000), table: Steps(400_000), ties: Steps(400_000) };
 }
 
 /// What it costs to allocate one state of a search.
@@ -19,6 +21,10 @@ pub const STEPS_PER_STATE: usize = 8;
 pub struct Steps(pub usize);
 
 impl Steps {
+    pub fn covers(self, steps: usize) -> bool {
+        steps <= self.0
+    }
+
     /// Gives `None`, and spends nothing, if fewer steps are left.
     #[must_use]
     pub fn spend(&mut self, steps: usize) -> Option<()> {

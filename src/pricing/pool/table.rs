@@ -19,20 +19,32 @@ pub fn search_table(problem: &Problem, part: &Part, steps: &mut Steps) -> Option
     let mut cost = states.count * STEPS_PER_STATE;
     for &offer in &part.offers {
         let of_offer = gaining_sets(problem, offer, &states, steps)?;
-        let tries: usize = of_offer.iter().map(|candidate| states.count_beside(&candidate.set)).sum();
+        let tries: usize = of_offer.iter().map(|candidate| candidate.rest_count).sum();
         let rounds = if of_offer.is_empty() { 0 } else { rounds_for(problem, offer) };
         cost = cost.checked_add(rounds.checked_mul(states.count + tries)?)?;
-        steps.clone().spend(cost)?;
+        if !steps.covers(cost) {
+            return None;
+        }
         candidates.push((offer, of_offer, rounds));
     }
     steps.spend(cost)?;
 
     let mut best = vec![Score::ZERO; states.count];
     let mut history = Vec::new();
+    let (mut rests, mut before) = (Vec::new(), Vec::new());
     for (offer, of_offer, rounds) in &candidates {
         let can_repeat = !problem.offers[*offer].is_capped;
+        rests.clear();
+        of_offer.iter().for_each(|candidate| states.list_beside(&candidate.set, &mut rests));
         for _ in 0..*rounds {
-            let choices = add_round(&mut best, of_offer, can_repeat, &states);
+            if !can_repeat {
+                before.clone_from(&best);
+            }
+            let choices = add_round(&mut best, (!can_repeat).then_some(before.as_slice()), of_offer, &rests);
+            // After a round that improves nothing, the offer's other rounds would do the same.
+            if choices.iter().all(|&choice| choice == NO_CHOICE) {
+                break;
+            }
             history.push((*offer, of_offer, can_repeat, choices));
         }
     }
@@ -60,16 +72,21 @@ fn rounds_for(problem: &Problem, offer: usize) -> usize {
 /// The choice of a state that a round did not improve.
 const NO_CHOICE: u32 = u32::MAX;
 
-/// Lets every state add one of `candidates`, or any number if `can_repeat`. `best` has the most that each state's
-/// units can gain. Returns the candidate that each state added last.
-fn add_round(best: &mut [Score], candidates: &[Candidate], can_repeat: bool, states: &States) -> Vec<u32> {
-    let before = (!can_repeat).then(|| best.to_vec());
+/// Lets every state add one of `candidates` to its score in `before`, or any number of them if there is no `before`.
+/// `best` has the most that each state's units can gain, and `rests` the states that leave enough units for each
+/// candidate in turn. Returns the candidate that each state added last.
+fn add_round(
+    best: &mut [Score],
+    before: Option<&[Score]>,
+    candidates: &[Candidate],
+    mut rests: &[usize],
+) -> Vec<u32> {
     let mut choices = vec![NO_CHOICE; best.len()];
-    let mut rests = Vec::new();
     for (choice, candidate) in (0..).zip(candidates) {
-        states.list_beside(&candidate.set, &mut rests);
-        for &rest in &rests {
-            let score = before.as_deref().unwrap_or(best)[rest] + candidate.gain;
+        let (own_rests, later_rests) = rests.split_at(candidate.rest_count);
+        rests = later_rests;
+        for &rest in own_rests {
+            let score = before.unwrap_or(best)[rest] + candidate.gain;
             let state = rest + candidate.state;
             if score > best[state] {
                 (best[state], choices[state]) = (score, choice);
@@ -93,15 +110,14 @@ struct Digit {
 }
 
 impl States {
-    fn new(problem: &Problem, part: &Part, mut steps: Steps) -> Option<Self> {
+    fn new(problem: &Problem, part: &Part, steps: Steps) -> Option<Self> {
         let mut states = Self { count: 1, digits: Vec::new() };
         for &class in &part.classes {
             let most = problem.classes[class].count as usize;
             states.digits.push(Digit { class, most, stride: states.count });
             states.count = states.count.checked_mul(most + 1)?;
         }
-        steps.spend(states.count.checked_mul(STEPS_PER_STATE)?)?;
-        Some(states)
+        steps.covers(states.count.checked_mul(STEPS_PER_STATE)?).then_some(states)
     }
 
     /// Each digit, with how many of its units `set` holds.
@@ -121,12 +137,12 @@ impl States {
         self.digits_of(set).map(|(digit, held)| digit.most - held + 1).product()
     }
 
-    /// Lists the states that leave enough units for `set`, ascending.
+    /// Adds to `list` the states that leave enough units for `set`, ascending.
     fn list_beside(&self, set: &[Units], list: &mut Vec<usize>) {
-        list.clear();
+        let start = list.len();
         list.push(0);
         for (digit, held) in self.digits_of(set) {
-            for earlier in 0..list.len() * (digit.most - held) {
+            for earlier in start..start + (list.len() - start) * (digit.most - held) {
                 list.push(list[earlier] + digit.stride);
             }
         }
@@ -137,6 +153,8 @@ impl States {
 struct Candidate {
     set: Set,
     state: usize,
+    /// How many states leave enough units for the set.
+    rest_count: usize,
     gain: Score,
 }
 
@@ -159,7 +177,7 @@ fn gaining_sets(
     let mut candidates = Vec::new();
     let mut unfinished = vec![PartialSet {
         set: Set::new(),
-        seating: offer.empty_set(),
+        seating: offer.empty_seating(),
         wanted: offer.size(),
         next_member: 0,
     }];
@@ -168,7 +186,8 @@ fn gaining_sets(
             steps.spend(STEPS_PER_SET)?;
             let gain = problem.gain(index, &set);
             if gain > Score::ZERO {
-                candidates.push(Candidate { state: states.state_of(&set), set, gain });
+                let (state, rest_count) = (states.state_of(&set), states.count_beside(&set));
+                candidates.push(Candidate { set, state, rest_count, gain });
             }
             continue;
         }

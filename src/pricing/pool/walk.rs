@@ -22,35 +22,25 @@ pub struct Walked {
 /// The best plan that the walk can see, or `None` if the walk would take too many steps.
 pub fn walk(problem: &Problem, part: &Part, steps: &mut Steps) -> Option<Walked> {
     let walk = Walk::new(problem, part, *steps)?;
-    let stops = Vec::from_iter(part.classes.iter().map(|&class| walk.stop_at(class)));
-    steps.spend(walk.cost(&stops)?)?;
+    let visits = Vec::from_iter(part.classes.iter().map(|&class| walk.visit_to(class)));
+    steps.spend(walk.cost(&visits)?)?;
 
-    let (scores, choices) = walk.forward(&stops);
+    let (scores, choices) = walk.forward(&visits);
     let ends = (0..walk.state_count).filter(|&state| walk.has_only_whole_sets(state));
     let end = ends.max_by_key(|&state| scores[state])?;
-    let mut plan = walk.form_sets(&walk.backward(&stops, &choices, end));
+    let mut plan = walk.form_sets(&walk.backward(&visits, &choices, end));
     let mut expected_gain = scores[end];
-    for stop in &stops {
-        if let Some(Bulk { offer, size, times, gain_each }) = stop.bulk {
-            let set = smallvec![Units { class: stop.class, count: size }];
+    for visit in &visits {
+        if let Some(Bulk { offer, size, times, gain_each }) = visit.bulk {
+            let set = smallvec![Units { class: visit.class, count: size }];
             plan.add_if_gaining(problem, Applications { offer, set, times });
             expected_gain = expected_gain + gain_each.times(times);
         }
     }
     // No plan gains more than the walk expected, since its savings are never too low.
     let is_best = plan.gain == expected_gain
-        && !part.offers.iter().any(|&offer| needs_several_open_sets(problem, offer));
+        && !part.offers.iter().any(|&offer| problem.needs_several_open_sets(offer));
     Some(Walked { plan, is_best })
-}
-
-/// The walk groups an offer's units in order of price. Where a floor cuts what a free unit saves, another grouping may
-/// free better units.
-fn needs_several_open_sets(problem: &Problem, offer: usize) -> bool {
-    let offer = &problem.offers[offer];
-    let Reward::Free { basis_points, spread: false, .. } = offer.reward else { return false };
-    let mut classes = offer.members.iter().map(|member| &problem.classes[member.class]);
-    offer.quantities.len() == 1
-        && classes.any(|class| exact(class.room) < exact_percent(class.price, basis_points))
 }
 
 struct Walk<'p> {
@@ -80,7 +70,7 @@ impl Counter {
 }
 
 /// What the walk does at one class.
-struct Stop {
+struct Visit {
     class: usize,
     /// How many of the class's units are walked. The others are in `bulk`, or go to their fallback.
     walked: usize,
@@ -110,7 +100,7 @@ struct Bulk {
 const FALLBACK: u8 = u8::MAX;
 
 impl<'p> Walk<'p> {
-    fn new(problem: &'p Problem, part: &Part, mut steps: Steps) -> Option<Self> {
+    fn new(problem: &'p Problem, part: &Part, steps: Steps) -> Option<Self> {
         let mut walk = Self { problem, counters: SmallVec::new(), state_count: 1 };
         for &index in &part.offers {
             let offer = &problem.offers[index];
@@ -129,27 +119,26 @@ impl<'p> Walk<'p> {
                 walk.state_count = walk.state_count.checked_mul(limit)?;
             }
         }
-        steps.spend(walk.state_count.checked_mul(part.classes.len())?)?;
-        Some(walk)
+        steps.covers(walk.state_count.checked_mul(part.classes.len())?).then_some(walk)
     }
 
-    fn cost(&self, stops: &[Stop]) -> Option<usize> {
+    fn cost(&self, visits: &[Visit]) -> Option<usize> {
         let per_move = self.state_count + STEPS_PER_MOVE;
-        stops.iter().try_fold(self.state_count * 2 * STEPS_PER_STATE, |cost, stop| {
-            cost.checked_add(stop.walked.checked_mul((1 + stop.moves.len()) * per_move)?)
+        visits.iter().try_fold(self.state_count * 2 * STEPS_PER_STATE, |cost, visit| {
+            cost.checked_add(visit.walked.checked_mul((1 + visit.moves.len()) * per_move)?)
         })
     }
 
-    fn stop_at(&self, index: usize) -> Stop {
+    fn visit_to(&self, index: usize) -> Visit {
         let class = &self.problem.classes[index];
         let fits = |counter: &Counter| {
             self.problem.offers[counter.offer].slots_for(index) & (1 << counter.slot) != 0
         };
         let fitting = (0..self.counters.len()).filter(|&counter| fits(&self.counters[counter]));
         let moves = fitting.map(|counter| self.move_to(counter, class)).collect();
-        let mut stop = Stop { class: index, walked: class.count as usize, moves, bulk: None };
-        self.set_bulk_aside(&mut stop);
-        stop
+        let mut visit = Visit { class: index, walked: class.count as usize, moves, bulk: None };
+        self.set_bulk_aside(&mut visit);
+        visit
     }
 
     /// Where a unit's saving depends on the other units of its set, the move has the most that the saving can be.
@@ -183,25 +172,25 @@ impl<'p> Walk<'p> {
 
     /// Leaves only a few of a class's units to be walked, whatever its quantity. README.md has the proof that some best
     /// plan gives all the others to the uncapped offer that gains the most per unit, or else to their fallback.
-    fn set_bulk_aside(&self, stop: &mut Stop) {
+    fn set_bulk_aside(&self, visit: &mut Visit) {
         let (mut best, mut size, mut gain_each) = (None, 1, Score::ZERO);
-        for &Move { counter, leading, leading_gain, other_gain } in &stop.moves {
+        for &Move { counter, leading, leading_gain, other_gain } in &visit.moves {
             let Counter { quantity, wraps, .. } = self.counters[counter];
             let gain = leading_gain.times(leading as i64) + other_gain.times((quantity - leading) as i64);
             if wraps && gain.times(size as i64) > gain_each.times(quantity as i64) {
                 (best, size, gain_each) = (Some(counter), quantity, gain);
             }
         }
-        let others = stop
+        let others = visit
             .moves
             .iter()
-            .filter(|next| Some(next.counter) != best)
-            .map(|next| &self.counters[next.counter]);
+            .filter(|other| Some(other.counter) != best)
+            .map(|other| &self.counters[other.counter]);
         let outside_blocks: usize = others.clone().map(|other| other.limit - 1).sum();
         let largest_block = others.filter(|other| other.wraps).map(|other| other.quantity).max().unwrap_or(1);
-        let times = stop.walked.saturating_sub(outside_blocks + (size - 1) * largest_block) / size;
-        stop.walked -= times * size;
-        stop.bulk = best.filter(|_| times > 0).map(|best| Bulk {
+        let times = visit.walked.saturating_sub(outside_blocks + (size - 1) * largest_block) / size;
+        visit.walked -= times * size;
+        visit.bulk = best.filter(|_| times > 0).map(|best| Bulk {
             offer: self.counters[best].offer,
             size: size as i64,
             times: times as i64,
@@ -210,43 +199,41 @@ impl<'p> Walk<'p> {
     }
 
     /// Returns the most that can be gained on the way to each state, and each unit's choice on each such way.
-    fn forward(&self, stops: &[Stop]) -> (Vec<Score>, Vec<u8>) {
+    fn forward(&self, visits: &[Visit]) -> (Vec<Score>, Vec<u8>) {
         let mut scores = vec![Score::IMPOSSIBLE; self.state_count];
         scores[0] = Score::ZERO;
         let mut before = scores.clone();
         let mut choices =
-            vec![FALLBACK; stops.iter().map(|stop| stop.walked).sum::<usize>() * self.state_count];
-        let units = stops.iter().flat_map(|stop| std::iter::repeat_n(stop, stop.walked));
-        for (stop, choices) in units.zip(choices.chunks_mut(self.state_count)) {
+            vec![FALLBACK; visits.iter().map(|visit| visit.walked).sum::<usize>() * self.state_count];
+        let units = visits.iter().flat_map(|visit| std::iter::repeat_n(visit, visit.walked));
+        for (visit, choices) in units.zip(choices.chunks_mut(self.state_count)) {
             before.copy_from_slice(&scores);
-            for next in &stop.moves {
-                self.try_move(next, &before, &mut scores, choices);
+            for unit_move in &visit.moves {
+                self.try_move(unit_move, &before, &mut scores, choices);
             }
         }
         (scores, choices)
     }
 
     /// Makes the move from every state, and keeps the result where it is the best so far.
-    fn try_move(&self, next: &Move, before: &[Score], scores: &mut [Score], choices: &mut [u8]) {
-        let Counter { quantity, limit, wraps, stride, .. } = self.counters[next.counter];
-        let (mut lower_digits, mut value, mut place_in_set) = (0, 0, 0);
-        for (from, &score) in before.iter().enumerate() {
-            let is_last_value = value + 1 == limit;
-            if score.is_possible() && (wraps || !is_last_value) {
-                let to = if is_last_value { from - value * stride } else { from + stride };
-                let score =
-                    score + if place_in_set < next.leading { next.leading_gain } else { next.other_gain };
-                if score > scores[to] {
-                    (scores[to], choices[to]) = (score, next.counter as u8);
+    fn try_move(&self, unit_move: &Move, before: &[Score], scores: &mut [Score], choices: &mut [u8]) {
+        let &Move { counter, leading, leading_gain, other_gain } = unit_move;
+        let Counter { quantity, limit, wraps, stride, .. } = self.counters[counter];
+        let values = 0..if wraps { limit } else { limit - 1 };
+        for (value, place_in_set) in values.zip((0..quantity).cycle()) {
+            let gain = if place_in_set < leading { leading_gain } else { other_gain };
+            // The states in which the counter has one value lie in slices of `stride` states.
+            let mut from = value * stride;
+            let mut to = if value + 1 == limit { 0 } else { from + stride };
+            while from < before.len() {
+                let targets = scores[to..to + stride].iter_mut().zip(&mut choices[to..to + stride]);
+                for (&score, (best, choice)) in before[from..from + stride].iter().zip(targets) {
+                    if score.is_possible() && score + gain > *best {
+                        (*best, *choice) = (score + gain, counter as u8);
+                    }
                 }
-            }
-            // Counting the digits up spares a division for each state.
-            lower_digits += 1;
-            if lower_digits == stride {
-                lower_digits = 0;
-                value = if is_last_value { 0 } else { value + 1 };
-                place_in_set =
-                    if is_last_value || place_in_set + 1 == quantity { 0 } else { place_in_set + 1 };
+                from += limit * stride;
+                to += limit * stride;
             }
         }
     }
@@ -259,9 +246,9 @@ impl<'p> Walk<'p> {
     }
 
     /// The class of each unit that each counter was given on the way to `state`, the cheapest first.
-    fn backward(&self, stops: &[Stop], choices: &[u8], mut state: usize) -> Vec<Vec<usize>> {
+    fn backward(&self, visits: &[Visit], choices: &[u8], mut state: usize) -> Vec<Vec<usize>> {
         let mut given = vec![Vec::new(); self.counters.len()];
-        let units = stops.iter().rev().flat_map(|stop| std::iter::repeat_n(stop.class, stop.walked));
+        let units = visits.iter().rev().flat_map(|visit| std::iter::repeat_n(visit.class, visit.walked));
         for (class, choices) in units.zip(choices.rchunks(self.state_count)) {
             let choice = usize::from(choices[state]);
             if let Some(counter @ &Counter { limit, stride, .. }) = self.counters.get(choice) {

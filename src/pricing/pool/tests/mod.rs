@@ -4,6 +4,7 @@ mod agreement;
 mod cases;
 mod oracle;
 mod promises;
+mod unproved;
 
 use super::award::total_saving;
 use super::steps::Steps;
@@ -15,7 +16,7 @@ use crate::pricing::testing::parse;
 use cases::{Case, CaseRule};
 
 const fn bound(walk: usize, table: usize) -> StepBound {
-    StepBound { walk: Steps(walk), table: Steps(table) }
+    StepBound { walk: Steps(walk), table: Steps(table), ..StepBound::STANDARD }
 }
 
 /// What the solver made of a case.

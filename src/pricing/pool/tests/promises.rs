@@ -5,13 +5,13 @@ use super::cases::{Case, CaseLine, CaseRule, Dice, Kind, Skus};
 use super::oracle::CENT;
 use super::{StepBound, bound, solved};
 
-const BILLION: i64 = 1_000_000_000;
+pub const BILLION: i64 = 1_000_000_000;
 
-fn on_everything(kind: Kind, cap: Option<i64>) -> CaseRule {
+pub fn on_everything(kind: Kind, cap: Option<i64>) -> CaseRule {
     CaseRule { kind, target: Skus::MAX, cap }
 }
 
-fn buy_and_get(buy: i64, get: i64) -> Kind {
+pub fn buy_and_get(buy: i64, get: i64) -> Kind {
     Kind::BuyXGetY { buy, get, percent: 100, get_target: None, spread: false }
 }
 
