@@ -14,3 +14,5 @@ mod refund;
 mod reservation;
 mod store;
 mod trigger;
+
+pub use calls::terms::store_missing_terms;

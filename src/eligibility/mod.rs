@@ -33,3 +33,5 @@ mod request;
 mod sources;
 mod store;
 mod values;
+
+pub use values::is_uuid;

@@ -6,7 +6,8 @@ use crate::pg::{Ending, check_interrupts};
 use crate::points::orders::lock_member;
 use crate::program::Program;
 
-/// Runs `work` with `member`, all their orders and reservations, and any `other` member locked.
+/// Runs `work` with `member`, all their orders and reservations, and any `other` member locked. Of `other`'s
+/// orders it locks those that have no stored terms.
 ///
 /// A checkout locks an order before its member, so this does too. An order can be placed between the two steps, and a
 /// call that has locked that order may be waiting for the member. Waiting for that call would deadlock, so this lets
@@ -24,6 +25,7 @@ pub fn with_orders_locked<T>(
         let outcome = program.db.subtransaction(|| {
             locks::wait_for_other_rewrites(program)?;
             locks::wait_for_orders(program, member)?;
+            other.map_or(Ok(()), |other| locks::wait_for_orders_without_terms(program, other))?;
             names.iter().try_for_each(|name| lock_member(program, name).map(drop))?;
             if !locks::try_orders(program, member)? {
                 return Ok(Ending::Undo(None));

@@ -3,6 +3,7 @@
 use super::locking::with_orders_locked;
 use super::store::{merging as store, orders, reservations};
 use crate::audit::{self, About, details};
+use crate::checkout::store_missing_terms;
 use crate::error::Result;
 use crate::pg::Ending;
 use crate::points::rewards::Receipt;
@@ -15,6 +16,9 @@ pub fn merge(program: &Program, member: &str, heir: &str, key: &str) -> Result<R
         return Ok(first);
     }
     let outcome = with_orders_locked(program, member, Some(heir), || {
+        // An order without terms takes its status from its member's status points, which are about to be added up.
+        store_missing_terms(program, member)?;
+        store_missing_terms(program, heir)?;
         let receipt = merge.move_points(program, reservations::has_live(program, member)?)?;
         if !receipt.accepted {
             return Ok(Ending::Undo(receipt));

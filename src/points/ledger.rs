@@ -65,7 +65,8 @@ impl<'a> Ledger<'a> {
         self.change_ledger(name, |member| member.merged_id_with(parent, kinds), decide)
     }
 
-    fn change_ledger<T>(
+    /// As `change`, in the ledger of the merged id that `find_merged_id` gives, if it gives one.
+    pub fn change_ledger<T>(
         &self,
         name: &str,
         find_merged_id: impl Fn(&StoredMember) -> Result<Option<String>>,

@@ -10,7 +10,7 @@ pub use super::rates::{EarningRate, Redemption};
 use super::reservations::ReservedPoints;
 use super::settings::PointsSettings;
 use super::store::StoredMember;
-pub use super::store::{MemberLock, lock_known_member, lock_member, lock_member_to_reserve};
+pub use super::store::{MemberLock, lock_if_present, lock_known_member, lock_member, lock_member_to_reserve};
 use crate::error::Result;
 use crate::money::Cents;
 use crate::program::Program;

@@ -10,6 +10,7 @@ use super::entry::{EntryRequest, LedgerEntry};
 use super::kind::EntryKind;
 use super::ledger::Ledger;
 use super::lot::PointsBySource;
+use super::policy::PointsPolicy;
 use super::store::StoredMember;
 use crate::error::Result;
 use crate::program::Program;
@@ -96,34 +97,40 @@ impl Referral<'_> {
     /// Credits the referrer, unless the points of this referral stand already. They are pending and lapse as those of
     /// an order of `placed_at`, and do not count toward status. Points that are credited again keep their first dates.
     pub fn credit(&self, program: &Program, points: i64, placed_at: Timestamp) -> Result<()> {
-        Ledger::of(program)?.continue_entries(
-            self.referrer,
-            self.order_id,
-            REFERRAL_KINDS,
-            |account, policy| {
-                let entries = self.entries(account)?;
-                if standing_credit(&entries).is_some() {
-                    return Ok(());
-                }
-                let (expires_at, available_at) =
-                    match entries.iter().find_map(|entry| Some((entry.expires_at?, entry.available_at))) {
-                        Some(dates) => dates,
-                        None => (policy.expiry(placed_at)?, policy.end_of_pending(placed_at)?),
-                    };
-                account.credit(PointsBySource::earned(points), expires_at, available_at)?;
-                account.post(self.request(EntryKind::Referral, points)).map(drop)
-            },
-        )
+        self.change(program, |account, policy| {
+            let entries = self.entries(account)?;
+            if standing_credit(&entries).is_some() {
+                return Ok(());
+            }
+            let (expires_at, available_at) =
+                match entries.iter().find_map(|entry| Some((entry.expires_at?, entry.available_at))) {
+                    Some(dates) => dates,
+                    None => (policy.expiry(placed_at)?, policy.end_of_pending(placed_at)?),
+                };
+            account.credit(PointsBySource::earned(points), expires_at, available_at)?;
+            account.post(self.request(EntryKind::Referral, points)).map(drop)
+        })
     }
 
     /// Takes back the points of this referral, if they stand, even into debt.
     pub fn revoke(&self, program: &Program) -> Result<()> {
-        Ledger::of(program)?.continue_entries(self.referrer, self.order_id, REFERRAL_KINDS, |account, _| {
+        self.change(program, |account, _| {
             let entries = self.entries(account)?;
             let Some(credit) = standing_credit(&entries) else { return Ok(()) };
             account.undo_credit(credit, PointsBySource::earned(credit.request.points))?;
             account.post(self.request(EntryKind::ReferralRevoke, credit.request.points)).map(drop)
         })
+    }
+
+    /// Runs `decide` on the ledger that has this referral, among those of all the referrer's ids.
+    fn change(
+        &self,
+        program: &Program,
+        decide: impl Fn(&mut Account, PointsPolicy) -> Result<()>,
+    ) -> Result<()> {
+        let find_merged_id =
+            |referrer: &StoredMember| referrer.merged_id_with_referral(self.order_id, self.rule_name);
+        Ledger::of(program)?.change_ledger(self.referrer, find_merged_id, decide)
     }
 
     /// The entries of this referral, the earliest first.

@@ -71,8 +71,12 @@ pub fn sell(
     loop {
         let member = StoredMember::load(program, name)?;
         let mut account = ledger.account(&member)?;
-        let purchase = purchases::buy(&mut account, ledger.policy(), request, || match other_buyer {
-            Some(buyer) => open_offer(&ledger, &StoredMember::load(program, buyer)?, lookup),
+        let purchase = purchases::buy(&mut account, ledger.policy(), request, || match request.buyer {
+            Some(buyer) => {
+                let buyer = StoredMember::load(program, buyer)?;
+                buyer.require_unmerged()?;
+                open_offer(&ledger, &buyer, lookup)
+            }
             None => open_offer(&ledger, &member, lookup),
         })?;
         if !account.has_posted() || may_save && member.save(&account)? {

@@ -29,6 +29,11 @@ pub fn present_id(program: &Program, member: &str) -> Result<String> {
     StoredMember::load(program, member)?.present_id()
 }
 
+/// It is an error if the member has been merged.
+pub fn require_unmerged(program: &Program, member: &str) -> Result<()> {
+    StoredMember::load(program, member)?.require_unmerged()
+}
+
 /// Releases a locked member's held points, and writes off all that they have or owe. Gives the points that they lost.
 pub fn forfeit(program: &Program, name: &str) -> Result<i64> {
     let member = StoredMember::load(program, name)?.before_forfeit();

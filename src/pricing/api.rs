@@ -1,47 +1,24 @@
-//! The SQL functions on codes, and `deactivate_price_rule`. The functions that write a definition are in
-//! `checkout`, because a definition can name things of other areas.
+//! The SQL functions on codes, and `deactivate_price_rule`. `add_codes` and the functions that write a definition are
+//! in `checkout`, because they can name things of other areas.
 
 use super::batches::Batch;
 use super::code::{Code, GENERATED_LENGTH, fold};
-use super::codes;
-use super::store::codes::{self as store, CodeTerms};
+use super::code_lists::parse_codes;
+use super::store::codes as store;
 use super::versions;
 use crate::audit::{self, About, NOTHING, details};
 use crate::document::{Id, Ranged};
 use crate::error::{Error, Result};
-use crate::pg::{Db, Rows, check_interrupts, export};
+use crate::pg::{Db, Rows, export};
 use crate::program::Program;
 use crate::time::Timestamp;
 
-export!(deactivate_price_rule, add_codes, generate_codes, disable_codes, set_code_expiry, fold_code);
+export!(deactivate_price_rule, generate_codes, disable_codes, set_code_expiry, fold_code);
 
-const MAX_CODES_IN_A_LIST: usize = 1_000_000;
 const MAX_GENERATED: i64 = 10_000_000;
 
 fn deactivate_price_rule(db: &Db, name: Id, program: Id) -> Result<()> {
     versions::deactivate(&Program::open_for_change(db, program)?, &name)
-}
-
-/// A code that the rule has already takes the new limit and member, and stays disabled if it is.
-fn add_codes(
-    db: &Db,
-    rule: Id,
-    codes: Vec<&str>,
-    usage_limit: Option<Ranged<0>>,
-    member: Option<Id>,
-    program: Id,
-) -> Result<i64> {
-    db.require_writable();
-    let program = Program::open(db, program)?;
-    let (codes, terms) = (parse_codes(&codes)?, codes::terms_for(&program, &rule)?);
-    let (usage_limit, member) = (usage_limit.map(|limit| limit.0), member.as_deref());
-    let terms = CodeTerms { usage_limit, member, ..terms };
-    let count = codes::add(&program, codes, &terms)? as i64;
-    if count > 0 {
-        let after = details! { "codes": count, "usage_limit": usage_limit, "member": member };
-        audit::record(&program, "add_codes", About::Name(&rule), NOTHING, after)?;
-    }
-    Ok(count)
 }
 
 fn generate_codes<'a>(
@@ -89,20 +66,6 @@ fn set_code_expiry(db: &Db, codes: Vec<&str>, at: Timestamp, program: Id) -> Res
         audit::record(&program, "set_code_expiry", About::Codes, NOTHING, after)?;
     }
     Ok(count)
-}
-
-fn parse_codes(typed: &[&str]) -> Result<Vec<Code>> {
-    if typed.len() > MAX_CODES_IN_A_LIST {
-        return Err(Error::too_large(format!(
-            "codes has {} elements, more than {MAX_CODES_IN_A_LIST}",
-            typed.len()
-        )));
-    }
-    let parse = |(position, code): (usize, &&str)| {
-        check_interrupts();
-        Code::new(code).map_err(|error| error.at(format_args!("codes element {position}")))
-    };
-    (1..).zip(typed).map(parse).collect()
 }
 
 /// `loyalty._fold_code`, which computes the key of the index on the codes that are not ASCII.

@@ -15,6 +15,7 @@ pub mod cache;
 pub mod cart;
 mod cart_codes;
 pub mod code;
+pub mod code_lists;
 mod codes;
 pub mod counting;
 pub mod definition;

@@ -129,3 +129,31 @@ fn a_closed_month_keeps_its_revenue_where_two_rewards_shared_a_key() {
     db.call("erase_member('ann')");
     assert_eq!(shop::books(&db, "2027-03-01Z"), closed);
 }
+
+#[test]
+fn an_upper_case_uuid_finds_its_decisions_and_logins() {
+    const ID: &str = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11";
+    let (db, lower) = (shop::open(), ID.to_lowercase());
+    db.run(&format!(
+        "CREATE TABLE contacts (id uuid PRIMARY KEY, town text);
+         INSERT INTO contacts VALUES ('{ID}', 'Leeds');
+         GRANT SELECT ON contacts TO loyalty_reader;
+         SELECT loyalty.define_subject('contact', 'public.contacts');
+         SELECT loyalty.define_eligibility('local', 'contact', $$town <> 'Paris'$$);
+         SELECT loyalty.bind_eligibility('local', 'local');
+         SELECT loyalty.link_login('ann@example.org', 'contact', '{ID}');
+         SELECT loyalty.evaluate('local', '{ID}');
+         SELECT loyalty.grant_status('{lower}', 'gold', NULL)"
+    ));
+    let counts = |id: &str| {
+        let export = db.json(&format!("SELECT loyalty.export_member('{id}')"));
+        ["decisions", "logins", "changes"].map(|key| export[key].as_array().unwrap().len())
+    };
+    assert_eq!(counts(ID), [1, 1, 1]);
+    let pseudonym = db.call(&format!("erase_member('{ID}')"));
+    assert_eq!(counts(ID), [0, 0, 0]);
+    assert_eq!(counts(&pseudonym), [1, 1, 2]);
+    // For points, the id in lower case is another member, whose grant is still on record.
+    assert_eq!(counts(&lower), [0, 0, 1]);
+    assert_eq!(db.rows("SELECT change_id FROM loyalty.changes c WHERE c::text ~ 'ann@'"), NO_ROWS);
+}

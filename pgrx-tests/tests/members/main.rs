@@ -6,5 +6,6 @@ mod histories;
 mod merging;
 mod purging;
 mod races;
+mod referrals;
 mod released;
 mod shop;

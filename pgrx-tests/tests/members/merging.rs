@@ -136,6 +136,8 @@ fn earlier_calls_replay_and_other_writes_name_the_new_id() {
         "issue_code('voucher', 'old', 'z')",
         "issue_code('hello', 'old', 'z')",
         "issue_code('friend', 'old', 'z')",
+        "add_codes('hello', '{MINE}', member => 'old')",
+        r#"purchase_points('bob', 1000, 'z', '{"buyer": "old"}')"#,
         "merge_members('old', 'bob', 'z')",
         "merge_members('bob', 'old', 'z')",
         "erase_member('old')",
@@ -289,4 +291,16 @@ fn verify_finds_a_merge_that_does_not_add_up() {
         assert_eq!(db.rows("SELECT DISTINCT check_name FROM loyalty.verify()"), [check], "{damage}");
         db.run("ROLLBACK");
     }
+}
+
+#[test]
+fn a_gift_repeats_under_its_buyers_old_id() {
+    let db = shop::open();
+    let gift = |key| {
+        format!(r#"SELECT replayed FROM loyalty.purchase_points('bob', 1000, '{key}', '{{"buyer": "old"}}')"#)
+    };
+    assert!(!db.bool(&gift("first")));
+    accept(&db, &["merge_members('old', 'new', 'm')"]);
+    assert!(db.bool(&gift("first")));
+    db.error(&gift("second")).assert("55000", r#"merged into "new""#);
 }

@@ -124,3 +124,30 @@ fn an_open_erasure_holds_up_no_other_members_order() {
     db.run("COMMIT");
     db.assert_sound();
 }
+
+#[test]
+fn a_gift_refunded_behind_its_buyers_erasure_gives_the_use_back_to_the_pseudonym() {
+    let db = shop_with_a_past();
+    db.configure(json!({"buy_offers": [{"name": "sale", "per_member_limit": 5}]}));
+    accept(&db, &[r#"purchase_points('bob', 1000, 'gift', '{"buyer": "ann"}')"#]);
+    let waiter = connect(&db);
+    db.run("BEGIN");
+    let pseudonym = db.call("erase_member('ann')");
+    let refund = "SELECT accepted FROM loyalty.refund_purchase('bob', 'gift', 'back', 1000)";
+    assert_eq!(db.blocks(&waiter, refund, "COMMIT").unwrap(), ["t"]);
+    assert_eq!(db.rows("SELECT member, uses FROM loyalty._offer_uses"), [format!("{pseudonym}|0")]);
+    db.assert_sound();
+}
+
+#[test]
+fn a_reward_returned_behind_an_erasure_is_paid_back_to_the_pseudonym() {
+    let db = shop_with_a_past();
+    db.create_rule("voucher", &fixed_off(500).with("issue", json!({"points": 100})));
+    let code = db.text("SELECT code FROM loyalty.issue_code('voucher', 'ann', 'v')");
+    let waiter = connect(&db);
+    db.run("BEGIN; SELECT loyalty.erase_member('ann')");
+    let giving_back = format!("SELECT accepted, points, balance FROM loyalty.return_code('{code}')");
+    assert_eq!(db.blocks(&waiter, &giving_back, "COMMIT").unwrap(), ["t|100|0"]);
+    assert_eq!(db.rows("SELECT member FROM loyalty._members WHERE member = 'ann'"), NO_ROWS);
+    db.assert_sound();
+}

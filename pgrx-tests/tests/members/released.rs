@@ -6,11 +6,36 @@ use loyalty_tests::{Cluster, json, jsonb, output_of, repo_path};
 
 use crate::shop::{NO_ROWS, accept, books};
 
-#[test]
-fn a_released_dump_can_be_exported_purged_merged_and_erased() {
+fn restored() -> Cluster {
     let cluster = Cluster::new();
     let script = repo_path("pgrx-tests/tests/release/fixtures/0.1.0/dump.sql");
     output_of(cluster.command("psql").args(["-Xq", "--set=ON_ERROR_STOP=1", "--file"]).arg(script));
+    cluster
+}
+
+#[test]
+fn a_merge_with_a_gold_member_leaves_an_order_its_status() {
+    let cluster = restored();
+    let db = cluster.connect();
+    db.set_now(CLOCK);
+    // Gold earns half as much again. The total itself may differ, since eligibility is asked about the present id.
+    let bonus = "SELECT q.points_earned - q.total_cents / 100
+                 FROM loyalty._carts, loyalty.quote_amendment(order_id, cart) q WHERE order_id = 'pending'";
+    assert_eq!(db.text(bonus), "0");
+    db.run("SELECT loyalty.release_hold(member, key) FROM loyalty.holds WHERE status = 'held'");
+    for merge in ["merge_members('m2', 'm1', 'k')", "merge_members('m1', 'm2', 'k')"] {
+        db.run("BEGIN");
+        accept(&db, &[merge]);
+        assert_eq!(db.text(bonus), "0", "{merge}");
+        assert_eq!(db.text("SELECT member_status FROM loyalty._orders WHERE order_id = 'full'"), "gold");
+        db.assert_sound();
+        db.run("ROLLBACK");
+    }
+}
+
+#[test]
+fn a_released_dump_can_be_exported_purged_merged_and_erased() {
+    let cluster = restored();
     let db = cluster.connect();
     db.set_now(CLOCK);
     let past = books(&db, "2027-03-01Z");

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::document::{Id, Json, decode};
 use crate::error::{Error, Result, quoted};
 use crate::events::{self, EventKind};
-use crate::pg::{Db, Ending, Rows, export, record};
+use crate::pg::{Db, Ending, Rows, check_interrupts, export, record};
 use crate::points::orders::{lock_known_member, lock_member};
 use crate::points::rewards::{self, Receipt, RewardPayment};
 use crate::pricing::book::Book;
@@ -172,35 +172,40 @@ fn return_code(db: &Db, code: &str, program: Id) -> Result<Receipt> {
     let stored = codes::find_typed(program, &Code::typed(code))?.ok_or_else(unknown)?;
     let find = || store::find(program, &stored.code)?.ok_or_else(unknown);
 
-    let issued = find()?;
-    if let Some(answer) = answer_without_change(program, &issued)? {
-        return Ok(answer);
+    loop {
+        check_interrupts();
+        let issued = find()?;
+        if let Some(answer) = answer_without_change(program, &issued)? {
+            return Ok(answer);
+        }
+        let answer = db.subtransaction(|| {
+            if let Some(payer) = issued.member.as_deref().filter(|_| issued.points > 0) {
+                lock_known_member(program, payer)?;
+            }
+            store::disable(program, &stored.code)?;
+            // While this call waited for those locks, another may have erased the member or returned the code.
+            let locked = find()?;
+            if locked.member != issued.member {
+                return Ok(Ending::Undo(None));
+            }
+            if let Some(answer) = answer_without_change(program, &locked)? {
+                return Ok(Ending::Undo(Some(answer)));
+            }
+            if !close_if_unused(program, stored.counter_id)? {
+                return Ok(Ending::Undo(Some(refusal(program, &locked, "used")?)));
+            }
+            let balance = match (&locked.member, &locked.key, locked.entry) {
+                (Some(payer), Some(key), Some(entry)) => rewards::pay_back(program, payer, key, entry)?,
+                _ => owners_balance(program, &locked)?,
+            };
+            store::mark_returned(program, &stored.code, balance)?;
+            let points = locked.points;
+            Ok(Ending::Keep(Some(Receipt { accepted: true, reason: None, points, balance, replayed: false })))
+        })?;
+        if let Some(answer) = answer {
+            return Ok(answer);
+        }
     }
-    db.subtransaction(|| {
-        if let Some(payer) = issued.member.as_deref().filter(|_| issued.points > 0) {
-            lock_known_member(program, payer)?;
-        }
-        store::disable(program, &stored.code)?;
-        // Another call may have returned the code while this call waited for those locks.
-        if let Some(answer) = answer_without_change(program, &find()?)? {
-            return Ok(Ending::Undo(answer));
-        }
-        if !close_if_unused(program, stored.counter_id)? {
-            return refusal(program, &issued, "used").map(Ending::Undo);
-        }
-        let balance = match (&issued.member, &issued.key, issued.entry) {
-            (Some(payer), Some(key), Some(entry)) => rewards::pay_back(program, payer, key, entry)?,
-            _ => owners_balance(program, &issued)?,
-        };
-        store::mark_returned(program, &stored.code, balance)?;
-        Ok(Ending::Keep(Receipt {
-            accepted: true,
-            reason: None,
-            points: issued.points,
-            balance,
-            replayed: false,
-        }))
-    })
 }
 
 /// The answer for a code that has been returned already, or has expired.

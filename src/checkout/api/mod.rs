@@ -2,6 +2,7 @@
 
 mod buying;
 mod changes;
+mod codes;
 pub mod definitions;
 mod issuing;
 mod items;

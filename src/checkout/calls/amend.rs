@@ -5,7 +5,7 @@ use super::change::Change;
 use super::history::History;
 use super::quote::{self, Bill};
 use super::total_check::check_difference;
-use super::{look_up, perks};
+use super::{look_up, perks, terms};
 use crate::checkout::amendment::{Amendment, NewPosition, carried_over, check_cart, identifiers_changed};
 use crate::checkout::movement::MovementKind;
 use crate::checkout::movement::breakdown::Breakdown;
@@ -17,7 +17,6 @@ use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::events;
 use crate::money::Cents;
-use crate::points;
 use crate::points::orders::EarnedPoints;
 use crate::pricing::amending::{Amending, RulesThen};
 use crate::pricing::book::Book;
@@ -28,7 +27,6 @@ use crate::pricing::identifiers;
 use crate::pricing::live::Live;
 use crate::pricing::store::applications;
 use crate::pricing::store::issued::{self, GivenCode};
-use crate::pricing::store::rules;
 use crate::program::Program;
 
 pub fn quote(program: &Program, order_id: &Id, cart: &Cart) -> Result<Amendment> {
@@ -150,7 +148,7 @@ impl<'a> OrderToAmend<'a> {
         let old_cart = order.cart()?;
         let terms = match revisions::pricing_terms(program, order_id)? {
             Some(terms) => terms,
-            None => terms_by_the_clock(program, order, old_cart.member.as_deref())?,
+            None => terms::by_the_clock(program, order.placed_at, old_cart.member.as_deref())?,
         };
         let program_then = program.with_settings_version(terms.settings_version)?;
         check_cart(order_id, order, &old_cart, cart, cart.currency.unwrap_or(program_then.currency()))?;
@@ -171,11 +169,14 @@ impl<'a> OrderToAmend<'a> {
     fn lock(&'a self, book: &Book, cart: &'a Cart) -> Result<Amending<'a, CartMember<'a>>> {
         let &Self { program, order_id, order, .. } = self;
         let member = self.member(cart)?;
-        let mut referrers = perks::referrers_of(program, &self.revocable.referrals)?;
-        if book.has_referrals || self.rules.has_referrals() {
-            referrers.extend(perks::referrers_in_cart(program, cart)?);
-        }
-        perks::lock_with_referrers(program, cart.member.as_deref(), &referrers)?;
+        let referrers = || {
+            let mut referrers = perks::referrers_of(program, &self.revocable.referrals)?;
+            if book.has_referrals || self.rules.has_referrals() {
+                referrers.extend(perks::referrers_in_cart(program, cart)?);
+            }
+            Ok::<_, Error>(referrers)
+        };
+        perks::lock_with_referrers(program, cart.member.as_deref(), referrers()?, referrers)?;
         let member = member.locked(order_id, LockedFor::Order)?;
         let given =
             if order.has_had_perks() { issued::lock_given_by_order(program, order_id)? } else { Vec::new() };
@@ -228,15 +229,4 @@ impl<'a> OrderToAmend<'a> {
             perks,
         })
     }
-}
-
-/// 0.1.0 did not store an order's terms. What had been written by the time of the order stands in for them.
-fn terms_by_the_clock(program: &Program, order: &Order, member: Option<&str>) -> Result<PricingTerms> {
-    let priced_at = order.placed_at;
-    let settings_version = program.settings_version_at(priced_at)?;
-    let program_then = program.with_settings_version(settings_version)?;
-    let status =
-        member.map(|member| points::orders::status_before(&program_then, member, priced_at)).transpose()?;
-    let last_rule_id = rules::last_id(program, priced_at)?;
-    Ok(PricingTerms { priced_at, last_rule_id, settings_version, status: status.flatten() })
 }

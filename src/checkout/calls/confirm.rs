@@ -34,7 +34,7 @@ pub fn confirm(
     expected_total: Option<Cents>,
     if_lapsed: IfLapsed,
 ) -> Result<PricedCart> {
-    let LockedReservation { reservation, is_live } = match order_id::lock_owner(program, order_id, &[])? {
+    let LockedReservation { reservation, is_live } = match order_id::lock_owner(program, order_id)? {
         None => return Err(Error::not_found(format!("reservation {order_id} does not exist"))),
         Some(IdOwner::Order(order)) => return repeat(program, order_id, &order, None, expected_total),
         Some(IdOwner::Reservation(locked)) => *locked,

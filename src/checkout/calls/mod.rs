@@ -16,4 +16,5 @@ pub mod release;
 mod repeat;
 pub mod reserve;
 mod steps;
+pub mod terms;
 mod total_check;

@@ -4,7 +4,7 @@
 //! reservation's row is the id's lock from then on, and every call that changes what has the id updates that row.
 
 use super::look_up;
-use super::perks::{in_lock_order, referrers_of};
+use super::perks::{lock_in_order, referrers_in_cart, referrers_of};
 use super::repeat::repeat;
 use super::total_check::check_total;
 use crate::checkout::order::{Order, Revision};
@@ -15,7 +15,6 @@ use crate::document::Id;
 use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::pg::check_interrupts;
-use crate::points;
 use crate::pricing::cart::Cart;
 use crate::program::Program;
 
@@ -104,22 +103,34 @@ pub fn take(program: &Program, order_id: &str, cart: &Cart, referrers: &[String]
     if let Some(order) = orders::find(program, order_id)? {
         return Ok(Some(IdOwner::Order(Box::new(order))));
     }
-    let members = Vec::from_iter(referrers.iter().map(String::as_str).chain(cart.member.as_deref()));
-    if let Some(owner) = lock_owner(program, order_id, &members)? {
+    let new_cart = Some(NewCart { cart, has_referrers: !referrers.is_empty() });
+    if let Some(owner) = lock_owner_for(program, order_id, new_cart)? {
         return Ok(Some(owner));
     }
     // `purge` has just freed the id, and another call may take it first.
     if carts::insert_if_free(program, Revision::first(order_id), cart)? {
         return Ok(None);
     }
-    let owner = lock_owner(program, order_id, &members)?.ok_or_else(|| {
+    let owner = lock_owner_for(program, order_id, new_cart)?.ok_or_else(|| {
         Error::bug("a stored cart has no order and no reservation").hint("loyalty.verify() lists the damage.")
     })?;
     Ok(Some(owner))
 }
 
-/// Finds what has an id. With a reservation it locks that reservation's member and referrers, and `other_members` too.
-pub fn lock_owner(program: &Program, order_id: &str, other_members: &[&str]) -> Result<Option<IdOwner>> {
+/// A cart that may take a reservation's place.
+#[derive(Clone, Copy)]
+struct NewCart<'a> {
+    cart: &'a Cart<'a>,
+    has_referrers: bool,
+}
+
+/// Finds what has an id. With a reservation it locks that reservation's member and referrers.
+pub fn lock_owner(program: &Program, order_id: &str) -> Result<Option<IdOwner>> {
+    lock_owner_for(program, order_id, None)
+}
+
+/// As `lock_owner`. With a reservation it locks the member and the referrers of `new_cart` too.
+fn lock_owner_for(program: &Program, order_id: &str, new_cart: Option<NewCart>) -> Result<Option<IdOwner>> {
     let reservation = reservations::lock(program, order_id)?;
     let is_open = reservation.as_ref().is_some_and(|found| found.status == ReservationStatus::Reserved);
     if !is_open && let Some(order) = orders::find(program, order_id)? {
@@ -127,16 +138,17 @@ pub fn lock_owner(program: &Program, order_id: &str, other_members: &[&str]) -> 
     }
     let Some(reservation) = reservation else { return Ok(None) };
 
-    let referrers = referrers_of(program, &reservation.perks()?.referrals)?;
-    let own_members = referrers.iter().chain(&reservation.member).map(String::as_str);
-    let members = in_lock_order(own_members.chain(other_members.iter().copied()));
-    let mut clock = program.now();
-    for member in members {
-        let lock = points::orders::lock_known_member(program, member)?;
-        if reservation.member.as_deref() == Some(member) {
-            clock = clock.max(lock.clock);
+    let referrals = reservation.perks()?.referrals;
+    let referrers = || {
+        let mut referrers = referrers_of(program, &referrals)?;
+        if let Some(NewCart { cart, has_referrers: true }) = new_cart {
+            referrers.extend(referrers_in_cart(program, cart)?);
         }
-    }
+        Ok::<_, Error>(referrers)
+    };
+    let members = [reservation.member.as_deref(), new_cart.and_then(|new| new.cart.member.as_deref())];
+    let lock = lock_in_order(program, members, referrers()?, referrers)?;
+    let clock = lock.map_or(program.now(), |lock| lock.clock.max(program.now()));
     let is_live = is_open && clock < reservation.expires_at;
     Ok(Some(IdOwner::Reservation(Box::new(LockedReservation { reservation, is_live }))))
 }

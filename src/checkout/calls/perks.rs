@@ -5,8 +5,8 @@
 use crate::checkout::perks::{PerkCode, Perks, ReferralUse, Revocable};
 use crate::checkout::store::orders;
 use crate::error::Result;
-use crate::pg::check_interrupts;
-use crate::points::orders::lock_known_member;
+use crate::pg::{Ending, check_interrupts};
+use crate::points::orders::{MemberLock, lock_if_present, lock_known_member};
 use crate::points::rewards::Referral;
 use crate::pricing::cart::Cart;
 use crate::pricing::issuing::issue_for_order;
@@ -31,21 +31,70 @@ fn referrer_of(program: &Program, referral: &ReferralUse) -> Result<Option<Strin
     Ok(codes::find(program, &referral.code)?.and_then(|code| code.referrer))
 }
 
-/// Locks `member` and `referrers` in the order of their names, so that two friends who refer each other cannot
-/// deadlock. With no referrers it does nothing, and leaves the member to the caller's own lock.
-pub fn lock_with_referrers(program: &Program, member: Option<&str>, referrers: &[String]) -> Result<()> {
+/// As `lock_in_order`, for one member. With no referrers it does nothing, and leaves the member to the caller's own lock.
+pub fn lock_with_referrers(
+    program: &Program,
+    member: Option<&str>,
+    referrers: Vec<String>,
+    read_again: impl Fn() -> Result<Vec<String>>,
+) -> Result<()> {
     if referrers.is_empty() {
         return Ok(());
     }
-    let names = in_lock_order(referrers.iter().map(String::as_str).chain(member));
-    names.into_iter().try_for_each(|name| lock_known_member(program, name).map(drop))
+    lock_in_order(program, [member, None], referrers, read_again).map(drop)
 }
 
-pub fn in_lock_order<'a>(members: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let mut members = Vec::from_iter(members);
-    members.sort_unstable();
-    members.dedup();
-    members
+/// Locks `members` and `referrers` in the order of their names, so that two friends who refer each other cannot
+/// deadlock. Gives the first member's lock.
+///
+/// A referrer who has been merged or erased since they were read has another name, with another place in that order. So
+/// this lets go of the locks, and starts over with the referrers that `read_again` gives.
+pub fn lock_in_order(
+    program: &Program,
+    members: [Option<&str>; 2],
+    mut referrers: Vec<String>,
+    read_again: impl Fn() -> Result<Vec<String>>,
+) -> Result<Option<MemberLock>> {
+    if referrers.is_empty() {
+        return lock_each(program, members, &[]);
+    }
+    loop {
+        check_interrupts();
+        let (lock, is_settled) = program.db.subtransaction(|| {
+            let lock = lock_each(program, members, &referrers)?;
+            let present = read_again()?;
+            if present == referrers {
+                return Ok(Ending::Keep((lock, true)));
+            }
+            referrers = present;
+            Ok(Ending::Undo((lock, false)))
+        })?;
+        if is_settled {
+            return Ok(lock);
+        }
+    }
+}
+
+/// Gives the first member's lock. It makes no row for a referrer, since that would bring an erased id back.
+fn lock_each(
+    program: &Program,
+    members: [Option<&str>; 2],
+    referrers: &[String],
+) -> Result<Option<MemberLock>> {
+    let mut names = Vec::from_iter(referrers.iter().map(String::as_str).chain(members.into_iter().flatten()));
+    names.sort_unstable();
+    names.dedup();
+    let ([first, _], mut first_lock) = (members, None);
+    for name in names {
+        if first == Some(name) {
+            first_lock = Some(lock_known_member(program, name)?);
+        } else if members.contains(&Some(name)) {
+            lock_known_member(program, name)?;
+        } else {
+            lock_if_present(program, name)?;
+        }
+    }
+    Ok(first_lock)
 }
 
 /// Issues the order's codes and pays its referrers, but for what has been given already. The order is stored, and its

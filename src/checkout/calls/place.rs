@@ -36,7 +36,9 @@ pub fn place(
     }
 
     let replaced = replaced.map(|locked| locked.reservation);
-    perks::lock_with_referrers(program, cart.member.as_deref(), &referrers)?;
+    perks::lock_with_referrers(program, cart.member.as_deref(), referrers, || {
+        perks::referrers_in_cart(program, cart)
+    })?;
     let mut checkout = Checkout::begin(program, order_id, cart, LockedFor::Order, replaced.as_ref())?;
     let claimed = checkout.price_and_claim(&book)?;
     let missed = if expected_total.is_some() { claimed.pricing.missed.clone() } else { Vec::new() };

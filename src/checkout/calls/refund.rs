@@ -117,11 +117,8 @@ fn carry_out(
         plan(program, order_id, order, cart, history, request)?;
 
     if let Some(member) = &cart.member {
-        perks::lock_with_referrers(
-            program,
-            Some(member),
-            &perks::referrers_of(program, &lost.revocable.referrals)?,
-        )?;
+        let referrers = || perks::referrers_of(program, &lost.revocable.referrals);
+        perks::lock_with_referrers(program, Some(member), referrers()?, referrers)?;
         points::orders::lock_known_member(program, member)?;
         let from_rules = -lost.bonus_points;
         let earned = EarnedPoints { for_status: -refund.points_revoked - from_rules, from_rules };

@@ -11,7 +11,7 @@ use crate::program::Program;
 
 /// Says whether it ended a live reservation.
 pub fn release(program: &Program, order_id: &Id) -> Result<bool> {
-    let reservation = match order_id::lock_owner(program, order_id, &[])? {
+    let reservation = match order_id::lock_owner(program, order_id)? {
         Some(IdOwner::Reservation(locked)) if locked.is_live => locked.reservation,
         Some(IdOwner::Reservation(_)) | None => return Ok(false),
         Some(IdOwner::Order(_)) => {

@@ -25,6 +25,25 @@ pub fn pricing_terms(program: &Program, order_id: &str) -> Result<Option<Pricing
     }))
 }
 
+/// The id and the time of each order of the member's that has no stored terms, and can still be amended.
+pub fn orders_without_terms(program: &Program, member: &str) -> Result<Vec<(String, Timestamp)>> {
+    let query = sql!(
+        "SELECT order_id, placed_at FROM loyalty._orders
+         WHERE program = $1 AND member = $2 AND settings_version IS NULL AND NOT is_cancelled"
+    );
+    program.db.read(query, (program.name(), member))
+}
+
+/// Stores the terms of an order that was priced when it was placed.
+pub fn set_pricing_terms(program: &Program, order_id: &str, terms: &PricingTerms) -> Result<()> {
+    let query = sql!(
+        "UPDATE loyalty._orders SET last_rule_id = $3, settings_version = $4, member_status = $5
+         WHERE program = $1 AND order_id = $2"
+    );
+    let parameters = (program.name(), order_id, terms.last_rule_id, terms.settings_version, &terms.status);
+    program.db.write(query, parameters).map(drop)
+}
+
 /// Makes `next` the revision of a locked order, and keeps the amounts of the revision before it.
 pub fn replace(
     program: &Program,

@@ -70,7 +70,7 @@ impl RowOrder {
 
     /// Ends whatever has the id. The id stays locked, so a reservation cannot become an order in between.
     fn cancel(&self, program: &Program) -> Result<()> {
-        match order_id::lock_owner(program, &self.order_id, &[])? {
+        match order_id::lock_owner(program, &self.order_id)? {
             None => Ok(()),
             Some(IdOwner::Reservation(_)) => release::release(program, &self.order_id).map(drop),
             Some(IdOwner::Order(_)) => {

@@ -1,5 +1,6 @@
 //! Replacing a member's id, keys and notes in every table.
 
+use super::with_subject_ids;
 use crate::error::Result;
 use crate::pg::{Query, sql};
 use crate::program::Program;
@@ -44,10 +45,15 @@ macro_rules! cleaned {
 
 /// Rewrites all but the member's orders and reservations. Gives how many rows it changed, other than the members' own.
 pub fn rewrite(program: &Program, pseudonyms: &Pseudonyms) -> Result<u64> {
-    let parameters = (program.name(), &pseudonyms.ids, &pseudonyms.names, &pseudonyms.salt);
-    program.db.write(members(), parameters)?;
-    let queries = [points(), codes(), records()].concat();
-    queries.into_iter().map(|query| program.db.write(query, parameters)).sum()
+    let Pseudonyms { ids, names, salt } = pseudonyms;
+    let run = |queries: Vec<&Query>, ids: &[String], names: &[String]| -> Result<u64> {
+        queries.into_iter().map(|query| program.db.write(query, (program.name(), ids, names, salt))).sum()
+    };
+    run(vec![members()], ids, names)?;
+    let rows = run([points(), codes()].concat(), ids, names)?;
+    let subject_ids = with_subject_ids(ids);
+    let subject_names = [names.as_slice(), names.as_slice()].concat();
+    Ok(rows + run(subject_records(), &subject_ids, &subject_names)? + run(records(), ids, names)?)
 }
 
 #[rustfmt::skip]
@@ -113,8 +119,24 @@ fn codes() -> Vec<&'static Query> {
     vec![codes, issued]
 }
 
+/// A query that rewrites the member's `changes`, with a further condition.
 #[rustfmt::skip]
-fn records() -> Vec<&'static Query> {
+macro_rules! rewrite_changes {
+    ($condition:literal) => {
+        sql!(concat!(
+            "UPDATE loyalty._admin_changes
+             SET member =", renamed!("member"), ", actor =", renamed!("actor"), ",
+                 (before, after) = (
+                     SELECT", cleaned!("before"), ",", cleaned!("after"), "
+                     FROM (SELECT ARRAY[member, before ->> 'member', after ->> 'member'] && $2) t (is_theirs))
+             WHERE program = $1 AND ARRAY[member, actor, before ->> 'member', after ->> 'member'] && $2 ", $condition
+        ))
+    };
+}
+
+/// The rows that know the member as a subject of eligibility.
+#[rustfmt::skip]
+fn subject_records() -> Vec<&'static Query> {
     // A portal's caller can be a role that is named after the login, so this comes before the logins are replaced.
     let decisions = sql!(concat!(
         "UPDATE loyalty._decisions
@@ -127,14 +149,11 @@ fn records() -> Vec<&'static Query> {
         "UPDATE loyalty._logins SET id =", renamed!("id"), ", login =", scrambled!("login"), "
          WHERE program = $1 AND id = ANY ($2)"
     ));
-    let changes = sql!(concat!(
-        "UPDATE loyalty._admin_changes
-         SET member =", renamed!("member"), ", actor =", renamed!("actor"), ",
-             (before, after) = (
-                 SELECT", cleaned!("before"), ",", cleaned!("after"), "
-                 FROM (SELECT ARRAY[member, before ->> 'member', after ->> 'member'] && $2) t (is_theirs))
-         WHERE program = $1 AND ARRAY[member, actor, before ->> 'member', after ->> 'member'] && $2"
-    ));
+    vec![decisions, logins, rewrite_changes!("AND coalesce(after, before) ? 'login'")]
+}
+
+#[rustfmt::skip]
+fn records() -> Vec<&'static Query> {
     let refunds = sql!(concat!(
         "UPDATE loyalty._refunds SET actor =", renamed!("actor"), "WHERE program = $1 AND actor = ANY ($2)"
     ));
@@ -144,7 +163,7 @@ fn records() -> Vec<&'static Query> {
              data = (SELECT", cleaned!("data"), "FROM (SELECT member = ANY ($2)) t (is_theirs))
          WHERE program = $1 AND ARRAY[member, data ->> 'actor'] && $2"
     ));
-    vec![decisions, logins, changes, refunds, events]
+    vec![rewrite_changes!(""), refunds, events]
 }
 
 /// Removes the facts from the carts that `pseudonym` has been given, and replaces the keys of those orders' refunds

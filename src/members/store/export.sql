@@ -1,4 +1,5 @@
 -- Everything that program $1 stores under the ids $2. OFFSET 0 makes a view be read by its key, one order at a time.
+-- $3 has those ids, and also the forms in which decisions and logins store them.
 WITH own_orders AS MATERIALIZED (
     SELECT order_id FROM loyalty._orders WHERE program = $1 AND member = ANY ($2)
 ), own_codes AS MATERIALIZED (
@@ -41,15 +42,16 @@ SELECT jsonb_build_object(
     'codes', (SELECT coalesce(jsonb_agg(v ORDER BY v.created_at, v.code), '[]')
         FROM own_codes k, LATERAL (
             SELECT *, k.referrer FROM loyalty.codes WHERE program = $1 AND code = k.code OFFSET 0) v),
-    'decisions', (SELECT coalesce(jsonb_agg(CASE WHEN v.subject = ANY ($2) THEN to_jsonb(v)
+    'decisions', (SELECT coalesce(jsonb_agg(CASE WHEN v.subject = ANY ($3) THEN to_jsonb(v)
                                                 ELSE to_jsonb(v) - 'explanation' END ORDER BY v.decision_id), '[]')
-        FROM loyalty.decisions v WHERE v.program = $1 AND (v.subject = ANY ($2) OR v.actor = ANY ($2))),
+        FROM loyalty.decisions v WHERE v.program = $1 AND (v.subject = ANY ($3) OR v.actor = ANY ($3))),
     'logins', (SELECT coalesce(jsonb_agg(v ORDER BY v.login, v.subject), '[]')
-        FROM loyalty.logins v WHERE v.program = $1 AND v.id = ANY ($2)),
+        FROM loyalty.logins v WHERE v.program = $1 AND v.id = ANY ($3)),
     'changes', (SELECT coalesce(jsonb_agg(v ORDER BY v.change_id), '[]')
         FROM loyalty._admin_changes c, LATERAL (
             SELECT * FROM loyalty.changes WHERE program = $1 AND change_id = c.change_id OFFSET 0) v
-        WHERE c.program = $1 AND ARRAY[c.member, c.actor, c.before ->> 'member', c.after ->> 'member'] && $2),
+        WHERE c.program = $1 AND ARRAY[c.member, c.actor, c.before ->> 'member', c.after ->> 'member']
+                                 && CASE WHEN coalesce(c.after, c.before) ? 'login' THEN $3 ELSE $2 END),
     -- No view shows the rest.
     'events', (SELECT coalesce(jsonb_agg(v ORDER BY v.event_id, v.queue), '[]')
         FROM loyalty._events v WHERE v.program = $1 AND v.member = ANY ($2)),

@@ -30,6 +30,15 @@ pub fn wait_for_orders(program: &Program, member: &str) -> Result<()> {
     program.db.write(lock_orders!(""), (program.name(), member)).map(drop)
 }
 
+/// Locks the member's orders that have no stored terms. No call makes more of these.
+pub fn wait_for_orders_without_terms(program: &Program, member: &str) -> Result<()> {
+    let query = sql!(
+        "SELECT true FROM loyalty._orders WHERE program = $1 AND member = $2 AND settings_version IS NULL
+         FOR NO KEY UPDATE"
+    );
+    program.db.write(query, (program.name(), member)).map(drop)
+}
+
 /// Gives false if another transaction has locked one of the member's orders or reservations.
 pub fn try_orders(program: &Program, member: &str) -> Result<bool> {
     Ok(program.db.write_one(lock_orders!("SKIP LOCKED"), (program.name(), member))?.unwrap_or(false))

@@ -25,21 +25,27 @@ pub fn lock_member(program: &Program, name: &str) -> Result<MemberLock> {
 /// As `lock_member`, and cheaper for a member who has a row, as the member of an order or a reservation does. For a
 /// member who has been merged, it locks the member that they are now.
 pub fn lock_known_member(program: &Program, name: &str) -> Result<MemberLock> {
-    if let Some(lock) = lock_where_remembered(program, name, 0)? {
+    if let Some(lock) = lock_if_present(program, name)? {
         return Ok(lock);
-    }
-    let query = sql!(
-        "UPDATE loyalty._members SET reservations = reservations
-         WHERE program = $1 AND member = $2 AND merged_into IS NULL RETURNING ctid, clock, reservations"
-    );
-    if let Some(locked) = program.db.write_one(query, (program.name(), name))? {
-        return Ok(remember_lock(program, name, locked));
     }
     check_interrupts();
     match StoredMember::load(program, name)?.heirs()?.last() {
         Some(heir) => lock_known_member(program, heir),
         None => lock_member(program, name),
     }
+}
+
+/// Locks a member who has a row and has not been merged. For any other it writes nothing, and gives `None`.
+pub fn lock_if_present(program: &Program, name: &str) -> Result<Option<MemberLock>> {
+    if let Some(lock) = lock_where_remembered(program, name, 0)? {
+        return Ok(Some(lock));
+    }
+    let query = sql!(
+        "UPDATE loyalty._members SET reservations = reservations
+         WHERE program = $1 AND member = $2 AND merged_into IS NULL RETURNING ctid, clock, reservations"
+    );
+    let locked = program.db.write_one(query, (program.name(), name))?;
+    Ok(locked.map(|locked| remember_lock(program, name, locked)))
 }
 
 /// Locks two members in the order of their names, so that two opposite calls cannot deadlock.

@@ -66,6 +66,26 @@ impl StoredMember<'_> {
         self.program.db.read_one(query, self.parameters((parent, kinds)))
     }
 
+    /// The merged id whose ledger has the standing credit for this order and rule or, if no ledger has one, any entry
+    /// for them. `None` if that ledger is the member's own, or there is none.
+    pub fn merged_id_with_referral(&self, order_id: &str, rule_name: &str) -> Result<Option<String>> {
+        if !self.marks.has_merged_ids {
+            return Ok(None);
+        }
+        // `+ 0` keeps the planner from walking a whole ledger backwards by its sequence.
+        let query = sql!(concat!(
+            with_ids!(),
+            "SELECT member FROM ids, LATERAL (
+                 SELECT e.kind FROM loyalty._entries e
+                 WHERE (e.program, e.member, e.parent) = ($1, ids.member, $3)
+                   AND e.kind IN ('referral', 'referral_revoke') AND e.arguments = $4
+                 ORDER BY e.sequence + 0 DESC LIMIT 1) latest
+             ORDER BY latest.kind = 'referral' DESC, merges, member LIMIT 1"
+        ));
+        let id: Option<String> = self.program.db.read_one(query, self.parameters((order_id, rule_name)))?;
+        Ok(id.filter(|id| id != self.name))
+    }
+
     /// The uses of an offer under all the member's ids. They stay where a refund of the purchase looks for them.
     pub(super) fn offer_uses_of_all_ids(&self, offer: &str) -> Result<i64> {
         let query = sql!(concat!(

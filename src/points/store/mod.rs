@@ -12,6 +12,7 @@ mod status;
 mod write;
 
 pub use locks::{
-    MemberLock, lock_both_members, lock_known_member, lock_member, lock_member_to_reserve, lock_members_due,
+    MemberLock, lock_both_members, lock_if_present, lock_known_member, lock_member, lock_member_to_reserve,
+    lock_members_due,
 };
 pub use members::{StatusGrant, StoredMember};

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::events;
 use crate::pg::row::{Joined, RowWriter, ToRow};
 use crate::pg::sql;
-use crate::points::account::{Account, RowChange};
+use crate::points::account::{Account, RowChange, inconsistent};
 use crate::points::entry::{LedgerEntry, OfferUse, StatusPoints, UnsavedEntry};
 use crate::points::kind::EntryKind;
 use crate::points::lot::{LotId, LotPoints, WaitId};
@@ -67,12 +67,33 @@ impl StoredMember<'_> {
             );
             db.write(query, self.parameters((earned_at, entry.sequence, points)))?;
         }
-        if let Some(OfferUse { buyer, offer, change }) = offer_use {
-            let query = sql!(
-                "INSERT INTO loyalty._offer_uses AS stored (program, member, offer, uses) VALUES ($1, $2, $3, $4)
-                 ON CONFLICT (program, member, offer) DO UPDATE SET uses = stored.uses + $4"
-            );
-            db.write(query, (self.program.name(), buyer, offer, change))?;
+        match offer_use {
+            Some(OfferUse { offer, change: ..0, .. }) => {
+                self.give_use_back(offer, entry.request.parent.as_deref())
+            }
+            Some(OfferUse { buyer, offer, change }) => {
+                let query = sql!(
+                    "INSERT INTO loyalty._offer_uses AS stored (program, member, offer, uses) VALUES ($1, $2, $3, $4)
+                     ON CONFLICT (program, member, offer) DO UPDATE SET uses = stored.uses + $4"
+                );
+                db.write(query, (self.program.name(), buyer, offer, change)).map(drop)
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// A refund does not lock a gift's buyer. If the update waits for their erasure it finds no row, and a second one
+    /// reads their pseudonym from the purchase.
+    fn give_use_back(&self, offer: &str, purchase_key: Option<&str>) -> Result<()> {
+        let query = sql!(
+            "UPDATE loyalty._offer_uses SET uses = uses - 1
+             WHERE program = $1 AND offer = $3
+               AND member = (SELECT coalesce(e.counterparty, e.member) FROM loyalty._entries e
+                             WHERE e.program = $1 AND e.member = $2 AND e.key = $4)"
+        );
+        let update = || self.program.db.write(query, self.parameters((offer, purchase_key)));
+        if update()? == 0 && update()? == 0 {
+            return Err(inconsistent("an offer's use is missing"));
         }
         Ok(())
     }
