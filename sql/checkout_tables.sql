@@ -45,7 +45,7 @@ CREATE TABLE loyalty._orders (
     revision int NOT NULL DEFAULT 1,
     -- The money that earned points on each line, or NULL for a line that earns none. 0.1.0 did not store it.
     line_earning_cents bigint[],
-    -- What held when it was first priced, for its amendments. All four are NULL in a row of 0.1.0.
+    -- What held when it was first priced, for its amendments. 0.1.0 stored none of the four; a merge fills them in.
     priced_at timestamptz,              -- NULL if that was at placed_at
     last_rule_id bigint,
     settings_version int,

@@ -61,24 +61,22 @@ fn giving_back_from_another_lane_adds_no_slot_to_a_limited_counter() {
 fn counters_of_one_owner_are_kept_apart_by_holder_and_period() {
     for (key, limit) in [("usage_limit", 5), ("priority", 1)] {
         let db = shop_with(key, limit);
-        db.place("o", &usual_cart());
-        // The order also took Ann's counter and January's. Another order took Ann's counter for January.
-        db.run(
-            "INSERT INTO loyalty._counters
-             SELECT copy.* FROM loyalty._counters c,
-                  (VALUES ('ann', '-infinity'), ('', '2027-01-01'), ('ann', '2027-01-01')) key (holder, period),
-                  jsonb_populate_record(c, to_jsonb(key)) copy;
-             UPDATE loyalty._orders
-             SET limited_counters[1] = 3 * limited_counters[1], counter_ends = '{0,3}',
-                 counters = counters || counters || counters,
-                 counter_holders = '{NULL,ann,NULL}', counter_periods = '{NULL,NULL,2027-01-01}'",
-        );
-        assert_eq!(db.int("SELECT total_usage_count FROM loyalty.price_rules"), 1);
+        db.update_rule("r", json!({"limits": [{"uses": 5, "per": "member", "period": "month"}]}));
+        for (id, member, day) in
+            [("o", "ann", "2027-01-05"), ("other", "bob", "2027-01-05"), ("later", "ann", "2027-02-05")]
+        {
+            db.set_now(day);
+            db.place(id, &usual_cart().with("member", member));
+        }
+        assert_eq!(db.int("SELECT max(total_usage_count) FROM loyalty.price_rules"), 3);
         db.assert_sound();
         db.call("cancel_order('o', 'k')");
         assert_eq!(
-            db.rows("SELECT holder, period, sum(uses), sum(cents) FROM loyalty._counters GROUP BY 1, 2 ORDER BY 1, 2"),
-            ["|-infinity|0|0", "|2027-01-01|0|0", "ann|-infinity|0|0", "ann|2027-01-01|1|500"]
+            db.rows(
+                "SELECT holder, period, sum(uses), sum(cents) FROM loyalty._counters WHERE holder <> ''
+                 GROUP BY 1, 2 ORDER BY 1, 2"
+            ),
+            ["member:ann|2027-01-01|0|0", "member:ann|2027-02-01|1|500", "member:bob|2027-01-01|1|500"]
         );
         db.assert_sound();
     }
