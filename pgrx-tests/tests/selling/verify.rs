@@ -29,7 +29,10 @@ fn each_kind_of_damage_is_named() {
         ),
     ] {
         db.run(&format!("BEGIN; SET LOCAL search_path = loyalty; {damage}"));
-        let fault = db.text("SELECT * FROM loyalty.verify()");
+        // The order's own check of its bonus points sees damage to `rule_points` too.
+        let also_named = db.int("SELECT count(*) FROM loyalty.verify() WHERE check_name = 'bonus_points'");
+        assert_eq!(also_named, i64::from(damage.contains("rule_points")), "{damage}");
+        let fault = db.text("SELECT * FROM loyalty.verify() WHERE check_name <> 'bonus_points'");
         assert!(fault.starts_with(found), "{damage} gave {fault}");
         db.run("ROLLBACK");
     }
