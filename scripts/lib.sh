@@ -51,5 +51,8 @@ choose_postgres() {
     fi
 }
 
+# Removes what Debian's dh_strip does.
+strip_library() { strip --strip-unneeded --remove-section=.comment --remove-section=.note "$1"; }
+
 # Where build.sh leaves the extension's files, under the paths they take when installed.
 built_files() { echo "$pg_target/$1/installed"; }

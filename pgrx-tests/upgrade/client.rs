@@ -1,7 +1,10 @@
 //! A connection that checks out in every way that a shop can, and knows what each answer must be.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
 use loyalty_tests::release::CLOCK;
-use loyalty_tests::{Cluster, Conn};
+use loyalty_tests::{Cluster, Conn, wait_until};
 
 const ORDERS_A_ROUND: i64 = 4;
 const ORDER_CENTS: i64 = 9400;
@@ -102,6 +105,30 @@ impl Client {
         let orders = self.rounds * ORDERS_A_ROUND;
         format!("{orders}|{}", orders * ORDER_CENTS - self.rounds * REFUND_CENTS)
     }
+}
+
+/// Every client checks out without a pause while `work` runs, and once more after it.
+pub fn while_busy(clients: &mut [Client], work: impl FnOnce() + Send) {
+    let is_over = AtomicBool::new(false);
+    thread::scope(|scope| {
+        for client in clients {
+            scope.spawn(|| {
+                while !is_over.load(Ordering::Relaxed) {
+                    client.round();
+                }
+                client.round();
+            });
+        }
+        let outcome = scope.spawn(work).join();
+        is_over.store(true, Ordering::Relaxed);
+        outcome.unwrap();
+    });
+}
+
+pub fn wait_for_more_sales(conn: &Conn) {
+    let sales = || conn.int("SELECT count(*) FROM shop.sales");
+    let goal = sales() + 12;
+    wait_until("the clients have made more sales", || sales() >= goal);
 }
 
 /// The database holds what these clients were told, once, and nothing else of theirs.

@@ -1,12 +1,10 @@
 //! Checkouts go on through every step of an upgrade.
 
 use std::fs;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 
 use loyalty_tests::{Conn, pg_config, wait_until};
 
-use crate::client::{Client, assert_nothing_is_lost};
+use crate::client::{Client, assert_nothing_is_lost, wait_for_more_sales, while_busy};
 use crate::server::{Server, libraries, version};
 use crate::{NEW_LIBRARY, NEW_VERSION, OLD_LIBRARY, OLD_VERSION, UPDATE};
 
@@ -119,41 +117,22 @@ fn the_update_runs_without_the_old_library() {
 fn busy_clients_lose_nothing_to_an_update_or_its_rollback() {
     let server = Server::with_shop();
     let mut clients = Vec::from_iter((0..6).map(|n| Client::new(&server, &format!("member {n}"))));
-    let (admin, watcher, is_over) = (server.connect(), server.connect(), AtomicBool::new(false));
     let all_wait = format!("SELECT count(DISTINCT pid) = {} FROM pg_locks WHERE NOT granted", clients.len());
 
-    thread::scope(|scope| {
-        let updater = scope.spawn(|| {
-            let let_them_sell = || {
-                let sales = || watcher.int("SELECT count(*) FROM shop.sales");
-                let goal = sales() + 12;
-                wait_until("the clients have made more sales", || sales() >= goal);
-            };
-            let_them_sell();
-            server.install_new_files();
-            for end in ["ROLLBACK", "COMMIT"] {
-                let_them_sell();
-                admin.run(&format!("BEGIN; {UPDATE}"));
-                wait_until("every client waits for the update", || watcher.bool(&all_wait));
-                admin.run(end);
-            }
-            let_them_sell();
-        });
-        for client in &mut clients {
-            scope.spawn(|| {
-                while !is_over.load(Ordering::Relaxed) {
-                    client.round();
-                }
-                client.round();
-            });
+    while_busy(&mut clients, || {
+        // If this fails, these connections close, so their locks do not keep the clients waiting.
+        let (admin, watcher) = (server.connect(), server.connect());
+        wait_for_more_sales(&watcher);
+        server.install_new_files();
+        for end in ["ROLLBACK", "COMMIT"] {
+            wait_for_more_sales(&watcher);
+            admin.run(&format!("BEGIN; {UPDATE}"));
+            wait_until("every client waits for the update", || watcher.bool(&all_wait));
+            admin.run(end);
         }
-        let outcome = updater.join();
-        is_over.store(true, Ordering::Relaxed);
-        // If the updater failed, its locks must not keep the clients waiting.
-        admin.run("ROLLBACK");
-        outcome.unwrap();
+        wait_for_more_sales(&watcher);
     });
-    assert_eq!(version(&admin), NEW_VERSION);
+    assert_eq!(version(&server.connect()), NEW_VERSION);
     assert_nothing_is_lost(&server, &clients);
 }
 

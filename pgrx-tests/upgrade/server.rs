@@ -32,8 +32,17 @@ pub fn copy_files(from: &Path, to: &Path) {
     output_of(Command::new("cp").args(["--recursive", "--remove-destination"]).arg(from.join(".")).arg(to));
 }
 
+pub fn sandbox() -> PathBuf {
+    folder_from("LOYALTY_SANDBOX")
+}
+
+/// What stands for `/` in the paths of the servers' installation.
+pub fn prefix() -> PathBuf {
+    sandbox().join("prefix")
+}
+
 fn install(files: &Path) {
-    let prefix = folder_from("LOYALTY_SANDBOX").join("prefix");
+    let prefix = prefix();
     copy_files(files, &prefix);
     output_of(Command::new("chmod").args(["--recursive", "a+rX"]).arg(prefix));
 }

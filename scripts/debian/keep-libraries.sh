@@ -14,9 +14,13 @@ for_other_libraries() {
 }
 
 # A diversion does not apply to the package that holds it, so another name holds these.
-diversion() { dpkg-divert --quiet --no-rename --package "$DPKG_MAINTSCRIPT_PACKAGE-kept" --divert "$2.kept" "$1" "$2"; }
-divert() { diversion --add "$1"; }
-undivert() { diversion --remove "$1"; }
+holder=$DPKG_MAINTSCRIPT_PACKAGE-kept
+divert() {
+    dpkg-divert --quiet --no-rename --package "$holder" --divert "$1.kept" --add "$1"
+}
+undivert() {
+    dpkg-divert --quiet --no-rename --package "$holder" --divert "$1.kept" --remove "$1"
+}
 delete() { rm -f "${DPKG_ROOT:-}$1"; }
 
 case $DPKG_MAINTSCRIPT_NAME/$1 in
