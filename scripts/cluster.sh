@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: cluster.sh init|start|crash|make-private FOLDER
+# Usage: cluster.sh init|start|crash|make-private|make-template FOLDER
 #        cluster.sh exec FOLDER PROGRAM [ARGUMENT...]
 # Controls one cluster inside with-server.sh's sandbox. FOLDER holds its data/, its log and its socket.
 source "$(dirname "$0")/lib.sh"
@@ -23,10 +23,15 @@ make-private)
     ! is_root || chown nobody "$folder"
     ;;
 exec) exec "${as_server[@]}" "${@:3}" ;;
-init)
+make-template)
     quietly "${as_server[@]}" "$bin/initdb" --pgdata="$folder/data" --username=postgres --auth=trust \
         --encoding=UTF8 --locale=C.UTF-8 --no-sync
     cat "$repo/scripts/server.conf" >>"$folder/data/postgresql.conf"
+    ;;
+init)
+    # Many tests make a server, and a copy is far quicker than initdb.
+    "${as_server[@]}" mkdir -p "$folder"
+    "${as_server[@]}" cp --recursive --preserve=mode "$LOYALTY_SANDBOX/clusters/template/data" "$folder"
     ;;
 start)
     # A backtrace would show in errors' DETAIL.

@@ -1,13 +1,19 @@
 #!/usr/bin/env bash
-# Usage: with-server.sh debug|release COMMAND [ARGUMENT...]
+# Usage: with-server.sh debug|release|ROOT COMMAND [ARGUMENT...]
 # Builds the extension and runs COMMAND beside a private PostgreSQL that has it, then removes that server.
+# Given ROOT, a folder that the extension was installed under, it builds nothing and takes those files.
 # COMMAND finds the server through PGHOST and PGUSER, and its programs first on PATH.
 source "$(dirname "$0")/lib.sh"
 
-profile=$1
+if [[ $1 == @(debug|release) ]]; then
+    scripts/build.sh "$1"
+    choose_postgres
+    files=$(built_files "$1")
+else
+    choose_postgres
+    files=$1
+fi
 shift
-scripts/build.sh "$profile"
-choose_postgres
 
 # Not under TMPDIR: the server's user must reach it, and a socket's path holds about 100 bytes.
 sandbox=$(mktemp -d /tmp/loyalty.XXXXXX)
@@ -46,7 +52,7 @@ make_installation() {
     done
     find "$prefix" -type l -name 'loyalty[.-]*' -delete
     cp --remove-destination "$bindir"/{postgres,initdb,pg_ctl,pg_config} "$prefix$bindir"
-    cp --recursive "$(built_files "$profile")/." "$prefix"
+    cp --recursive "$files/." "$prefix"
     chmod -R a+rX "$prefix"
 
     mkdir "$sandbox/bin"
@@ -64,6 +70,7 @@ done
 export PATH=$sandbox/bin:$PATH PGHOST=$sandbox/clusters/main PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
 
 scripts/cluster.sh make-private "$sandbox/clusters"
+scripts/cluster.sh make-template "$sandbox/clusters/template"
 scripts/cluster.sh init "$PGHOST"
 scripts/cluster.sh start "$PGHOST"
 
