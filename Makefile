@@ -1,7 +1,7 @@
 # Every target builds for the PostgreSQL that PG_CONFIG names: by default, the pg_config on PATH.
 export PG_CONFIG DESTDIR ORDERS
 
-.PHONY: all install package demo psql sql test test-upgrade bench freeze check lint
+.PHONY: all install package dist demo psql sql test test-upgrade test-package bench freeze check lint
 .NOTPARALLEL:
 
 # A release build, ready for `sudo make install`.
@@ -14,6 +14,10 @@ install:
 # A Debian package and a tarball, in target/packages.
 package:
 	@scripts/package.sh
+
+# The last commit's source as an archive for PGXN, in target/packages.
+dist:
+	@scripts/dist.sh
 
 # A small shop's checkout, on a private server.
 demo:
@@ -35,6 +39,10 @@ test:
 # ORDERS=1000000 only times the update of that many orders.
 test-upgrade:
 	@scripts/test-upgrade.sh $(if $(ORDERS),--nocapture large::,$(ONLY))
+
+# Packages a fresh clone, installs each package into a scratch folder, and runs the demo on it.
+test-package:
+	@scripts/test-package.sh
 
 # Every benchmark, or ONLY='<a suite named in bench/src/main.rs>...', on a release build.
 bench:
