@@ -15,7 +15,7 @@ lint_rust() {
 
 lint_shell() {
     need_packages shellcheck
-    shellcheck --external-sources --source-path=SCRIPTDIR:scripts scripts/*.sh scripts/debian/*.sh .ci/run
+    shellcheck --external-sources --source-path=SCRIPTDIR:scripts scripts/*.sh scripts/debian/*.sh .ci/*
 }
 
 lint_python() {
