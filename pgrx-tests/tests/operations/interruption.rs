@@ -50,7 +50,7 @@ fn a_lock_timeout_a_statement_timeout_or_a_cancel_at_each_table_of_each_call() {
             let is_blocked = format!("{} = ANY (pg_blocking_pids(pid))", locker.pid());
             let cancel = || signalled(&db, &conn, &sql, &is_blocked, "pg_cancel_backend");
             // So short a timeout also strikes at a passing lock of somebody else's, such as autovacuum's.
-            let Err(cancelled) = undone(&conn, "lock_timeout = 0", cancel) else { continue };
+            let Err(cancelled) = undone(&conn, "lock_timeout = '2min'", cancel) else { continue };
             cancelled.assert("57014", "user request");
             let timed_out = undone(&conn, "statement_timeout = 5", || conn.try_run(&sql));
             timed_out.expect_err(call.name).assert("57014", "statement timeout");

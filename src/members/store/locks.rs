@@ -44,6 +44,11 @@ pub fn try_orders(program: &Program, member: &str) -> Result<bool> {
     Ok(program.db.write_one(lock_orders!("SKIP LOCKED"), (program.name(), member))?.unwrap_or(false))
 }
 
+pub fn wait_for_table_of_claims(program: &Program) -> Result<()> {
+    let query = sql!("DELETE FROM loyalty._reserved_claims WHERE program = $1 AND false");
+    program.db.write(query, (program.name(),)).map(drop)
+}
+
 /// Runs `work`, and undoes it if it meets a lock of another transaction's.
 pub fn unless_it_would_wait(program: &Program, work: impl FnOnce() -> Result<()>) -> Result<()> {
     const LOCK_NOT_AVAILABLE: &str = "55P03";
