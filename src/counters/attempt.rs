@@ -95,21 +95,9 @@ impl Writer<'_> {
     /// Gives the rows that each plan wrote, and stops before the first plan that fails.
     fn write_all(&self, plans: &[Plan], lane: Slot) -> Result<Vec<Vec<CounterRow>>> {
         let mut written = Vec::with_capacity(plans.len());
-        // Neighbours that go by `Way::Lane` share one statement.
-        for run in plans.chunk_by(|a, b| matches!((&a.way, &b.way), (Way::Lane, Way::Lane))) {
-            let index = written.len();
-            match run {
-                [plan] => written.extend(self.write_one(index, plan, lane)?),
-                _ => {
-                    self.under_way.set(Some(MovableWrite::Lane));
-                    let claims = Vec::from_iter(run.iter().map(|plan| &plan.claim));
-                    let rows = store::take_unlimited(self.program, &claims, lane)?;
-                    written.extend(rows.into_iter().map(|row| vec![row]));
-                }
-            }
-            if written.len() < index + run.len() {
-                break;
-            }
+        for (index, plan) in plans.iter().enumerate() {
+            let Some(rows) = self.write_one(index, plan, lane)? else { break };
+            written.push(rows);
         }
         Ok(written)
     }
@@ -117,11 +105,11 @@ impl Writer<'_> {
     /// Gives the rows that the plan wrote, or `None` if it failed.
     fn write_one(&self, index: usize, plan: &Plan, lane: Slot) -> Result<Option<Vec<CounterRow>>> {
         let (program, claim) = (self.program, &plan.claim);
-        self.under_way.set(matches!(plan.way, Way::Lane | Way::LaneByUpdate).then_some(MovableWrite::Lane));
+        self.under_way.set(plan.goes_by_lane().then_some(MovableWrite::Lane));
         let row = match &plan.way {
-            Way::Lane => store::take_unlimited(program, &[claim], lane)?.pop(),
+            Way::Lane => store::take_unlimited(program, claim, lane)?,
             Way::LaneByUpdate => match store::take_waiting(program, claim, lane)? {
-                None => store::take_unlimited(program, &[claim], lane)?.pop(),
+                None => store::take_unlimited(program, claim, lane)?,
                 updated => updated,
             },
             Way::FirstFree(slots) => self.take_first_free(index, claim, slots)?,

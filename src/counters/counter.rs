@@ -15,8 +15,7 @@ pub const FIRST_LIMITS_VERSION: i32 = 1;
 /// Lower than every real version, so that the limits in the counter's rows prevail.
 const UNKNOWN_LIMITS_VERSION: i32 = 0;
 
-/// Names a counter within its program. Counters are locked in the order of their keys. Scoped keys sort last,
-/// so that they never split the unlimited counters of an order, which are written in one statement.
+/// Names a counter within its program. Counters are locked in the order of their keys.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CounterKey {
     /// Whose uses are counted. `None` is everyone's.

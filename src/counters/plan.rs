@@ -42,6 +42,10 @@ impl Plan {
         plan
     }
 
+    pub fn goes_by_lane(&self) -> bool {
+        matches!(self.way, Way::Lane | Way::LaneByUpdate)
+    }
+
     /// Chooses the way for the next attempt. `home` is the slot at which this backend starts looking.
     pub fn choose_way(&mut self, survey: &Survey, home: Slot) {
         let mut slots = survey.slots_with_room(&self.claim, home);

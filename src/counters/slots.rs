@@ -6,14 +6,18 @@ use super::attempt::{Attempt, MovableWrite, OnStaleRow, attempt, lock_and_deal};
 use super::claim::Claim;
 use super::counter::{Counter, CounterKey, MAX_SLOTS};
 use super::plan::{Plan, Way};
+use super::store::CounterRow;
 use super::survey::{SlotState, Survey};
 use super::{remembered, store};
 use crate::error::{Error, Result};
-use crate::pg::{SnapshotStamp, check_interrupts, lane};
+use crate::pg::{SnapshotStamp, check_interrupts, has_transaction_snapshot, lane};
 use crate::program::Program;
 
 /// After meeting so many rows that were written since its snapshot, a call gives up and raises 40001.
 const MAX_STALE_ROWS: u32 = 16;
+
+/// Above READ COMMITTED, a call tries so many lanes before it starts a subtransaction.
+const LANES_TRIED: u32 = 3;
 
 #[must_use]
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,17 +68,53 @@ impl<'p> Slots<'p> {
                 None => plans.push(self.first_plan(claim)),
             }
         }
+        let on_lane = self.take_on_lane(&mut plans)?;
         if !plans.is_empty() && self.carry_out(plans)? == Taking::Refused {
+            for (claim, row) in on_lane {
+                // The row can be older than the limits that the claim knows.
+                let counter = Counter::recorded(claim.counter.key.clone(), false);
+                self.take_held(&Claim { counter, ..claim.reversed() }, &row)?;
+            }
             return Ok(Taking::Refused);
         }
-        // A write to a held row can neither fail nor wait, so it needs no subtransaction and no place in the
-        // order of locks.
         for (claim, row) in on_held_rows {
-            let written = store::take_held(self.program, &claim, &row)?
-                .ok_or_else(|| Error::bug("a counter's row changed while it was held"))?;
-            remembered::hold(self.program, &claim.counter, vec![written]);
+            self.take_held(&claim, &row)?;
         }
         Ok(Taking::Taken)
+    }
+
+    /// A write to a held row can neither fail nor wait, so it needs no subtransaction and no place in the order of locks.
+    fn take_held(&self, claim: &Claim, row: &CounterRow) -> Result<()> {
+        let written = store::take_held(self.program, claim, row)?
+            .ok_or_else(|| Error::bug("a counter's row changed while it was held"))?;
+        remembered::hold(self.program, &claim.counter, vec![written]);
+        Ok(())
+    }
+
+    /// Spares an order that meets no limit the subtransaction, and its transaction id. This takes claims off the front
+    /// of `plans` for as long as nothing is in their way, and gives them with their rows.
+    fn take_on_lane(&self, plans: &mut Vec<Plan>) -> Result<Vec<(Claim, CounterRow)>> {
+        if plans.is_empty() || !plans.iter().all(Plan::goes_by_lane) {
+            return Ok(Vec::new());
+        }
+        let mut rows = Vec::with_capacity(plans.len());
+        for _ in 0..LANES_TRIED {
+            lane::offer(MAX_SLOTS, |slot| {
+                let done = rows.len();
+                for Plan { claim, .. } in plans.iter().skip(done) {
+                    let Some(row) = store::try_unlimited(self.program, claim, slot)? else { break };
+                    remembered::hold(self.program, &claim.counter, vec![row]);
+                    rows.push(row);
+                }
+                Ok::<_, Error>(rows.len() > done)
+            })?;
+            // An older snapshot may lack what another backend has since written in this lane.
+            if rows.len() == plans.len() || !has_transaction_snapshot() {
+                break;
+            }
+            lane::move_home();
+        }
+        Ok(plans.drain(..rows.len()).map(|plan| plan.claim).zip(rows).collect())
     }
 
     /// Deals the quotas of a counter whose limits are new, so that no order has to.

@@ -7,7 +7,7 @@ use serde::ser::{self, Impossible, Serialize, Serializer};
 
 use super::format::{HAS_OFFSET, IS_ARRAY, IS_OBJECT, IS_SCALAR, JsonKind, KIND_SHIFT, SIZE_MASK, WORD};
 use super::interrupts::check_interrupts_at;
-use super::json::{Json, JsonBuf, MAX_BYTES, View};
+use super::json::{Json, JsonBuf, MAX_BYTES, ValueBytes, View};
 use super::number::{Decimal, ORDINARY_LENGTH, numeric_datum};
 use crate::error::{Error, Result};
 
@@ -25,7 +25,7 @@ impl<'a> Json<'a> {
     pub fn to_datum_bytes(self) -> Result<std::borrow::Cow<'a, [u8]>> {
         Ok(match self.kind {
             JsonKind::Container => self.bytes.into(),
-            _ => container(IS_ARRAY | IS_SCALAR, 1, [self].into_iter())?.bytes.into(),
+            _ => container(IS_ARRAY | IS_SCALAR, 1, [self].into_iter())?.bytes.into_vec().into(),
         })
     }
 }
@@ -54,9 +54,9 @@ fn container<'a>(
     size(end)?;
     for child in children {
         bytes.resize(bytes.len() + padding(child, bytes.len()), 0);
-        bytes.extend(child.bytes);
+        bytes.extend_from_slice(child.bytes);
     }
-    Ok(JsonBuf { kind: JsonKind::Container, bytes })
+    Ok(JsonBuf { kind: JsonKind::Container, bytes: bytes.into() })
 }
 
 impl Serialize for Json<'_> {
@@ -90,14 +90,14 @@ struct Encoder<'a> {
     long_digits: &'a Cell<usize>,
 }
 
-fn scalar(kind: JsonKind, bytes: impl Into<Vec<u8>>) -> Result<JsonBuf> {
-    Ok(JsonBuf { kind, bytes: bytes.into() })
+fn scalar(kind: JsonKind, bytes: &[u8]) -> Result<JsonBuf> {
+    Ok(JsonBuf { kind, bytes: ValueBytes::from_slice(bytes) })
 }
 
 macro_rules! integers {
     ($($method:ident: $integer:ty),*) => {$(
         fn $method(self, value: $integer) -> Result<JsonBuf> {
-            scalar(JsonKind::Number, numeric_datum(value.into()))
+            Ok(JsonBuf { kind: JsonKind::Number, bytes: numeric_datum(value.into()) })
         }
     )*};
 }
@@ -135,11 +135,11 @@ impl<'a> Serializer for Encoder<'a> {
     }
 
     fn serialize_bool(self, value: bool) -> Result<JsonBuf> {
-        scalar(if value { JsonKind::True } else { JsonKind::False }, [])
+        scalar(if value { JsonKind::True } else { JsonKind::False }, &[])
     }
 
     fn serialize_str(self, text: &str) -> Result<JsonBuf> {
-        scalar(JsonKind::String, text)
+        scalar(JsonKind::String, text.as_bytes())
     }
 
     /// JSON has no bytes, so this method is free to carry a `Json` number through serde unrounded.
@@ -158,7 +158,7 @@ impl<'a> Serializer for Encoder<'a> {
     }
 
     fn serialize_unit(self) -> Result<JsonBuf> {
-        scalar(JsonKind::Null, [])
+        scalar(JsonKind::Null, &[])
     }
 
     fn serialize_none(self) -> Result<JsonBuf> {

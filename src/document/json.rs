@@ -4,6 +4,8 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::format::{IS_OBJECT, IS_SCALAR, JsonKind, SIZE_MASK, WORD, end_of, kind_of};
 use super::number::{Decimal, NumberFault, ORDINARY_LENGTH, scaled_text};
 use super::text::{text, tidy};
@@ -23,8 +25,11 @@ pub struct Json<'a> {
 #[derive(Clone, Debug)]
 pub struct JsonBuf {
     pub(super) kind: JsonKind,
-    pub(super) bytes: Vec<u8>,
+    pub(super) bytes: ValueBytes,
 }
+
+/// Most keys and numbers fit without an allocation, which would be most of the cost of encoding them.
+pub(super) type ValueBytes = SmallVec<[u8; 24]>;
 
 impl JsonBuf {
     pub fn as_json(&self) -> Json<'_> {
@@ -95,7 +100,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn to_buf(self) -> JsonBuf {
-        JsonBuf { kind: self.kind, bytes: self.bytes.to_vec() }
+        JsonBuf { kind: self.kind, bytes: ValueBytes::from_slice(self.bytes) }
     }
 
     /// Fails if the value is nested too deep. Everything that recurses over a user's document relies on this.

@@ -152,21 +152,21 @@ impl fmt::Display for Decimal<'_> {
     }
 }
 
-/// The `numeric` datum of an integer.
-pub(super) fn numeric_datum(value: i128) -> Vec<u8> {
+/// The `numeric` datum of an `i64` or a `u64`.
+pub(super) fn numeric_datum(value: i128) -> SmallVec<[u8; 24]> {
     // The least significant digit comes first.
     let mut digits = SmallVec::<[u16; 8]>::new();
-    let mut rest = value;
+    let mut rest = value.unsigned_abs() as u64;
     while rest != 0 {
-        digits.push((rest % BASE).unsigned_abs() as u16);
-        rest /= BASE;
+        digits.push((rest % BASE as u64) as u16);
+        rest /= BASE as u64;
     }
     let weight = digits.len().saturating_sub(1) as u16;
     let header = SHORT | if value < 0 { SHORT_NEGATIVE } else { 0 } | weight;
     let trailing_zeros = digits.iter().take_while(|&&digit| digit == 0).count();
 
     let length = 6 + 2 * (digits.len() - trailing_zeros);
-    let mut datum = Vec::with_capacity(length);
+    let mut datum = SmallVec::new();
     datum.extend_from_slice(&((length as u32) << 2).to_le_bytes());
     datum.extend_from_slice(&header.to_ne_bytes());
     for digit in digits.iter().skip(trailing_zeros).rev() {

@@ -17,6 +17,7 @@ mod value;
 pub use backend::database::{database_id, enum_change_count};
 pub use backend::lane;
 pub use backend::memo::{TransactionMemo, TransactionPoint, rollback_count};
+pub use backend::reloads::has_transaction_snapshot;
 pub use backend::shared_table::SharedTable;
 pub use backend::snapshot::SnapshotStamp;
 pub use backend::zone::Zone;

@@ -1,6 +1,7 @@
 //! Nothing is lost and nobody gets in. Most of these tests run every function of `calls.txt`, which must list
 //! all that the catalog has.
 
+mod altered_tables;
 mod backup;
 mod bad_input;
 mod boundary;

@@ -28,8 +28,9 @@ pub struct Db {
     pub(in crate::pg) memory: pg_sys::MemoryContext,
     /// The resource owner of the call, which outlives any subtransaction of the call.
     pub(in crate::pg) resources: pg_sys::ResourceOwner,
-    /// The memory for one query's parameters and rows. It is null until SPI is connected.
+    /// The memory for one query's parameters and rows. It is null until the first query.
     scratch: Cell<pg_sys::MemoryContext>,
+    is_connected: Cell<bool>,
     snapshot: Cell<Option<Rc<Snapshot>>>,
     /// Set while a scan runs or a query's parameters are converted. Another query would free memory that is in use.
     pub(in crate::pg) is_busy: Cell<bool>,
@@ -51,6 +52,7 @@ impl Db {
                 memory: pg_sys::CurrentMemoryContext,
                 resources: pg_sys::CurrentResourceOwner,
                 scratch: Cell::new(ptr::null_mut()),
+                is_connected: Cell::new(false),
                 snapshot: Cell::new(None),
                 is_busy: Cell::new(false),
                 pinned_level: Cell::new(None),
@@ -61,12 +63,18 @@ impl Db {
 
     /// Connects to SPI if necessary, and returns the memory for one query's parameters and rows.
     pub(in crate::pg) fn connect(&self) -> pg_sys::MemoryContext {
+        if !self.is_connected.replace(true) {
+            // SAFETY: `close` or an abort ends the connection.
+            unsafe { pg_sys::SPI_connect() };
+        }
+        self.scratch()
+    }
+
+    /// The memory for one query's parameters and rows.
+    pub(in crate::pg) fn scratch(&self) -> pg_sys::MemoryContext {
         if self.scratch.get().is_null() {
-            // SAFETY: `close` or an abort ends the connection, which frees the new memory context too.
-            unsafe {
-                pg_sys::SPI_connect();
-                self.scratch.set(new_memory_context(pg_sys::CurrentMemoryContext));
-            }
+            // SAFETY: `close` frees the new memory context. After an error it goes with the caller's.
+            self.scratch.set(unsafe { new_memory_context(self.memory) });
         }
         self.scratch.get()
     }
@@ -119,9 +127,14 @@ impl Db {
     pub(in crate::pg) unsafe fn close(&self) {
         self.unpin_search_path();
         self.forget_snapshot();
-        if !self.scratch.replace(ptr::null_mut()).is_null() {
-            // SAFETY: `connect` opened the connection.
-            unsafe { pg_sys::SPI_finish() };
+        // SAFETY: `connect` opened the connection, and `scratch` made the memory context.
+        unsafe {
+            if self.is_connected.take() {
+                pg_sys::SPI_finish();
+            }
+            if !self.scratch.get().is_null() {
+                pg_sys::MemoryContextDelete(self.scratch.replace(ptr::null_mut()));
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! Runs a statement through SPI as the current role, with an explicit choice of snapshot.
+//! Runs a statement as the current role, with an explicit choice of snapshot.
 //!
 //! pgrx's `Spi` chooses the snapshot by whether the transaction has written. A read then either misses recent
 //! changes or takes a transaction id.
@@ -8,6 +8,7 @@ use std::ptr;
 
 use pgrx::pg_sys::{self, Datum, SPIPlanPtr};
 
+use super::direct::{Outcome, Run};
 use super::statement::{Statement, spi_error};
 use crate::error::{Error, Result};
 use crate::pg::backend::reloads::check_after_write;
@@ -40,6 +41,8 @@ pub enum Access {
     Read,
     /// The statement runs under a new snapshot, and the call's next read takes a new snapshot too.
     Write,
+    /// As `Write`, but only by a direct plan. If there is none, or it declines, the statement touches no rows.
+    DirectWrite,
 }
 
 /// An open query, which must not outlive the subtransaction that opened it.
@@ -60,13 +63,23 @@ pub fn collect_rows<T: FromRow, R>(run: impl FnOnce(RowHandler) -> Result<R>) ->
 }
 
 impl Db {
-    /// The memory for one query's parameters and rows. Fails while a scan or another query is using the connection.
-    fn query_memory(&self) -> Result<pg_sys::MemoryContext> {
+    /// Fails while a scan or another query is using the call's memory for queries.
+    fn require_idle(&self) -> Result<()> {
         if self.is_busy.get() {
             Err(Error::bug("a query ran during a scan or another query"))
         } else {
-            Ok(self.connect())
+            Ok(())
         }
+    }
+
+    /// # Safety
+    /// The current memory context outlives the result.
+    unsafe fn convert(&self, parameters: &dyn ToRow) -> Result<RowWriter<'_>> {
+        // SAFETY: the caller upholds the contract.
+        let mut columns = unsafe { RowWriter::new() };
+        let _busy = self.mark_busy();
+        parameters.write(&mut columns)?;
+        Ok(columns)
     }
 
     /// Gives `run` the plan, the parameters' values and their null marks, in scratch memory.
@@ -76,13 +89,11 @@ impl Db {
         parameters: &dyn ToRow,
         run: impl FnOnce(SPIPlanPtr, *const Datum, *const c_char) -> Result<T>,
     ) -> Result<T> {
+        self.require_idle()?;
         // SAFETY: the scratch memory lives until the call closes, and `T` owns its data.
         unsafe {
-            in_scratch(self.query_memory()?, || {
-                let mut columns = RowWriter::new();
-                let busy = self.mark_busy();
-                parameters.write(&mut columns)?;
-                drop(busy);
+            in_scratch(self.connect(), || {
+                let columns = self.convert(parameters)?;
                 let null_marks: SmallList<u8> =
                     columns.nulls.iter().map(|&null| if null { b'n' } else { b' ' }).collect();
                 run(statement.plan(&columns.types)?, columns.values.as_ptr(), null_marks.as_ptr().cast())
@@ -92,6 +103,73 @@ impl Db {
 
     /// Runs a statement to its end, and gives the number of rows that it touched.
     pub(in crate::pg) fn execute(
+        &self,
+        statement: &Statement,
+        parameters: &dyn ToRow,
+        access: Access,
+        each: RowHandler,
+    ) -> Result<u64> {
+        match self.execute_directly(statement, parameters, access, each)? {
+            Some(touched) => Ok(touched),
+            None if access == Access::DirectWrite => Ok(0),
+            None => self.execute_by_spi(statement, parameters, access, each),
+        }
+    }
+
+    /// Gives `None` if the statement has no direct plan, or that plan declines.
+    fn execute_directly(
+        &self,
+        statement: &Statement,
+        parameters: &dyn ToRow,
+        access: Access,
+        each: RowHandler,
+    ) -> Result<Option<u64>> {
+        let Some(direct) = statement.direct() else { return Ok(None) };
+        let prepare = || self.with_parameters(statement, parameters, |plan, _, _| Ok(plan));
+        let prepared = statement.kept_plan().map_or_else(prepare, Ok)?;
+        self.require_idle()?;
+        // SAFETY: the parameters have the plan's types. They and the rows live until the scratch memory is emptied.
+        unsafe {
+            let run_and_read = |run: Run| {
+                let columns = self.convert(parameters)?;
+                statement.plan(&columns.types)?;
+                let outcome = match access {
+                    Access::Read if !run.only_reads() => None,
+                    Access::Read => {
+                        self.read_current(|snapshot| Ok(run.execute(snapshot.raw, &columns)), drop)?
+                    }
+                    Access::Write | Access::DirectWrite => self.write_under_new_snapshot(&run, &columns),
+                };
+                let Some(Outcome { touched, columns, rows }) = outcome else { return Ok(None) };
+                read_rows(columns, &rows, each).map(|()| Some(touched))
+            };
+            in_scratch(self.scratch(), || direct.with_run(prepared, run_and_read)).unwrap_or(Ok(None))
+        }
+    }
+
+    /// Does around a direct plan what SPI does around a statement that writes.
+    ///
+    /// # Safety
+    /// `parameters` are the statement's.
+    unsafe fn write_under_new_snapshot(&self, run: &Run, parameters: &RowWriter) -> Option<Outcome> {
+        // SAFETY: the snapshot is active while the plan runs. If that unwinds, the abort pops the snapshot.
+        unsafe {
+            // The executor has the errors for these two.
+            if self.is_read_only() || pg_sys::IsInParallelMode() {
+                return None;
+            }
+            self.forget_snapshot();
+            pg_sys::CommandCounterIncrement();
+            pg_sys::PushActiveSnapshot(pg_sys::GetTransactionSnapshot());
+            let outcome = run.execute(pg_sys::GetActiveSnapshot(), parameters);
+            pg_sys::PopActiveSnapshot();
+            pg_sys::CommandCounterIncrement();
+            check_after_write();
+            outcome
+        }
+    }
+
+    fn execute_by_spi(
         &self,
         statement: &Statement,
         parameters: &dyn ToRow,
@@ -118,7 +196,7 @@ impl Db {
                     },
                     |()| pg_sys::SPI_freetuptable(pg_sys::SPI_tuptable),
                 )?,
-                Access::Write => {
+                Access::Write | Access::DirectWrite => {
                     self.forget_snapshot();
                     let read_only = false;
                     succeeded(SPI_execute_plan(plan, values, null_marks, read_only, ALL_ROWS))?;
@@ -159,14 +237,27 @@ impl Db {
                 return Ok(touched);
             }
             pg_sys::MemoryContextSwitchTo(self.connect());
-            let mut reader = RowReader::new((*table).tupdesc);
-            let read = (0..(*table).numvals as usize).try_for_each(|index| {
-                reader.load(*(*table).vals.add(index));
-                each(&mut reader)
-            });
+            let rows = std::slice::from_raw_parts((*table).vals, (*table).numvals as usize);
+            let read = read_rows((*table).tupdesc, rows, each);
             pg_sys::SPI_freetuptable(table);
             read.map(|()| touched)
         }
+    }
+}
+
+/// # Safety
+/// Each of `rows` is live, and has these `columns`.
+unsafe fn read_rows(columns: pg_sys::TupleDesc, rows: &[pg_sys::HeapTuple], each: RowHandler) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    // SAFETY: the caller upholds the contract.
+    unsafe {
+        let mut reader = RowReader::new(columns);
+        rows.iter().try_for_each(|&row| {
+            reader.load(row);
+            each(&mut reader)
+        })
     }
 }
 
@@ -179,9 +270,10 @@ impl Cursor<'_> {
     pub(in crate::pg) fn fetch(&mut self, each: RowHandler) -> Result<()> {
         let Some(portal) = self.portal else { return Ok(()) };
         check_interrupts();
+        self.db.require_idle()?;
         // SAFETY: the portal is open until it is closed here, and the rows own their data.
         unsafe {
-            let fetched = in_scratch(self.db.query_memory()?, || {
+            let fetched = in_scratch(self.db.connect(), || {
                 SPI_cursor_fetch(portal, true, ROWS_PER_FETCH);
                 self.db.take_rows(each)
             })?;

@@ -1,5 +1,6 @@
-//! Running SQL through SPI.
+//! Running SQL: through SPI or, for the simplest statements, directly.
 
+mod direct;
 pub mod execute;
 pub mod own;
 pub mod statement;

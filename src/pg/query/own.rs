@@ -33,7 +33,7 @@ impl Query {
     /// Only `sql!` calls this.
     pub fn leak(text: &'static str) -> &'static Self {
         Box::leak(Box::new(Self {
-            look_up: Statement::new(Cow::Borrowed(text), Planning::Once),
+            look_up: Statement::new(Cow::Borrowed(text), Planning::Direct),
             report: Statement::new(Cow::Borrowed(text), Planning::EachTime),
         }))
     }
@@ -73,6 +73,13 @@ impl Db {
     /// As `write_returning`, for a statement that returns at most one row.
     pub fn write_one<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Option<T>> {
         Ok(self.write_returning(query, parameters)?.pop())
+    }
+
+    /// As `write_one`, if the statement's [direct plan](direct/README.md) can do the write. Otherwise this gives `None`,
+    /// having changed and locked no row. So a caller that has another way needs no subtransaction to try this way.
+    pub fn write_directly<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Option<T>> {
+        self.pin_search_path();
+        Ok(collect_rows(|each| self.run_look_up(query, &parameters, Access::DirectWrite, each))?.pop())
     }
 
     /// Gives `each` the rows of a report. The query is planned for these parameters, and read one batch at a time.

@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use pgrx::pg_sys::{self, Oid, SPIPlanPtr};
 
+use super::direct::KeptDirectPlan;
 use crate::error::{Error, Result};
 use crate::pg::ffi::guard::guarded_externs;
 use crate::pg::ffi::text::c_string;
@@ -20,6 +21,9 @@ guarded_externs! {
 pub enum Planning {
     /// One generic plan serves all values of the parameters.
     Once,
+    /// As `Once`, and a simple plan runs without an executor. No name in the statement may depend on `search_path`,
+    /// unless that is pinned.
+    Direct,
     /// Each run is planned for the values of its parameters.
     EachTime,
     /// As `EachTime`, and the plan may use parallel workers.
@@ -31,6 +35,7 @@ pub struct Statement {
     text: Cow<'static, str>,
     planning: Planning,
     prepared: OnceCell<KeptPlan>,
+    direct: KeptDirectPlan,
 }
 
 struct KeptPlan {
@@ -40,7 +45,12 @@ struct KeptPlan {
 
 impl Statement {
     pub const fn new(text: Cow<'static, str>, planning: Planning) -> Self {
-        Self { text, planning, prepared: OnceCell::new() }
+        Self { text, planning, prepared: OnceCell::new(), direct: KeptDirectPlan::new() }
+    }
+
+    /// `None` if the statement must always run in the executor.
+    pub fn direct(&self) -> Option<&KeptDirectPlan> {
+        matches!(self.planning, Planning::Direct).then_some(&self.direct)
     }
 
     /// The plan, or `None` if the statement has not run yet.
@@ -59,7 +69,7 @@ impl Statement {
         }
         let options = pg_sys::CURSOR_OPT_NO_SCROLL
             | match self.planning {
-                Planning::Once => pg_sys::CURSOR_OPT_GENERIC_PLAN,
+                Planning::Once | Planning::Direct => pg_sys::CURSOR_OPT_GENERIC_PLAN,
                 Planning::EachTime => pg_sys::CURSOR_OPT_CUSTOM_PLAN,
                 Planning::InParallel => pg_sys::CURSOR_OPT_CUSTOM_PLAN | pg_sys::CURSOR_OPT_PARALLEL_OK,
             };

@@ -88,9 +88,11 @@ impl AccountStore for StoredMember<'_> {
     }
 
     fn has_key(&self, key: &str) -> Result<bool> {
-        let query = sql!("SELECT true FROM loyalty._entries WHERE program = $1 AND member = $2 AND key = $3");
+        // With a column that the index lacks, the plan is an ordinary index scan, and so runs directly.
+        let query =
+            sql!("SELECT points FROM loyalty._entries WHERE program = $1 AND member = $2 AND key = $3");
         Ok(self.row.sequence > 0
-            && self.program.db.read_one(query, self.parameters((key,)))?.unwrap_or(false))
+            && self.program.db.read_one::<i64>(query, self.parameters((key,)))?.is_some())
     }
 
     fn entry(&self, key: &str) -> Result<Option<LedgerEntry>> {

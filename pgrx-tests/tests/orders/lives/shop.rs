@@ -48,6 +48,8 @@ pub struct RandomShop {
 impl RandomShop {
     pub fn open(seed: u64) -> Self {
         let mut shop = Self { db: TestDb::new(), rng: Rng::with_seed(seed), now: 0, lines_made: 0 };
+        // Compiling each read of the views would take longer than all else here.
+        shop.db.run("SET jit = off");
         shop.wait(0);
         shop.change_settings();
         for name in RULES {

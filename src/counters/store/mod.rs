@@ -1,6 +1,8 @@
 //! The queries on counters. An order reaches a row by its whole key, so that under SERIALIZABLE it conflicts
 //! only with the orders that share the row.
 
+pub mod reserved;
+
 use chrono::NaiveDate;
 
 use super::claim::Claim;
@@ -8,7 +10,7 @@ use super::counter::{Bounds, Counter, CounterKey, FIRST_LIMITS_VERSION, Slot};
 use super::survey::{Deal, SlotState, Survey};
 use crate::error::Result;
 use crate::pg::row::{FromRow, Joined, RowReader, ToRow};
-use crate::pg::{Tid, row, sql};
+use crate::pg::{Query, Tid, row, sql};
 use crate::program::Program;
 
 /// A row of `_counters`.
@@ -56,15 +58,15 @@ macro_rules! of_counter {
         " program = $1 AND counter = $2 AND holder = $3 AND period = coalesce($4, '-infinity') "
     };
 }
-pub(super) use of_counter;
+use of_counter;
 
 /// A query's parameters: the counter's whole key as `$1` to `$4`, and then `others`.
-pub fn keyed(program: &Program, key: &CounterKey, others: impl ToRow) -> impl ToRow {
+fn keyed(program: &Program, key: &CounterKey, others: impl ToRow) -> impl ToRow {
     Joined((program.name(), key.owner, stored_holder(key), key.period), others)
 }
 
 /// A primary key cannot hold NULL, so "everyone" is stored as an empty text, and "all time" as `-infinity`.
-pub fn stored_holder(key: &CounterKey) -> &str {
+fn stored_holder(key: &CounterKey) -> &str {
     key.holder.as_deref().unwrap_or("")
 }
 
@@ -140,36 +142,30 @@ pub fn take_from_new_row(program: &Program, claim: &Claim, first: &SlotState) ->
     program.db.write_one(query, keyed(program, &claim.counter.key, values))
 }
 
-/// Adds each claim to the same slot of its counter, and makes the rows that are missing. A claim fails if its
-/// counter has been given a limit meanwhile. Gives the rows of the claims before the first that failed.
-pub fn take_unlimited(program: &Program, claims: &[&Claim], slot: Slot) -> Result<Vec<CounterRow>> {
-    let query = sql!(concat!(
-        "INSERT INTO loyalty._counters AS c (program, slot, counter, holder, period, uses, cents, limits_version)
-         SELECT $1, $2, unnest($3), unnest($4), unnest(array_replace($5, NULL, '-infinity')),
-                unnest($6), unnest($7), unnest($8)
-         ON CONFLICT (program, counter, holder, period, slot)
-         DO UPDATE SET uses = c.uses + excluded.uses, cents = c.cents + excluded.cents
-         WHERE c.uses_left IS NULL AND c.cents_left IS NULL
-         RETURNING counter, nullif(holder, ''), nullif(period, '-infinity'),",
+/// Adds a claim to a slot, and makes the row if it is missing. This fails, and leaves the row locked, if the counter
+/// has been given a limit meanwhile.
+pub fn take_unlimited(program: &Program, claim: &Claim, slot: Slot) -> Result<Option<CounterRow>> {
+    program.db.write_one(add_unlimited(), unlimited_parameters(program, claim, slot))
+}
+
+/// As `take_unlimited`, but it leaves nothing to undo when it fails. It also fails if anything else is in the way.
+pub fn try_unlimited(program: &Program, claim: &Claim, slot: Slot) -> Result<Option<CounterRow>> {
+    program.db.write_directly(add_unlimited(), unlimited_parameters(program, claim, slot))
+}
+
+fn add_unlimited() -> &'static Query {
+    sql!(concat!(
+        "INSERT INTO loyalty._counters AS c (program, counter, holder, period, slot, uses, cents, limits_version)
+         VALUES ($1, $2, $3, coalesce($4, '-infinity'), $5, $6, $7, $8)
+         ON CONFLICT (program, counter, holder, period, slot) DO UPDATE SET uses = c.uses + $6, cents = c.cents + $7
+         WHERE c.uses_left IS NULL AND c.cents_left IS NULL RETURNING",
         row_columns!()
-    ));
-    let keys = || claims.iter().map(|claim| &claim.counter.key);
-    let parameters = (
-        program.name(),
-        slot,
-        Vec::from_iter(keys().map(|key| key.owner)),
-        Vec::from_iter(keys().map(stored_holder)),
-        Vec::from_iter(keys().map(|key| key.period)),
-        Vec::from_iter(claims.iter().map(|claim| claim.uses)),
-        Vec::from_iter(claims.iter().map(|claim| claim.cents)),
-        Vec::from_iter(
-            claims.iter().map(|claim| i64::from(claim.counter.limits_version.max(FIRST_LIMITS_VERSION))),
-        ),
-    );
-    let written: Vec<Joined<CounterKey, CounterRow>> = program.db.write_returning(query, parameters)?;
-    let in_step =
-        written.into_iter().zip(keys()).take_while(|(Joined(written, _), wanted)| written == *wanted);
-    Ok(in_step.map(|(Joined(_, row), _)| row).collect())
+    ))
+}
+
+fn unlimited_parameters(program: &Program, claim: &Claim, slot: Slot) -> impl ToRow {
+    let limits_version = claim.counter.limits_version.max(FIRST_LIMITS_VERSION);
+    keyed(program, &claim.counter.key, (slot, claim.uses, claim.cents, limits_version))
 }
 
 pub fn read_slot(program: &Program, key: &CounterKey, slot: Slot) -> Result<Option<CounterRow>> {

@@ -1,9 +1,9 @@
 //! The queries on reserved claims: the rows that say which part of a count is held only until a deadline.
 
-use super::claim::{Claim, net};
-use super::counter::{Bounds, Counter, CounterKey, Slot};
-use super::headroom::Headroom;
-use super::store::{keyed, of_counter, stored_holder};
+use super::{keyed, of_counter};
+use crate::counters::claim::{Claim, net};
+use crate::counters::counter::{Bounds, Counter, CounterKey, Slot};
+use crate::counters::headroom::Headroom;
 use crate::error::Result;
 use crate::money::Cents;
 use crate::pg::row::{FromRow, Joined, RowReader};
@@ -13,7 +13,7 @@ use crate::time::Timestamp;
 
 /// A place in the order of one counter's reserved claims.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct ClaimPosition {
+pub(in crate::counters) struct ClaimPosition {
     deadline: Timestamp,
     order_id: String,
 }
@@ -29,7 +29,7 @@ impl ClaimPosition {
     }
 }
 
-pub(super) struct LapsedClaim {
+pub(in crate::counters) struct LapsedClaim {
     pub position: ClaimPosition,
     pub claim: Claim,
 }
@@ -73,27 +73,14 @@ impl FromRow for LapsedClaim {
 pub fn insert(program: &Program, order_id: &str, claims: Vec<Claim>, deadline: Timestamp) -> Result<u64> {
     let query = sql!(
         "INSERT INTO loyalty._reserved_claims (
-             program, order_id, expires_at, counter, holder, period, is_limited, uses, cents)
-         SELECT $1, $2, $3, unnest($4), unnest($5), unnest(array_replace($6, NULL, '-infinity')),
-                unnest($7), unnest($8), unnest($9)"
+             program, counter, holder, period, order_id, expires_at, is_limited, uses, cents)
+         VALUES ($1, $2, $3, coalesce($4, '-infinity'), $5, $6, $7, $8, $9)"
     );
-    let claims = net(claims)?;
-    if claims.is_empty() {
-        return Ok(0);
-    }
-    let keys = || claims.iter().map(|claim| &claim.counter.key);
-    let parameters = (
-        program.name(),
-        order_id,
-        deadline,
-        Vec::from_iter(keys().map(|key| key.owner)),
-        Vec::from_iter(keys().map(stored_holder)),
-        Vec::from_iter(keys().map(|key| key.period)),
-        Vec::from_iter(claims.iter().map(|claim| claim.counter.is_limited())),
-        Vec::from_iter(claims.iter().map(|claim| claim.uses)),
-        Vec::from_iter(claims.iter().map(|claim| claim.cents)),
-    );
-    program.db.write(query, parameters)
+    let insert = |Claim { counter, uses, cents }: &Claim| {
+        let values = (order_id, deadline, counter.is_limited(), uses, cents);
+        program.db.write(query, keyed(program, &counter.key, values))
+    };
+    net(claims)?.iter().map(insert).sum()
 }
 
 /// Lets a reservation's claims stand for good. Gives how many of them were still there.
@@ -129,7 +116,7 @@ pub fn delete_all(program: &Program, order_ids: &[String]) -> Result<Vec<Claim>>
     program.db.write_returning(query, (program.name(), order_ids))
 }
 
-pub(super) fn of_order(program: &Program, order_id: &str) -> Result<Vec<Claim>> {
+pub(in crate::counters) fn of_order(program: &Program, order_id: &str) -> Result<Vec<Claim>> {
     let query = sql!(concat!(
         "SELECT",
         claim_columns!(),
@@ -138,7 +125,7 @@ pub(super) fn of_order(program: &Program, order_id: &str) -> Result<Vec<Claim>> 
     program.db.read(query, (program.name(), order_id))
 }
 
-pub(super) fn read_lapsed(
+pub(in crate::counters) fn read_lapsed(
     program: &Program,
     key: &CounterKey,
     start: &ClaimPosition,
@@ -154,7 +141,7 @@ pub(super) fn read_lapsed(
     program.db.read(query, keyed(program, key, range))
 }
 
-pub(super) struct QuotaAndLapsed {
+pub(in crate::counters) struct QuotaAndLapsed {
     pub quota: Headroom,
     /// The quota once the lapsed claim has been given back.
     pub freed: Headroom,
@@ -163,7 +150,7 @@ pub(super) struct QuotaAndLapsed {
 
 /// Reads a slot's valid quota and the first lapsed claim from `start` on, in one statement. Gives `None` if either
 /// is missing.
-pub(super) fn quota_with_next_lapsed(
+pub(in crate::counters) fn quota_with_next_lapsed(
     program: &Program,
     counter: &Counter,
     slot: Slot,
@@ -189,7 +176,7 @@ pub(super) fn quota_with_next_lapsed(
 }
 
 /// Passes over the claims that are locked, and gives the deleted claims in no order.
-pub(super) fn delete_lapsed(
+pub(in crate::counters) fn delete_lapsed(
     program: &Program,
     key: &CounterKey,
     start: &ClaimPosition,
@@ -205,7 +192,7 @@ pub(super) fn delete_lapsed(
     program.db.write_returning(query, keyed(program, key, range))
 }
 
-pub(super) fn lock(program: &Program, key: &CounterKey, position: &ClaimPosition) -> Result<()> {
+pub(in crate::counters) fn lock(program: &Program, key: &CounterKey, position: &ClaimPosition) -> Result<()> {
     let query = sql!(concat!(
         "SELECT FROM loyalty._reserved_claims WHERE",
         of_counter!(),
