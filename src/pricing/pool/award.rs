@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::problem::{Offer, Problem, Units};
+use super::problem::{Bid, Problem, Units};
 use super::saving::{Exact, ONE_CENT, Portion, exact};
 use crate::money::{Cents, WHOLE_BASIS_POINTS, allocate};
 use crate::pricing::basket::{Basket, Discount, LineIndexes};
@@ -18,11 +18,10 @@ pub(super) struct AwardedRun {
     pub saving_each: Exact,
 }
 
-/// An award for each offer. Within a class, the earlier rule and then the larger saving get the earlier units.
+/// An award for each bid. Within a class, the earlier rule and then the larger saving get the earlier units.
 pub(super) fn hand_out(mut problem: Problem, mut portions: Vec<(usize, Portion)>) -> Vec<Award> {
     add_fallbacks(&problem, &mut portions);
-    let key =
-        |(offer, portion): &(usize, Portion)| (*offer, portion.units.class, Reverse(portion.saving_each));
+    let key = |(bid, portion): &(usize, Portion)| (*bid, portion.units.class, Reverse(portion.saving_each));
     portions.sort_unstable_by_key(key);
     portions.dedup_by(|next, kept| {
         let is_alike = key(next) == key(kept);
@@ -32,10 +31,10 @@ pub(super) fn hand_out(mut problem: Problem, mut portions: Vec<(usize, Portion)>
         is_alike
     });
 
-    let empty_award = |offer: &Offer| Award { runs: Vec::with_capacity(offer.members.len()) };
-    let mut awards = Vec::from_iter(problem.offers.iter().map(empty_award));
+    let empty_award = |bid: &Bid| Award { runs: Vec::with_capacity(bid.members.len()) };
+    let mut awards = Vec::from_iter(problem.bids.iter().map(empty_award));
     problem.classes.iter_mut().for_each(|class| class.runs.reverse());
-    for (offer, Portion { units: Units { class, mut count }, saving_each }) in portions {
+    for (bid, Portion { units: Units { class, mut count }, saving_each }) in portions {
         let runs = &mut problem.classes[class].runs;
         while count > 0
             && let Some(earliest) = runs.last_mut()
@@ -45,8 +44,8 @@ pub(super) fn hand_out(mut problem: Problem, mut portions: Vec<(usize, Portion)>
                 runs.pop();
             }
             count -= run.count;
-            run.is_in_deal |= problem.offers[offer].takes_sets;
-            awards[offer].runs.push(AwardedRun { run, saving_each });
+            run.is_in_deal |= problem.bids[bid].takes_sets;
+            awards[bid].runs.push(AwardedRun { run, saving_each });
         }
     }
     for award in &mut awards {
@@ -55,17 +54,17 @@ pub(super) fn hand_out(mut problem: Problem, mut portions: Vec<(usize, Portion)>
     awards
 }
 
-/// Adds the portions of the units that `portions` leave, each with its offer.
+/// Adds the portions of the units that `portions` leave, each with its bid.
 fn add_fallbacks(problem: &Problem, portions: &mut Vec<(usize, Portion)>) {
     let mut left = Vec::from_iter(problem.classes.iter().map(|class| class.count));
     for (_, portion) in portions.iter() {
         left[portion.units.class] -= portion.units.count;
     }
     for (class, count) in left.into_iter().enumerate().filter(|&(_, count)| count > 0) {
-        if let Some(offer) = problem.classes[class].fallback {
+        if let Some(bid) = problem.classes[class].fallback {
             let single = [Units { class, count: 1 }];
-            let for_all = |portion| (offer, Portion { units: Units { class, count }, ..portion });
-            portions.extend(problem.portions(offer, &single).map(for_all));
+            let for_all = |portion| (bid, Portion { units: Units { class, count }, ..portion });
+            portions.extend(problem.portions(bid, &single).map(for_all));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The fill: offers take turns, and each fills its sets from the units that are left.
+//! The fill: bids take turns, and each fills its sets from the units that are left.
 
 use std::cmp::Reverse;
 
@@ -9,74 +9,73 @@ use super::plan::{Applications, Plan};
 use super::problem::{Part, Problem};
 use super::saving::Score;
 
-/// The best plan of each way of picking that suits some offer. It gains at least as much as any one offer's fill.
+/// The best plan of each way of picking that suits some bid. It gains at least as much as any one bid's fill.
 pub fn fill(problem: &Problem, part: &Part) -> Plan {
     [Picking::FewestSlots, Picking::ByRoom]
         .into_iter()
-        .filter(|picking| part.offers.iter().any(|&offer| picking.suits(problem, offer)))
+        .filter(|picking| part.bids.iter().any(|&bid| picking.suits(problem, bid)))
         .map(|picking| best_of_three_orders(problem, part, picking))
         .fold(best_of_three_orders(problem, part, Picking::Dearest), Plan::or_better)
 }
 
 fn best_of_three_orders(problem: &Problem, part: &Part, picking: Picking) -> Plan {
-    let in_order_of_rules = fill_in_turn(problem, part.offers.iter().copied(), picking);
-    if part.offers.len() == 1 {
+    let in_order_of_rules = fill_in_turn(problem, part.bids.iter().copied(), picking);
+    if part.bids.len() == 1 {
         return in_order_of_rules;
     }
-    let mut alone =
-        Vec::from_iter(part.offers.iter().map(|&offer| FilledAlone::new(problem, offer, picking)));
+    let mut alone = Vec::from_iter(part.bids.iter().map(|&bid| FilledAlone::new(problem, bid, picking)));
     alone.sort_by_key(|filled| Reverse(filled.gain));
-    let by_gain = fill_in_turn(problem, alone.iter().map(|filled| filled.offer), picking);
+    let by_gain = fill_in_turn(problem, alone.iter().map(|filled| filled.bid), picking);
     alone.sort_by_key(|filled| Reverse(filled.gain_per_unit));
-    let by_gain_per_unit = fill_in_turn(problem, alone.iter().map(|filled| filled.offer), picking);
+    let by_gain_per_unit = fill_in_turn(problem, alone.iter().map(|filled| filled.bid), picking);
     in_order_of_rules.or_better(by_gain).or_better(by_gain_per_unit)
 }
 
-/// Whether the part is so simple that the fill is its best plan: one offer, for which a dearer unit is never worse.
+/// Whether the part is so simple that the fill is its best plan: one bid, for which a dearer unit is never worse.
 pub fn is_fill_best(problem: &Problem, part: &Part) -> bool {
-    let &[offer] = part.offers.as_slice() else { return false };
-    let offer = &problem.offers[offer];
+    let &[bid] = part.bids.as_slice() else { return false };
+    let bid = &problem.bids[bid];
     let mut classes = part.classes.iter().map(|&class| &problem.classes[class]);
-    offer.size() == 1
-        || (!offer.has_overlapping_slots()
+    bid.size() == 1
+        || (!bid.has_overlapping_slots()
             && classes.all(|class| class.room == class.price && class.fallback.is_none()))
 }
 
-/// Whether some set of the dearest units would save something, if the offer had every unit.
-pub fn dearest_sets_save(problem: &Problem, offer: usize) -> bool {
-    Sets::new(problem, offer, Picking::Dearest, |class| problem.classes[class].count)
-        .any(|alike| problem.score(offer, &alike.set) > Score::ZERO)
+/// Whether some set of the dearest units would save something, if the bid had every unit.
+pub fn dearest_sets_save(problem: &Problem, bid: usize) -> bool {
+    Sets::new(problem, bid, Picking::Dearest, |class| problem.classes[class].count)
+        .any(|alike| problem.score(bid, &alike.set) > Score::ZERO)
 }
 
 struct FilledAlone {
-    offer: usize,
+    bid: usize,
     gain: Score,
     gain_per_unit: Score,
 }
 
 impl FilledAlone {
-    fn new(problem: &Problem, offer: usize, picking: Picking) -> Self {
-        let Plan { applications, gain, .. } = fill_in_turn(problem, std::iter::once(offer), picking);
-        let units = applications.iter().map(|alike| alike.times).sum::<i64>() * problem.offers[offer].size();
-        Self { offer, gain, gain_per_unit: gain.per(units.max(1)) }
+    fn new(problem: &Problem, bid: usize, picking: Picking) -> Self {
+        let Plan { applications, gain, .. } = fill_in_turn(problem, std::iter::once(bid), picking);
+        let units = applications.iter().map(|alike| alike.times).sum::<i64>() * problem.bids[bid].size();
+        Self { bid, gain, gain_per_unit: gain.per(units.max(1)) }
     }
 }
 
-/// Each offer picks by `picking` if that suits it, and then from the dearest units that this leaves.
-fn fill_in_turn(problem: &Problem, offers: impl Iterator<Item = usize>, picking: Picking) -> Plan {
+/// Each bid picks by `picking` if that suits it, and then from the dearest units that this leaves.
+fn fill_in_turn(problem: &Problem, bids: impl Iterator<Item = usize>, picking: Picking) -> Plan {
     let mut plan = Plan::new();
     let mut taken: HashMap<usize, i64> = HashMap::default();
-    for offer in offers {
-        let mut allowed = problem.offers[offer].most_applications;
-        let first = (picking != Picking::Dearest && picking.suits(problem, offer)).then_some(picking);
+    for bid in bids {
+        let mut allowed = problem.bids[bid].most_applications;
+        let first = (picking != Picking::Dearest && picking.suits(problem, bid)).then_some(picking);
         for picking in first.into_iter().chain([Picking::Dearest]) {
             let left = |class: usize| problem.classes[class].count - taken.get(&class).unwrap_or(&0);
-            let mut sets = Sets::new(problem, offer, picking, left);
+            let mut sets = Sets::new(problem, bid, picking, left);
             while allowed > 0
                 && let Some(Applications { set, times, .. }) = sets.next()
             {
                 let times = times.min(allowed);
-                if plan.add_if_gaining(problem, Applications { offer, set: set.clone(), times }) {
+                if plan.add_if_gaining(problem, Applications { bid, set: set.clone(), times }) {
                     allowed -= times;
                     for units in set {
                         *taken.entry(units.class).or_default() += units.count * times;

@@ -1,4 +1,4 @@
-//! How the fill picks the units of one offer's sets.
+//! How the fill picks the units of one bid's sets.
 
 use std::cmp::Reverse;
 
@@ -19,24 +19,24 @@ pub enum Picking {
 }
 
 impl Picking {
-    /// Whether this way of picking has anything to give `offer`.
-    pub fn suits(self, problem: &Problem, offer: usize) -> bool {
+    /// Whether this way of picking has anything to give `bid`.
+    pub fn suits(self, problem: &Problem, bid: usize) -> bool {
         match self {
             Self::Dearest => true,
-            Self::FewestSlots => problem.offers[offer].has_overlapping_slots(),
-            Self::ByRoom => problem.needs_several_open_sets(offer),
+            Self::FewestSlots => problem.bids[bid].has_overlapping_slots(),
+            Self::ByRoom => problem.needs_several_open_sets(bid),
         }
     }
 }
 
-/// Forms one offer's sets, each from the units that the earlier sets left.
+/// Forms one bid's sets, each from the units that the earlier sets left.
 pub struct Sets {
-    offer: usize,
+    bid: usize,
     size: i64,
     /// How many units of a set are paid for and how many are free, when picking by room.
     sides: Option<[i64; 2]>,
     empty_seating: Seating,
-    /// The offer's classes, each with how many of its units are left.
+    /// The bid's classes, each with how many of its units are left.
     stock: Vec<(Member, i64)>,
     /// For each slot or side, the indexes in `stock` that may fill it. The first choice is last, to be popped.
     queues: SmallVec<[Vec<usize>; 4]>,
@@ -47,20 +47,18 @@ type Picked = SmallVec<[(usize, i64); 4]>;
 
 impl Sets {
     pub fn new(problem: &Problem, index: usize, picking: Picking, left: impl Fn(usize) -> i64) -> Self {
-        let offer = &problem.offers[index];
-        let mut stock = Vec::from_iter(offer.members.iter().map(|&member| (member, left(member.class))));
+        let bid = &problem.bids[index];
+        let mut stock = Vec::from_iter(bid.members.iter().map(|&member| (member, left(member.class))));
         match picking {
             // What a single unit gains is known at once, and a floor or a fallback may make a dear unit a poor choice.
-            Picking::Dearest if offer.size() == 1 => {
-                stock.sort_by_cached_key(|&(Member { class, .. }, _)| {
-                    Reverse(problem.gain(index, &[Units { class, count: 1 }]))
-                })
-            }
+            Picking::Dearest if bid.size() == 1 => stock.sort_by_cached_key(|&(Member { class, .. }, _)| {
+                Reverse(problem.gain(index, &[Units { class, count: 1 }]))
+            }),
             Picking::Dearest => {}
             Picking::FewestSlots => stock.sort_by_key(|(member, _)| member.slots.count_ones()),
             Picking::ByRoom => stock.sort_by_key(|(member, _)| problem.classes[member.class].room),
         }
-        let sides = match (picking, offer.reward) {
+        let sides = match (picking, bid.reward) {
             (Picking::ByRoom, Reward::Free { buy, get, .. }) => Some([buy, get]),
             _ => None,
         };
@@ -70,12 +68,12 @@ impl Sets {
             queues.push((0..stock.len()).rev().filter(is_cut).collect());
             queues.push((0..stock.len()).collect());
         } else {
-            queues.resize(offer.quantities.len(), Vec::new());
+            queues.resize(bid.quantities.len(), Vec::new());
             for (place, (member, _)) in stock.iter().enumerate().rev() {
                 slots_in(member.slots).for_each(|slot| queues[slot].push(place));
             }
         }
-        Self { offer: index, size: offer.size(), sides, empty_seating: offer.empty_seating(), stock, queues }
+        Self { bid: index, size: bid.size(), sides, empty_seating: bid.empty_seating(), stock, queues }
     }
 
     /// The first choice of `queue` that has units left.
@@ -140,6 +138,6 @@ impl Iterator for Sets {
             set.push(Units { class: member.class, count });
         }
         set.sort_unstable_by_key(|units| units.class);
-        Some(Applications { offer: self.offer, set, times: 1 + repeats })
+        Some(Applications { bid: self.bid, set, times: 1 + repeats })
     }
 }

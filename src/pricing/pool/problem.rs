@@ -16,7 +16,7 @@ pub struct Problem {
     /// Dearest first. Among equal prices, the class with the most room comes last, where a set's free units are.
     pub classes: Vec<Class>,
     /// In the order of their rules.
-    pub offers: Vec<Offer>,
+    pub bids: Vec<Bid>,
 }
 
 /// Units that no deal can tell apart.
@@ -28,29 +28,29 @@ pub struct Class {
     pub fits: Fits,
     /// In the cart's order.
     pub runs: SmallVec<[UnitRun; 1]>,
-    /// The uncontested offer that saves the most on one of these units, if any saves something.
+    /// The uncontested bid that saves the most on one of these units, if any saves something.
     pub fallback: Option<usize>,
     pub fallback_score: Score,
 }
 
-/// By ascending offer.
+/// By ascending bid.
 pub type Fits = SmallVec<[Fit; 3]>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fit {
-    pub offer: usize,
+    pub bid: usize,
     pub slots: SlotMask,
 }
 
 /// A deal, in terms of classes.
-pub struct Offer {
+pub struct Bid {
     pub reward: Reward,
     pub takes_sets: bool,
     /// How many units each slot holds.
     pub quantities: SmallVec<[i64; 4]>,
     /// The classes that fit some slot, dearest first.
     pub members: Vec<Member>,
-    /// No sharing has more applications of this offer.
+    /// No sharing has more applications of this bid.
     pub most_applications: i64,
     /// Whether the rule's cap is what sets `most_applications`.
     pub is_capped: bool,
@@ -72,10 +72,10 @@ pub struct Units {
 /// The units of one application, by ascending class.
 pub type Set = SmallVec<[Units; 4]>;
 
-/// Contested offers that are linked by the units that they fit, and those units. Each part is solved by itself.
+/// Contested bids that are linked by the units that they fit, and those units. Each part is solved by itself.
 #[derive(Default)]
 pub struct Part {
-    pub offers: Vec<usize>,
+    pub bids: Vec<usize>,
     pub classes: Vec<usize>,
 }
 
@@ -87,19 +87,19 @@ impl Problem {
             Vec::from_iter(deals.iter().map(|deal| Vec::with_capacity(deal.slots[0].lines.len())));
         for (index, class) in classes.iter().enumerate() {
             for fit in &class.fits {
-                members[fit.offer].push(Member { class: index, slots: fit.slots });
+                members[fit.bid].push(Member { class: index, slots: fit.slots });
             }
         }
-        let offers =
-            deals.iter().zip(members).map(|(deal, members)| Offer::new(deal, members, &classes)).collect();
-        let mut problem = Self { classes, offers };
+        let bids =
+            deals.iter().zip(members).map(|(deal, members)| Bid::new(deal, members, &classes)).collect();
+        let mut problem = Self { classes, bids };
         problem.choose_fallbacks();
         problem
     }
 
     fn choose_fallbacks(&mut self) {
-        for (index, offer) in self.offers.iter().enumerate().filter(|(_, offer)| !offer.is_contested()) {
-            for &Member { class, .. } in &offer.members {
+        for (index, bid) in self.bids.iter().enumerate().filter(|(_, bid)| !bid.is_contested()) {
+            for &Member { class, .. } in &bid.members {
                 let score = self.score(index, &[Units { class, count: 1 }]);
                 let class = &mut self.classes[class];
                 if score > class.fallback_score {
@@ -110,27 +110,26 @@ impl Problem {
     }
 
     pub fn parts(&self) -> Vec<Part> {
-        let mut is_offer_waiting = Vec::from_iter(self.offers.iter().map(Offer::is_contested));
+        let mut is_bid_waiting = Vec::from_iter(self.bids.iter().map(Bid::is_contested));
         let mut is_class_waiting = vec![true; self.classes.len()];
         let mut parts = Vec::new();
-        for first in 0..self.offers.len() {
-            if !std::mem::take(&mut is_offer_waiting[first]) {
+        for first in 0..self.bids.len() {
+            if !std::mem::take(&mut is_bid_waiting[first]) {
                 continue;
             }
-            let mut part = Part { offers: vec![first], classes: Vec::new() };
+            let mut part = Part { bids: vec![first], classes: Vec::new() };
             let mut next = 0;
-            while let Some(&offer) = part.offers.get(next) {
-                for &Member { class, .. } in &self.offers[offer].members {
+            while let Some(&bid) = part.bids.get(next) {
+                for &Member { class, .. } in &self.bids[bid].members {
                     if std::mem::take(&mut is_class_waiting[class]) {
                         part.classes.push(class);
-                        let linked = self.classes[class].fits.iter().map(|fit| fit.offer);
-                        part.offers
-                            .extend(linked.filter(|&offer| std::mem::take(&mut is_offer_waiting[offer])));
+                        let linked = self.classes[class].fits.iter().map(|fit| fit.bid);
+                        part.bids.extend(linked.filter(|&bid| std::mem::take(&mut is_bid_waiting[bid])));
                     }
                 }
                 next += 1;
             }
-            part.offers.sort_unstable();
+            part.bids.sort_unstable();
             part.classes.sort_unstable();
             parts.push(part);
         }
@@ -160,16 +159,16 @@ fn classify(runs: &[UnitRun], deals: &[&Deal]) -> Vec<Class> {
 /// The slots that each of `runs` fits.
 fn fits_of(runs: &[UnitRun], deals: &[&Deal]) -> Vec<Fits> {
     let mut fits = vec![Fits::new(); runs.len()];
-    for (offer, deal) in deals.iter().enumerate() {
+    for (bid, deal) in deals.iter().enumerate() {
         for (index, slot) in deal.slots.iter().enumerate() {
             for &line in &slot.lines {
                 let first = runs.partition_point(|run| run.line < line);
                 let of_line =
                     runs[first..].iter().zip(&mut fits[first..]).take_while(|(run, _)| run.line == line);
                 for (_, fits) in of_line.filter(|(run, _)| !(deal.takes_sets && run.is_in_deal)) {
-                    match fits.last_mut().filter(|fit| fit.offer == offer) {
+                    match fits.last_mut().filter(|fit| fit.bid == bid) {
                         Some(fit) => fit.slots |= 1 << index,
-                        None => fits.push(Fit { offer, slots: 1 << index }),
+                        None => fits.push(Fit { bid, slots: 1 << index }),
                     }
                 }
             }
@@ -178,7 +177,7 @@ fn fits_of(runs: &[UnitRun], deals: &[&Deal]) -> Vec<Fits> {
     fits
 }
 
-impl Offer {
+impl Bid {
     fn new(deal: &Deal, members: Vec<Member>, classes: &[Class]) -> Self {
         let quantities = deal.quantities();
         let count_fitting = |slots: SlotMask| -> i64 {
@@ -207,7 +206,7 @@ impl Offer {
         self.quantities.iter().sum()
     }
 
-    /// Whether giving this offer a unit can change what another unit gets. Only such offers need a search.
+    /// Whether giving this bid a unit can change what another unit gets. Only such bids need a search.
     pub fn is_contested(&self) -> bool {
         self.size() > 1 || self.is_capped
     }

@@ -7,7 +7,7 @@ use std::ops::{Add, Sub};
 use smallvec::SmallVec;
 
 use super::deal::Reward;
-use super::problem::{Offer, Problem, Units};
+use super::problem::{Bid, Problem, Units};
 use crate::money::{Cents, WHOLE_BASIS_POINTS, pro_rata};
 
 /// Ten-thousandths of a cent, in which every percentage of a price is whole. A cart's total takes 77 bits.
@@ -36,8 +36,8 @@ impl Score {
     /// The score of a state that a search has not reached. It is below every real score.
     pub const IMPOSSIBLE: Self = Self { saving: Exact::MIN / 2, earliness: 0 };
 
-    pub fn new(offer: usize, saving: Exact) -> Self {
-        Self { saving, earliness: -saving * offer as i128 }
+    pub fn new(bid: usize, saving: Exact) -> Self {
+        Self { saving, earliness: -saving * bid as i128 }
     }
 
     pub fn is_possible(self) -> bool {
@@ -90,10 +90,10 @@ pub struct Portion {
 type Bases = SmallVec<[(Units, Cents); 8]>;
 
 impl Problem {
-    /// What each unit of `set` saves under `offer`. What a floor keeps from one unit goes to no other.
-    pub fn portions(&self, offer: usize, set: &[Units]) -> impl Iterator<Item = Portion> {
-        let offer = &self.offers[offer];
-        let (bases, basis_points) = match offer.reward {
+    /// What each unit of `set` saves under `bid`. What a floor keeps from one unit goes to no other.
+    pub fn portions(&self, bid: usize, set: &[Units]) -> impl Iterator<Item = Portion> {
+        let bid = &self.bids[bid];
+        let (bases, basis_points) = match bid.reward {
             Reward::PercentOffEach { basis_points } => {
                 (set.iter().map(|&units| (units, self.classes[units.class].price)).collect(), basis_points)
             }
@@ -104,7 +104,7 @@ impl Problem {
                 (self.share_over(set, (self.total(set) - price).max(0)), WHOLE_BASIS_POINTS)
             }
             Reward::Free { buy, get, basis_points, spread } => {
-                let mut bases = self.free_the_cheapest(offer, set, buy, get);
+                let mut bases = self.free_the_cheapest(bid, set, buy, get);
                 if spread {
                     bases =
                         self.share_over(set, bases.iter().map(|(units, cents)| units.count * cents).sum());
@@ -118,32 +118,32 @@ impl Problem {
         })
     }
 
-    pub fn score(&self, offer: usize, set: &[Units]) -> Score {
+    pub fn score(&self, bid: usize, set: &[Units]) -> Score {
         let savings =
-            self.portions(offer, set).map(|portion| portion.saving_each * Exact::from(portion.units.count));
-        Score::new(offer, savings.sum())
+            self.portions(bid, set).map(|portion| portion.saving_each * Exact::from(portion.units.count));
+        Score::new(bid, savings.sum())
     }
 
-    /// How much better the units of `set` do under `offer` than under their fallbacks.
-    pub fn gain(&self, offer: usize, set: &[Units]) -> Score {
-        self.score(offer, set) - self.fallback_score(set)
+    /// How much better the units of `set` do under `bid` than under their fallbacks.
+    pub fn gain(&self, bid: usize, set: &[Units]) -> Score {
+        self.score(bid, set) - self.fallback_score(set)
     }
 
     pub fn fallback_score(&self, set: &[Units]) -> Score {
         set.iter().map(|units| self.classes[units.class].fallback_score.times(units.count)).sum()
     }
 
-    /// Whether grouping the offer's units in order of price may be a mistake. Where a floor cuts what a free unit saves,
+    /// Whether grouping the bid's units in order of price may be a mistake. Where a floor cuts what a free unit saves,
     /// another grouping may free better units.
     pub fn needs_several_open_sets(&self, index: usize) -> bool {
-        let offer = &self.offers[index];
-        offer.quantities.len() == 1
-            && offer.members.iter().any(|member| self.is_cut_when_free(index, member.class))
+        let bid = &self.bids[index];
+        bid.quantities.len() == 1
+            && bid.members.iter().any(|member| self.is_cut_when_free(index, member.class))
     }
 
-    /// Whether `offer` takes its saving off the free units, and the floor of `class` would cut that saving.
-    pub fn is_cut_when_free(&self, offer: usize, class: usize) -> bool {
-        let Reward::Free { basis_points, spread: false, .. } = self.offers[offer].reward else {
+    /// Whether `bid` takes its saving off the free units, and the floor of `class` would cut that saving.
+    pub fn is_cut_when_free(&self, bid: usize, class: usize) -> bool {
+        let Reward::Free { basis_points, spread: false, .. } = self.bids[bid].reward else {
             return false;
         };
         exact(self.classes[class].room) < exact_percent(self.classes[class].price, basis_points)
@@ -154,13 +154,13 @@ impl Problem {
     }
 
     /// Gives the price of each free unit, and 0 for each paid unit. Enough units that can pay are left to be paid for.
-    fn free_the_cheapest(&self, offer: &Offer, set: &[Units], buy: i64, mut get: i64) -> Bases {
-        let fits = |units: &Units, slot: usize| offer.slots_for(units.class) & (1 << slot) != 0;
+    fn free_the_cheapest(&self, bid: &Bid, set: &[Units], buy: i64, mut get: i64) -> Bases {
+        let fits = |units: &Units, slot: usize| bid.slots_for(units.class) & (1 << slot) != 0;
         let mut spare_payers =
             set.iter().filter(|units| fits(units, 0)).map(|units| units.count).sum::<i64>() - buy;
         let mut bases = Bases::new();
         for units in set.iter().rev() {
-            let mut free = if fits(units, offer.quantities.len() - 1) { units.count.min(get) } else { 0 };
+            let mut free = if fits(units, bid.quantities.len() - 1) { units.count.min(get) } else { 0 };
             if fits(units, 0) {
                 free = free.min(spare_payers);
                 spare_payers -= free;

@@ -44,7 +44,7 @@ fn solve_part(problem: &Problem, part: &Part, bound: &mut StepBound) -> (Plan, b
     match search_table(problem, part, &mut bound.table) {
         Some(plan) => (plan, true),
         None => {
-            (walked.or_better(fill(problem, part)).favouring_earlier_offers(problem, &mut bound.ties), false)
+            (walked.or_better(fill(problem, part)).favouring_earlier_bids(problem, &mut bound.ties), false)
         }
     }
 }
@@ -57,7 +57,7 @@ pub fn miss_if_useless(basket: &Basket, deal: &Deal, bound: &mut StepBound) -> O
     }
     let miss = miss_of_useless(basket, deal);
     // Only floors and overlapping slots let other sets save where the dearest do not.
-    let is_in_doubt = matches!(miss, Miss::Floor) || problem.offers[0].has_overlapping_slots();
+    let is_in_doubt = matches!(miss, Miss::Floor) || problem.bids[0].has_overlapping_slots();
     let saves = is_in_doubt
         && problem.parts().iter().any(|part| !solve_part(&problem, part, bound).0.applications.is_empty());
     (!saves).then_some(miss)

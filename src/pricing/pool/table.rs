@@ -1,4 +1,4 @@
-//! The table: a knapsack over every set that could be formed. It is exact for any offers, but only fits few units.
+//! The table: a knapsack over every set that could be formed. It is exact for any bids, but only fits few units.
 //!
 //! A *state* is a selection of the part's units, numbered with one digit for each class.
 
@@ -17,43 +17,43 @@ pub fn search_table(problem: &Problem, part: &Part, steps: &mut Steps) -> Option
     let states = States::new(problem, part, *steps)?;
     let mut candidates = Vec::new();
     let mut cost = states.count * STEPS_PER_STATE;
-    for &offer in &part.offers {
-        let of_offer = gaining_sets(problem, offer, &states, steps)?;
-        let tries: usize = of_offer.iter().map(|candidate| candidate.rest_count).sum();
-        let rounds = if of_offer.is_empty() { 0 } else { rounds_for(problem, offer) };
+    for &bid in &part.bids {
+        let of_bid = gaining_sets(problem, bid, &states, steps)?;
+        let tries: usize = of_bid.iter().map(|candidate| candidate.rest_count).sum();
+        let rounds = if of_bid.is_empty() { 0 } else { rounds_for(problem, bid) };
         cost = cost.checked_add(rounds.checked_mul(states.count + tries)?)?;
         if !steps.covers(cost) {
             return None;
         }
-        candidates.push((offer, of_offer, rounds));
+        candidates.push((bid, of_bid, rounds));
     }
     steps.spend(cost)?;
 
     let mut best = vec![Score::ZERO; states.count];
     let mut history = Vec::new();
     let (mut rests, mut before) = (Vec::new(), Vec::new());
-    for (offer, of_offer, rounds) in &candidates {
-        let can_repeat = !problem.offers[*offer].is_capped;
+    for (bid, of_bid, rounds) in &candidates {
+        let can_repeat = !problem.bids[*bid].is_capped;
         rests.clear();
-        of_offer.iter().for_each(|candidate| states.list_beside(&candidate.set, &mut rests));
+        of_bid.iter().for_each(|candidate| states.list_beside(&candidate.set, &mut rests));
         for _ in 0..*rounds {
             if !can_repeat {
                 before.clone_from(&best);
             }
-            let choices = add_round(&mut best, (!can_repeat).then_some(before.as_slice()), of_offer, &rests);
-            // After a round that improves nothing, the offer's other rounds would do the same.
+            let choices = add_round(&mut best, (!can_repeat).then_some(before.as_slice()), of_bid, &rests);
+            // After a round that improves nothing, the bid's other rounds would do the same.
             if choices.iter().all(|&choice| choice == NO_CHOICE) {
                 break;
             }
-            history.push((*offer, of_offer, can_repeat, choices));
+            history.push((*bid, of_bid, can_repeat, choices));
         }
     }
 
     let mut plan = Plan::new();
     let mut state = states.count - 1;
-    for (offer, of_offer, can_repeat, choices) in history.into_iter().rev() {
-        while let Some(candidate) = of_offer.get(choices[state] as usize) {
-            plan.add_if_gaining(problem, Applications { offer, set: candidate.set.clone(), times: 1 });
+    for (bid, of_bid, can_repeat, choices) in history.into_iter().rev() {
+        while let Some(candidate) = of_bid.get(choices[state] as usize) {
+            plan.add_if_gaining(problem, Applications { bid, set: candidate.set.clone(), times: 1 });
             state -= candidate.state;
             if !can_repeat {
                 break;
@@ -63,10 +63,10 @@ pub fn search_table(problem: &Problem, part: &Part, steps: &mut Steps) -> Option
     Some(plan)
 }
 
-/// A capped offer has one round for each application. An uncapped offer takes all of its applications in one round.
-fn rounds_for(problem: &Problem, offer: usize) -> usize {
-    let offer = &problem.offers[offer];
-    if offer.is_capped { offer.most_applications as usize } else { 1 }
+/// A capped bid has one round for each application. An uncapped bid takes all of its applications in one round.
+fn rounds_for(problem: &Problem, bid: usize) -> usize {
+    let bid = &problem.bids[bid];
+    if bid.is_capped { bid.most_applications as usize } else { 1 }
 }
 
 /// The choice of a state that a round did not improve.
@@ -158,7 +158,7 @@ struct Candidate {
     gain: Score,
 }
 
-/// A set that is being formed from the offer's members, in order.
+/// A set that is being formed from the bid's members, in order.
 struct PartialSet {
     set: Set,
     seating: Seating,
@@ -172,13 +172,13 @@ fn gaining_sets(
     states: &States,
     steps: &mut Steps,
 ) -> Option<Vec<Candidate>> {
-    let offer = &problem.offers[index];
+    let bid = &problem.bids[index];
     let count_of = |member: &Member| problem.classes[member.class].count;
     let mut candidates = Vec::new();
     let mut unfinished = vec![PartialSet {
         set: Set::new(),
-        seating: offer.empty_seating(),
-        wanted: offer.size(),
+        seating: bid.empty_seating(),
+        wanted: bid.size(),
         next_member: 0,
     }];
     while let Some(PartialSet { set, seating, wanted, next_member }) = unfinished.pop() {
@@ -192,7 +192,7 @@ fn gaining_sets(
             continue;
         }
         let mut later_units = 0;
-        for (place, member) in offer.members.iter().enumerate().skip(next_member).rev() {
+        for (place, member) in bid.members.iter().enumerate().skip(next_member).rev() {
             // With fewer units of this class, the later classes could not finish the set.
             let fewest = (wanted - later_units).max(1);
             for count in fewest..=wanted.min(count_of(member)) {

@@ -31,33 +31,33 @@ pub fn walk(problem: &Problem, part: &Part, steps: &mut Steps) -> Option<Walked>
     let mut plan = walk.form_sets(&walk.backward(&visits, &choices, end));
     let mut expected_gain = scores[end];
     for visit in &visits {
-        if let Some(Bulk { offer, size, times, gain_each }) = visit.bulk {
+        if let Some(Bulk { bid, size, times, gain_each }) = visit.bulk {
             let set = smallvec![Units { class: visit.class, count: size }];
-            plan.add_if_gaining(problem, Applications { offer, set, times });
+            plan.add_if_gaining(problem, Applications { bid, set, times });
             expected_gain = expected_gain + gain_each.times(times);
         }
     }
     // No plan gains more than the walk expected, since its savings are never too low.
-    let is_best = plan.gain == expected_gain
-        && !part.offers.iter().any(|&offer| problem.needs_several_open_sets(offer));
+    let is_best =
+        plan.gain == expected_gain && !part.bids.iter().any(|&bid| problem.needs_several_open_sets(bid));
     Some(Walked { plan, is_best })
 }
 
 struct Walk<'p> {
     problem: &'p Problem,
-    /// By offer, and then by slot.
+    /// By bid, and then by slot.
     counters: SmallVec<[Counter; 4]>,
     state_count: usize,
 }
 
 struct Counter {
-    offer: usize,
+    bid: usize,
     slot: usize,
     /// How many units the slot holds in one set.
     quantity: usize,
     /// The counter's values are those below this.
     limit: usize,
-    /// Whether a full set puts the counter back to 0. An offer with a cap or several slots must remember its sets.
+    /// Whether a full set puts the counter back to 0. A bid with a cap or several slots must remember its sets.
     wraps: bool,
     /// What one unit on the counter adds to a state's number.
     stride: usize,
@@ -89,7 +89,7 @@ struct Move {
 /// Whole sets of one class, which some best plan is known to have.
 #[derive(Clone, Copy)]
 struct Bulk {
-    offer: usize,
+    bid: usize,
     size: i64,
     times: i64,
     gain_each: Score,
@@ -102,14 +102,14 @@ const FALLBACK: u8 = u8::MAX;
 impl<'p> Walk<'p> {
     fn new(problem: &'p Problem, part: &Part, steps: Steps) -> Option<Self> {
         let mut walk = Self { problem, counters: SmallVec::new(), state_count: 1 };
-        for &index in &part.offers {
-            let offer = &problem.offers[index];
-            let wraps = offer.quantities.len() == 1 && !offer.is_capped;
-            for (slot, &quantity) in offer.quantities.iter().enumerate() {
-                let limit = if wraps { quantity } else { quantity * offer.most_applications + 1 } as usize;
+        for &index in &part.bids {
+            let bid = &problem.bids[index];
+            let wraps = bid.quantities.len() == 1 && !bid.is_capped;
+            for (slot, &quantity) in bid.quantities.iter().enumerate() {
+                let limit = if wraps { quantity } else { quantity * bid.most_applications + 1 } as usize;
                 let quantity = quantity as usize;
                 walk.counters.push(Counter {
-                    offer: index,
+                    bid: index,
                     slot,
                     quantity,
                     limit,
@@ -131,9 +131,8 @@ impl<'p> Walk<'p> {
 
     fn visit_to(&self, index: usize) -> Visit {
         let class = &self.problem.classes[index];
-        let fits = |counter: &Counter| {
-            self.problem.offers[counter.offer].slots_for(index) & (1 << counter.slot) != 0
-        };
+        let fits =
+            |counter: &Counter| self.problem.bids[counter.bid].slots_for(index) & (1 << counter.slot) != 0;
         let fitting = (0..self.counters.len()).filter(|&counter| fits(&self.counters[counter]));
         let moves = fitting.map(|counter| self.move_to(counter, class)).collect();
         let mut visit = Visit { class: index, walked: class.count as usize, moves, bulk: None };
@@ -143,14 +142,14 @@ impl<'p> Walk<'p> {
 
     /// Where a unit's saving depends on the other units of its set, the move has the most that the saving can be.
     fn move_to(&self, index: usize, class: &Class) -> Move {
-        let Counter { offer, slot, .. } = self.counters[index];
+        let Counter { bid, slot, .. } = self.counters[index];
         let within_floor = |saving: Exact| saving.min(exact(class.room));
-        let (leading, leading_saving, other_saving) = match self.problem.offers[offer].reward {
+        let (leading, leading_saving, other_saving) = match self.problem.bids[bid].reward {
             Reward::PercentOffEach { basis_points } => {
                 (0, 0, within_floor(exact_percent(class.price, basis_points)))
             }
             Reward::CentsOffEach(cents) => (0, 0, within_floor(exact(cents))),
-            Reward::TotalDownTo(price) if self.problem.offers[offer].size() == 1 => {
+            Reward::TotalDownTo(price) if self.problem.bids[bid].size() == 1 => {
                 (0, 0, within_floor(exact(class.price - price)))
             }
             // The set's first unit bears the set's price.
@@ -166,12 +165,12 @@ impl<'p> Walk<'p> {
                 )
             }
         };
-        let gain = |saving| Score::new(offer, saving) - class.fallback_score;
+        let gain = |saving| Score::new(bid, saving) - class.fallback_score;
         Move { counter: index, leading, leading_gain: gain(leading_saving), other_gain: gain(other_saving) }
     }
 
     /// Leaves only a few of a class's units to be walked, whatever its quantity. README.md has the proof that some best
-    /// plan gives all the others to the uncapped offer that gains the most per unit, or else to their fallback.
+    /// plan gives all the others to the uncapped bid that gains the most per unit, or else to their fallback.
     fn set_bulk_aside(&self, visit: &mut Visit) {
         let (mut best, mut size, mut gain_each) = (None, 1, Score::ZERO);
         for &Move { counter, leading, leading_gain, other_gain } in &visit.moves {
@@ -191,7 +190,7 @@ impl<'p> Walk<'p> {
         let times = visit.walked.saturating_sub(outside_blocks + (size - 1) * largest_block) / size;
         visit.walked -= times * size;
         visit.bulk = best.filter(|_| times > 0).map(|best| Bulk {
-            offer: self.counters[best].offer,
+            bid: self.counters[best].bid,
             size: size as i64,
             times: times as i64,
             gain_each,
@@ -239,7 +238,7 @@ impl<'p> Walk<'p> {
     }
 
     fn has_only_whole_sets(&self, state: usize) -> bool {
-        self.counters.chunk_by(|a, b| a.offer == b.offer).all(|counters| {
+        self.counters.chunk_by(|a, b| a.bid == b.bid).all(|counters| {
             let sets = counters[0].value_in(state) / counters[0].quantity;
             counters.iter().all(|counter| counter.value_in(state) == sets * counter.quantity)
         })
@@ -260,16 +259,16 @@ impl<'p> Walk<'p> {
         given
     }
 
-    /// Each set takes the next units of each of its offer's counters.
+    /// Each set takes the next units of each of its bid's counters.
     fn form_sets(&self, given: &[Vec<usize>]) -> Plan {
         let mut plan = Plan::new();
         let slots: SmallVec<[(&Counter, &Vec<usize>); 4]> = self.counters.iter().zip(given).collect();
-        for slots in slots.chunk_by(|a, b| a.0.offer == b.0.offer) {
-            let (&Counter { offer, quantity, .. }, first_given) = slots[0];
+        for slots in slots.chunk_by(|a, b| a.0.bid == b.0.bid) {
+            let (&Counter { bid, quantity, .. }, first_given) = slots[0];
             let mut sets = (0..first_given.len() / quantity).map(|number| nth_set(slots, number)).peekable();
             while let Some(set) = sets.next() {
                 let repeats = std::iter::from_fn(|| sets.next_if_eq(&set)).count() as i64;
-                plan.add_if_gaining(self.problem, Applications { offer, set, times: 1 + repeats });
+                plan.add_if_gaining(self.problem, Applications { bid, set, times: 1 + repeats });
             }
         }
         plan

@@ -60,14 +60,14 @@ fn ties_go_to_earlier_rules_only_while_the_steps_last() {
     let terms = PoolTerms::UnitOff { amount_cents: 100, max_units: 1 };
     let deal = Deal::new(terms, &basket, LineIndexes::from_slice(&[0])).unwrap();
     let problem = Problem::new(&basket.units_of(&[0]), &[&deal; 1_000]);
-    let favoured = |offers: std::ops::Range<usize>, steps: usize| {
+    let favoured = |bids: std::ops::Range<usize>, steps: usize| {
         let (mut plan, mut steps) = (Plan::new(), Steps(steps));
-        for offer in offers {
+        for bid in bids {
             let set = Set::from_slice(&[Units { class: 0, count: 1 }]);
-            plan.add_if_gaining(&problem, Applications { offer, set, times: 1 });
+            plan.add_if_gaining(&problem, Applications { bid, set, times: 1 });
         }
-        let plan = plan.favouring_earlier_offers(&problem, &mut steps);
-        (Vec::from_iter(plan.applications.iter().map(|alike| alike.offer)), steps.0)
+        let plan = plan.favouring_earlier_bids(&problem, &mut steps);
+        (Vec::from_iter(plan.applications.iter().map(|alike| alike.bid)), steps.0)
     };
     assert_eq!(favoured(7..10, 1_000).0, [0, 1, 2]);
     assert_eq!(favoured(7..10, 20).0, [0, 8, 9]);
