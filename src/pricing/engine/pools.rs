@@ -4,7 +4,7 @@ use super::candidate::Candidate;
 use super::context::Context;
 use super::groups::Groups;
 use super::outcome::PoolOutcome;
-use super::run::{Pricer, Proposal};
+use super::run::{Pricer, Proposal, picks_units};
 use crate::error::{Error, Result, quoted};
 use crate::money::Cents;
 use crate::pricing::basket::UnitTracking;
@@ -41,11 +41,13 @@ enum Refusal {
 }
 
 impl<'r, C: Context> Pricer<'_, 'r, C> {
-    /// Runs the whole pool here if `first` qualifies. Otherwise the pool waits for its next rule.
+    /// Runs the whole pool here if `first` qualifies. Otherwise the pool waits for its next rule. `later` are the
+    /// candidates after `first`.
     pub fn run_pool(
         &mut self,
         pool: &'r str,
         first: &Candidate<'r>,
+        later: &[Candidate],
         pools: &mut Groups<'_, 'r>,
     ) -> Result<Option<PoolOutcome<'r>>> {
         let Some(first) = self.consider_entrant(first)? else { return Ok(None) };
@@ -69,7 +71,8 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
             let sharing = solve(&self.basket, &deals, StepBound::STANDARD);
             let verdicts = self.judge(&entrants, &sharing.awards)?;
             let Some((position, miss)) = last_over_limit(&verdicts) else {
-                let amount = self.apply_sharing(pool, &entrants, &sharing.awards, verdicts)?;
+                let tracking = tracking_after(pool, later);
+                let amount = self.apply_sharing(pool, &entrants, &sharing.awards, verdicts, tracking)?;
                 return Ok(Some(PoolOutcome { name: pool, amount, is_best: sharing.is_best }));
             };
             self.missed.push((entrants.remove(position).rule, miss));
@@ -133,6 +136,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
         entrants: &[Entrant<'r>],
         awards: &[Award],
         verdicts: Verdicts,
+        tracking_after_pool: UnitTracking,
     ) -> Result<Cents> {
         // The misses come first, because they are judged on the basket as the pool found it.
         let mut bound_for_misses = StepBound::STANDARD;
@@ -148,14 +152,25 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
                 }
             }
         }
-        let mut total = 0;
-        for (rule, award, Grant { amount, code }) in granted {
+        let (mut total, count) = (0, granted.len());
+        for (number, (rule, award, Grant { amount, code })) in (1..).zip(granted) {
             self.context.check_interrupts();
             let discount = award.discount(&self.basket, amount);
-            self.apply(Proposal { rule, code, discount }, UnitTracking::Needed)?;
+            // The next award starts from the units as this award leaves them.
+            let tracking = if number < count { UnitTracking::Needed } else { tracking_after_pool };
+            self.apply(Proposal { rule, code, discount }, tracking)?;
             total += amount;
         }
         Ok(total)
+    }
+}
+
+fn tracking_after(pool: &str, later: &[Candidate]) -> UnitTracking {
+    let mut others = later.iter().filter(|candidate| candidate.rule.definition.pool.as_deref() != Some(pool));
+    if others.any(|candidate| picks_units(candidate.rule)) {
+        UnitTracking::Needed
+    } else {
+        UnitTracking::Skipped
     }
 }
 

@@ -42,7 +42,8 @@ pub fn price<'r>(
         }
         if let Some(pool) = candidate.rule.definition.pool.as_deref() {
             if waiting_pools.take_turn(pool) {
-                pools.extend(pricer.run_pool(pool, candidate, &mut waiting_pools)?);
+                let later = &candidates[position + 1..];
+                pools.extend(pricer.run_pool(pool, candidate, later, &mut waiting_pools)?);
             }
             continue;
         }
@@ -73,7 +74,7 @@ pub fn price<'r>(
     Ok(Pricing { line_discounts: basket.into_line_discounts(), shipping_discount, applied, missed, pools })
 }
 
-fn picks_units(rule: &Rule) -> bool {
+pub(super) fn picks_units(rule: &Rule) -> bool {
     rule.definition.pool.is_some() || rule.definition.discount_kind().is_some_and(DiscountKind::picks_units)
 }
 
