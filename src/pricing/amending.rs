@@ -8,9 +8,12 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::book::Book;
+use super::cart::Cart;
 use super::cart_codes::{Among, CartCodes, OwnCode};
 use super::code::Code;
-use super::counting::{ApplicationCounters, ClaimedPricing, recorded_limit_counters, rule_counter};
+use super::counting::{
+    ApplicationCounters, ClaimedPricing, CountedCodes, recorded_limit_counters, rule_counter,
+};
 use super::engine::{self, Candidate, CodeUse, Context, PointsTerms, Pricing, UsableCode};
 use super::live::{Live, MemberLookup};
 use super::miss::{Miss, Stop};
@@ -26,6 +29,7 @@ use crate::time::Timestamp;
 
 /// How the rules of an earlier instant differ from the program's book.
 pub struct RulesThen {
+    priced_at: Timestamp,
     last_rule_id: i64,
     /// The order's own versions, and the old versions of the rules that have changed since.
     versions: Vec<Rule>,
@@ -50,14 +54,9 @@ impl RulesThen {
         priced_at: Timestamp,
         last_rule_id: i64,
     ) -> Result<Self> {
-        let (mut versions, mut own_codes) = (Vec::new(), Vec::<OwnCode>::new());
+        let (mut versions, own_codes) = (Vec::new(), own_codes(&uses));
         let mut own: HashMap<_, OwnUses> = HashMap::default();
-        for StandingUse { rule, amount, code, counters, .. } in uses {
-            if let Some(code) = code.filter(|code| own_codes.iter().all(|own| own.code != *code)) {
-                let lender =
-                    rule.definition.codes_of.as_deref().map_or_else(|| Rc::clone(&rule.name), Rc::from);
-                own_codes.push(OwnCode { code, cents: amount, lender });
-            }
+        for StandingUse { rule, amount, counters, .. } in uses {
             if let Some(earlier) = own.get_mut(&rule.name) {
                 (earlier.uses, earlier.amount) = (earlier.uses + 1, earlier.amount + amount);
             } else {
@@ -84,7 +83,7 @@ impl RulesThen {
             check_interrupts();
             rule.adopt_limits_of(&rules::in_force(program, &rule.name)?.to_rule()?);
         }
-        Ok(Self { last_rule_id, versions, own, own_codes })
+        Ok(Self { priced_at, last_rule_id, versions, own, own_codes })
     }
 
     /// Whether one of the versions that differ from the book pays the owners of its codes.
@@ -96,6 +95,16 @@ impl RulesThen {
     fn own_limit_counters(&self, rule: &Rule) -> Option<ApplicationCounters> {
         self.own.get(&rule.name).map(|own| recorded_limit_counters(rule, &own.recorded))
     }
+}
+
+fn own_codes(uses: &[StandingUse]) -> Vec<OwnCode> {
+    let mut counted_codes = CountedCodes::default();
+    let own = uses.iter().filter_map(|StandingUse { rule, amount, code, .. }| {
+        let code = code.as_deref().filter(|&code| counted_codes.count(code))?;
+        let lender = rule.definition.codes_of.as_deref().map_or_else(|| Rc::clone(&rule.name), Rc::from);
+        Some(OwnCode { code: code.to_owned(), cents: *amount, lender })
+    });
+    own.collect()
 }
 
 pub struct Amending<'a, M> {
@@ -111,11 +120,17 @@ pub struct Amending<'a, M> {
 }
 
 impl<'a, M: MemberLookup> Amending<'a, M> {
-    /// `live` has the settings and the instant of the order's first pricing.
-    pub fn new(mut live: Live<'a, M>, rules: &'a RulesThen, allowances: &'a [Cents]) -> Result<Self> {
-        live.codes = CartCodes::look_up_again(live.program, live.cart, live.program.now(), &rules.own_codes)?;
+    /// `program_then` has the settings of the order's first pricing.
+    pub fn new(
+        program_then: &'a Program,
+        cart: &'a Cart,
+        member: M,
+        rules: &'a RulesThen,
+        allowances: &'a [Cents],
+    ) -> Result<Self> {
+        let codes = CartCodes::look_up(program_then, cart, program_then.now(), &rules.own_codes)?;
         Ok(Self {
-            live,
+            live: Live::with_codes(program_then, cart, rules.priced_at, member, codes),
             rules,
             running_families: HashSet::default(),
             is_reversed: false,

@@ -47,18 +47,9 @@ pub enum Among {
 }
 
 impl CartCodes {
-    /// The codes' own ends are judged at `at`.
-    pub fn look_up(program: &Program, cart: &Cart, at: Timestamp) -> Result<Self> {
-        Self::look_up_again(program, cart, at, &[])
-    }
-
-    /// As `look_up`, but accepts the codes that an order has already, whatever has become of them.
-    pub fn look_up_again(
-        program: &Program,
-        cart: &Cart,
-        at: Timestamp,
-        own_codes: &[OwnCode],
-    ) -> Result<Self> {
+    /// The codes' own ends are judged at `at`. The `own_codes` of an order that is being amended are accepted, whatever
+    /// has become of them.
+    pub fn look_up(program: &Program, cart: &Cart, at: Timestamp, own_codes: &[OwnCode]) -> Result<Self> {
         let judge = |stored: Option<StoredCode>| {
             let stored = stored.ok_or(Miss::UnknownCode)?;
             let own = own_codes.iter().find(|own| own.code == stored.code);

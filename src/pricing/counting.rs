@@ -3,11 +3,13 @@
 use smallvec::SmallVec;
 
 use super::cart::Cart;
+use super::code::Code;
 use super::engine::Pricing;
 use super::identifiers;
 use super::limits::{Per, ScopedLimit};
 use super::miss::{Miss, Stop};
 use super::rule::{Limits, Rule, StoredVersion};
+use super::shares::Shares;
 use crate::counters::{Bounds, Claim, Counter, CounterKey, Shortage};
 use crate::error::Result;
 use crate::money::Cents;
@@ -24,10 +26,57 @@ pub struct ClaimedPricing<'r> {
     pub(super) counters: Vec<ApplicationCounters>,
 }
 
+/// An application as it is to be stored, for an order or for a reservation.
+pub struct NewApplication<'a> {
+    pub rule_id: i64,
+    pub rule_version: i32,
+    pub rule_name: &'a str,
+    /// The version has a `per_member_limit`.
+    pub limits_member: bool,
+    pub code: Option<&'a str>,
+    pub amount: Cents,
+    pub points: Option<i64>,
+    pub shares: &'a Shares,
+    pub counters: &'a ApplicationCounters,
+}
+
 impl ClaimedPricing<'_> {
+    pub fn applications(&self) -> impl Iterator<Item = NewApplication<'_>> {
+        self.pricing.applied.iter().zip(&self.counters).filter_map(|(applied, counters)| {
+            let stored = applied.rule.stored?;
+            Some(NewApplication {
+                rule_id: stored.id,
+                rule_version: stored.version,
+                rule_name: &applied.rule.name,
+                limits_member: applied.rule.definition.per_member_limit.is_some(),
+                code: applied.code.as_ref().map(Code::as_str),
+                amount: applied.amount,
+                points: (applied.points > 0).then_some(applied.points),
+                shares: &applied.shares,
+                counters,
+            })
+        })
+    }
+
     pub fn claims(&self) -> Vec<Claim> {
         let applications = self.pricing.applied.iter().zip(&self.counters);
         applications.flat_map(|(applied, counters)| claims_on(counters, applied.amount)).collect()
+    }
+}
+
+/// An order uses a code once, however many rules the code opens: only the first application with a code counts toward
+/// that code. This holds the codes that an order's applications have had so far.
+#[derive(Default)]
+pub struct CountedCodes<'a>(SmallVec<[&'a str; 4]>);
+
+impl<'a> CountedCodes<'a> {
+    /// Whether the order's next application, which has `stored_code`, counts toward that code.
+    pub fn count(&mut self, stored_code: &'a str) -> bool {
+        let is_first = !self.0.contains(&stored_code);
+        if is_first {
+            self.0.push(stored_code);
+        }
+        is_first
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::cart::Cart;
 use super::code::Code;
-use super::counting::{ClaimedPricing, counters_of, limit_counter, limit_key};
+use super::counting::{ClaimedPricing, CountedCodes, counters_of, limit_counter, limit_key};
 use super::engine::{Applied, Pricing};
 use super::miss::Stop;
 use super::rule::Rule;
@@ -119,9 +119,9 @@ impl ImportedDiscounts {
         placed_at: Timestamp,
         freed: Vec<Claim>,
     ) -> Result<ClaimedPricing<'_>> {
-        let (mut counters, mut counted_codes) = (Vec::new(), HashSet::default());
+        let (mut counters, mut counted_codes) = (Vec::new(), CountedCodes::default());
         for ImportedDiscount { rule, code, .. } in &self.discounts {
-            let code = code.as_ref().filter(|code| counted_codes.insert(code.counter_id));
+            let code = code.as_ref().filter(|&code| counted_codes.count(&code.code));
             let mut of_discount = counters_of(rule, code.map(StoredCode::counter));
             for limit in &rule.definition.scoped_limits {
                 match limit_key(program, limit, cart, placed_at) {

@@ -33,19 +33,15 @@ pub struct RefusedRule {
 
 impl ReservedApplication {
     pub fn all_of(claimed: &ClaimedPricing) -> Vec<Self> {
-        let applications = claimed.pricing.applied.iter().zip(&claimed.counters);
-        let reserved = applications.filter_map(|(applied, counters)| {
-            let stored = applied.rule.stored?;
-            Some(Self {
-                rule_id: stored.id,
-                rule_version: stored.version,
-                rule_name: applied.rule.name.to_string(),
-                limits_member: applied.rule.definition.per_member_limit.is_some(),
-                code: applied.code.as_ref().map(|code| code.as_str().to_owned()),
-                amount: applied.amount,
-                points: (applied.points > 0).then_some(applied.points),
-                counters: counters.clone(),
-            })
+        let reserved = claimed.applications().map(|new| Self {
+            rule_id: new.rule_id,
+            rule_version: new.rule_version,
+            rule_name: new.rule_name.to_owned(),
+            limits_member: new.limits_member,
+            code: new.code.map(str::to_owned),
+            amount: new.amount,
+            points: new.points,
+            counters: new.counters.clone(),
         });
         reserved.collect()
     }

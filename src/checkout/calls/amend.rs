@@ -24,7 +24,6 @@ use crate::pricing::cache;
 use crate::pricing::cart::Cart;
 use crate::pricing::engine::Pricing;
 use crate::pricing::identifiers;
-use crate::pricing::live::Live;
 use crate::pricing::store::applications;
 use crate::pricing::store::issued::{self, GivenCode};
 use crate::program::Program;
@@ -199,8 +198,8 @@ impl<'a> OrderToAmend<'a> {
         member: CartMember<'a>,
         given: &[GivenCode],
     ) -> Result<Amending<'a, CartMember<'a>>> {
-        let live = Live::new(&self.program_then, cart, self.terms.priced_at, member)?;
-        let mut amending = Amending::new(live, &self.rules, self.allowances.as_deref().unwrap_or_default())?;
+        let allowances = self.allowances.as_deref().unwrap_or_default();
+        let mut amending = Amending::new(&self.program_then, cart, member, &self.rules, allowances)?;
         given.iter().for_each(|given| amending.note_given_code(&given.code));
         Ok(amending)
     }

@@ -1,6 +1,8 @@
 //! Gives the codes and the referrers' points of an order, and takes them back.
 //!
 //! A referrer is a member too. So a call finds the referrers first, and locks them together with the order's member.
+//! A merge or an erasure can rename a referrer until that lock is held, so the code's owner is read again under the lock.
+//! Paying reads the owner from the code too: a reservation keeps only the code, and may be confirmed after a renaming.
 
 use crate::checkout::perks::{PerkCode, Perks, ReferralUse, Revocable};
 use crate::checkout::store::orders;

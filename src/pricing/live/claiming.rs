@@ -1,14 +1,14 @@
 //! Counts the uses of the rules and codes that a cart was given.
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
 
 use super::{Live, MemberLookup};
 use crate::counters::{Claim, Taking, net};
 use crate::error::{Error, Result};
 use crate::pg::check_interrupts;
 use crate::pricing::counting::{
-    ApplicationCounters, ClaimedPricing, claims_on, counters_of, miss_for_counter, recorded_limit_counters,
+    ApplicationCounters, ClaimedPricing, CountedCodes, claims_on, counters_of, miss_for_counter,
+    recorded_limit_counters,
 };
 use crate::pricing::engine::Pricing;
 use crate::pricing::miss::{Miss, Stop};
@@ -32,12 +32,10 @@ impl<M: MemberLookup> Live<'_, M> {
         pricing: Pricing<'r>,
         own_limit_counters: impl Fn(&Rule) -> Option<ApplicationCounters>,
     ) -> Result<Option<ClaimedPricing<'r>>> {
-        let mut counted_codes: SmallVec<[i64; 4]> = SmallVec::new();
+        let mut counted_codes = CountedCodes::default();
         let mut counters = Vec::with_capacity(pricing.applied.len());
         for applied in &pricing.applied {
-            // An order uses a code once, however many rules the code opens.
-            let code = self.codes.used_by(applied).filter(|code| !counted_codes.contains(&code.counter_id));
-            counted_codes.extend(code.map(|code| code.counter_id));
+            let code = self.codes.used_by(applied).filter(|&code| counted_codes.count(&code.code));
             let mut of_application = counters_of(applied.rule, code.map(StoredCode::counter));
             if !applied.rule.definition.scoped_limits.is_empty() {
                 of_application.extend(match own_limit_counters(applied.rule) {

@@ -52,16 +52,26 @@ pub struct Live<'a, M> {
 
 impl<'a, M: MemberLookup> Live<'a, M> {
     pub fn new(program: &'a Program, cart: &'a Cart, at: Timestamp, member: M) -> Result<Self> {
-        Ok(Self {
+        Ok(Self::with_codes(program, cart, at, member, CartCodes::look_up(program, cart, at, &[])?))
+    }
+
+    pub(super) fn with_codes(
+        program: &'a Program,
+        cart: &'a Cart,
+        at: Timestamp,
+        member: M,
+        codes: CartCodes,
+    ) -> Self {
+        Self {
             program,
             cart,
             currency: cart.currency.unwrap_or(program.currency()),
             at,
             member,
-            codes: CartCodes::look_up(program, cart, at)?,
+            codes,
             counters: Counters::new(program),
             explains_every_rule: false,
-        })
+        }
     }
 
     /// The rules that could apply to the cart, in the order in which they run.

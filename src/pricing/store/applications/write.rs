@@ -7,8 +7,7 @@ use crate::error::Result;
 use crate::money::Cents;
 use crate::pg::row::{Joined, RowWriter, ToRow};
 use crate::pg::sql;
-use crate::pricing::code::Code;
-use crate::pricing::counting::{ApplicationCounters, ClaimedPricing};
+use crate::pricing::counting::{ClaimedPricing, NewApplication};
 use crate::pricing::reserved::ReservedApplication;
 use crate::pricing::shares::{ShareArrays, Shares};
 use crate::pricing::store::taken_counters::CounterArrays;
@@ -20,36 +19,9 @@ const MAX_PACKED_SHARES: usize = 2_000;
 /// The applications of one revision of an order, in the order in which their rules ran.
 pub struct NewApplications<'a>(Vec<NewApplication<'a>>);
 
-struct NewApplication<'a> {
-    rule_id: i64,
-    rule_version: i32,
-    rule_name: &'a str,
-    limits_member: bool,
-    code: Option<&'a str>,
-    amount: Cents,
-    points: Option<i64>,
-    shares: &'a Shares,
-    counters: &'a ApplicationCounters,
-}
-
 impl<'a> NewApplications<'a> {
     pub fn of_claimed(claimed: &'a ClaimedPricing) -> Self {
-        let applications = claimed.pricing.applied.iter().zip(&claimed.counters);
-        let new = applications.filter_map(|(applied, counters)| {
-            let stored = applied.rule.stored?;
-            Some(NewApplication {
-                rule_id: stored.id,
-                rule_version: stored.version,
-                rule_name: &applied.rule.name,
-                limits_member: applied.rule.definition.per_member_limit.is_some(),
-                code: applied.code.as_ref().map(Code::as_str),
-                amount: applied.amount,
-                points: (applied.points > 0).then_some(applied.points),
-                shares: &applied.shares,
-                counters,
-            })
-        });
-        Self(new.collect())
+        Self(claimed.applications().collect())
     }
 
     /// `shares` has an element for each of `reserved`.
