@@ -303,11 +303,12 @@ SELECT pg_catalog.pg_extension_config_dump('loyalty._taken_event_ids', '');
 
 -- Indexes
 
-CREATE INDEX _members_by_member ON loyalty._members (member);
+ALTER TABLE loyalty._members RESET (fillfactor);
+CREATE INDEX _members_with_grants ON loyalty._members (member) WHERE granted_status IS NOT NULL;
 CREATE INDEX _members_by_heir ON loyalty._members (merged_into, program) WHERE merged_into IS NOT NULL;
 
-ALTER TABLE loyalty._entries DROP CONSTRAINT _entries_program_member_key_key, ADD PRIMARY KEY (program, member, sequence);
-CREATE UNIQUE INDEX _entries_by_key ON loyalty._entries (member, program, key);
+ALTER TABLE loyalty._entries DROP CONSTRAINT _entries_program_member_key_key, ADD PRIMARY KEY (member, sequence, program);
+CREATE UNIQUE INDEX _entries_by_key ON loyalty._entries (program, member, key);
 -- Made again only to be the newer: the planner takes the newer of two indexes that cost the same.
 DROP INDEX loyalty._entries_by_parent;
 CREATE INDEX _entries_by_parent ON loyalty._entries (program, member, parent) WHERE parent IS NOT NULL;
@@ -601,8 +602,9 @@ UNION ALL
 SELECT w.program, w.member, w.expires_at, w.lot, s.source, p.points, w.sequence <> w.lot,
        w.available_at, greatest(w.expires_at, w.available_at),
        least(p.points, greatest(0, p.points - m.balance::numeric - sum(p.points) OVER in_turn))::bigint
-FROM loyalty._members m
-JOIN loyalty._waiting_lots w USING (program, member)
+FROM loyalty._waiting_lots w
+CROSS JOIN LATERAL (
+    SELECT (SELECT balance FROM loyalty._members WHERE (program, member) = (w.program, w.member))) m (balance)
 CROSS JOIN loyalty._sources s
 CROSS JOIN LATERAL (SELECT (ARRAY[w.bought, w.bonus, w.earned, w.other])[s.place]) p (points)
 WHERE p.points IS NOT NULL
@@ -650,45 +652,47 @@ SELECT h.program, h.member, h.available, h.pending, h.held, h.debt,
         WHERE status.name = h.granted_status AND h.granted_until > (SELECT loyalty._now())
            OR needed.points <= greatest(
             (SELECT coalesce(sum(s.points), 0) FROM loyalty._status_points s
-             WHERE (s.program, s.member) = (h.program, h.member) AND NOT terms.is_by_year
-               AND s.earned_at > (l.now - interval '12 months') AT TIME ZONE z.zone),
-            CASE WHEN terms.is_by_year OR terms.kept_for > interval '0' THEN (
+             WHERE (s.program, s.member) = (h.program, h.member) AND NOT t.is_by_year
+               AND s.earned_at > (t.now - interval '12 months') AT TIME ZONE t.zone),
+            CASE WHEN t.is_by_year OR t.kept_for > interval '0' THEN (
                 SELECT sum(total) FROM (
                     SELECT o.earned_at, o.points, o.local,
                            edge.sign * sum(edge.points) OVER (ORDER BY edge.instant) AS total
-                    FROM (SELECT s.earned_at, sum(s.points), s.earned_at AT TIME ZONE z.zone
+                    FROM (SELECT s.earned_at, sum(s.points), s.earned_at AT TIME ZONE t.zone
                           FROM loyalty._status_points s
                           WHERE (s.program, s.member) = (h.program, h.member)
-                            AND s.earned_at > (l.now - terms.kept_for - interval '13 months') AT TIME ZONE z.zone
+                            AND s.earned_at > (t.now - t.kept_for - interval '13 months') AT TIME ZONE t.zone
                           GROUP BY s.earned_at) o (earned_at, points, local),
-                         LATERAL (VALUES (1, o.earned_at, o.points), (-1, CASE WHEN terms.is_by_year
-                             THEN date_trunc('year', o.local) AT TIME ZONE z.zone - interval '1 microsecond'
-                             ELSE (o.local - interval '12 months') AT TIME ZONE z.zone END, 0)
+                         LATERAL (VALUES (1, o.earned_at, o.points), (-1, CASE WHEN t.is_by_year
+                             THEN date_trunc('year', o.local) AT TIME ZONE t.zone - interval '1 microsecond'
+                             ELSE (o.local - interval '12 months') AT TIME ZONE t.zone END, 0)
                          ) edge (sign, instant, points)
                 ) edges
                 WHERE points > 0 AND (SELECT loyalty._now()) < (
-                    CASE WHEN terms.is_by_year THEN date_trunc('year', local) + interval '1 year' ELSE local END
-                    + terms.kept_for) AT TIME ZONE z.zone
+                    CASE WHEN t.is_by_year THEN date_trunc('year', local) + interval '1 year' ELSE local END
+                    + t.kept_for) AT TIME ZONE t.zone
                 GROUP BY earned_at ORDER BY 1 DESC LIMIT 1) END)
         ORDER BY needed.points DESC LIMIT 1) AS status,
        h.next_expiry_at, h.next_expiry_points
 FROM loyalty._holdings h
 LEFT JOIN loyalty._programs p USING (program)
-CROSS JOIN LATERAL (SELECT ':' || coalesce(p.time_zone, 'UTC')) z (zone)
-CROSS JOIN LATERAL (SELECT (SELECT loyalty._now()) AT TIME ZONE z.zone) l (now)
-CROSS JOIN LATERAL (SELECT date_part('year', l.now)::int) t (year)
 CROSS JOIN LATERAL (
-    SELECT coalesce(p.settings #>> '{status_terms,period}' ILIKE '%calendar%', false),
+    SELECT z.zone, (SELECT loyalty._now()) AT TIME ZONE z.zone,
+           date_part('year', (SELECT loyalty._now()) AT TIME ZONE z.zone)::int,
+           coalesce(p.settings #>> '{status_terms,period}' ILIKE '%calendar%', false),
            make_interval(months => coalesce(
                regexp_replace(p.settings #>> '{status_terms,keep_months}', '[^0-9.]', '', 'g')::numeric::int, 0))
-) terms (is_by_year, kept_for)
+    FROM (SELECT ':' || coalesce(p.time_zone, 'UTC')) z (zone)
+    OFFSET 0
+) t (zone, now, year, is_by_year, kept_for)
 WHERE h.sequence > 0;
 
 CREATE OR REPLACE VIEW loyalty.balances AS
-SELECT b.member, b.available, b.pending, b.held, b.debt, b.bought_ytd, b.status, b.next_expiry_at,
+SELECT first.member, b.available, b.pending, b.held, b.debt, b.bought_ytd, b.status, b.next_expiry_at,
        b.next_expiry_points, b.program
 FROM loyalty._balances b
-WHERE loyalty._is_visible(b.program);
+JOIN loyalty._entries first ON (first.member, first.sequence, first.program) = (b.member, 1, b.program)
+WHERE loyalty._is_visible(first.program) AND loyalty._is_visible(b.program);
 
 CREATE VIEW loyalty.status_grants AS
 SELECT m.member, m.granted_status AS status, nullif(m.granted_until, 'infinity') AS until, m.granted_at, m.program
@@ -708,8 +712,8 @@ SELECT * FROM loyalty._ledger l
 WHERE loyalty._is_visible(l.program);
 
 CREATE OR REPLACE VIEW loyalty.lots AS
-SELECT m.member, l.source, l.points, l.remaining, l.available_at, l.expires_at, l.held, l.sequence, m.program
-FROM loyalty._members m
+SELECT first.member, l.source, l.points, l.remaining, l.available_at, l.expires_at, l.held, l.sequence, first.program
+FROM loyalty._entries first
 CROSS JOIN LATERAL (
     SELECT source, sum(points)::bigint AS points, sum(remaining)::bigint AS remaining,
            max(available_at) AS available_at, nullif(expires_at, 'infinity') AS expires_at,
@@ -724,18 +728,20 @@ CROSS JOIN LATERAL (
         CROSS JOIN LATERAL (
             SELECT CASE WHEN e.expires_at IS NULL THEN (ARRAY[v.bought, v.bonus, v.earned, v.other])[s.place]
                         ELSE (ARRAY[e.bought, e.bonus, e.earned, e.other])[s.place] END) p (points)
-        WHERE (e.program, e.member) = (m.program, m.member) AND p.points IS NOT NULL
+        WHERE (e.program, e.member) = (first.program, first.member) AND p.points IS NOT NULL
         UNION ALL
         SELECT p.expires_at, p.lot, p.source, 0,
                p.points - CASE WHEN p.available_at > t.now THEN 0 ELSE p.repays END,
                CASE WHEN p.available_at > t.now AND p.is_held THEN p.points ELSE 0 END, NULL
         FROM loyalty._forecast p, (SELECT loyalty._now()) t (now)
-        WHERE (p.program, p.member) = (m.program, m.member) AND p.lapses_at > greatest(t.now, m.clock)
+        WHERE (p.program, p.member) = (first.program, first.member) AND p.lapses_at > t.now
+          AND (p.lapses_at = 'infinity' OR p.lapses_at > (
+              SELECT m.clock FROM loyalty._members m WHERE (m.program, m.member) = (first.program, first.member)))
     ) credited_and_left
     GROUP BY credited_and_left.expires_at, lot, source
     OFFSET 0
 ) l
-WHERE loyalty._is_visible(m.program);
+WHERE loyalty._is_visible(first.program) AND first.sequence = 1;
 
 CREATE OR REPLACE VIEW loyalty.purchases AS
 SELECT e.member, e.key, e.bought AS base, coalesce(e.bonus, 0) AS bonus,

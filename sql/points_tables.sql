@@ -7,6 +7,7 @@
 -- bought, bonus, earned and other, where NULL is a zero that takes no space.
 
 -- Every change to a member's points updates this row before any other, so the row is the member's lock.
+-- Its pages are filled whole: the first update on a page moves a row away, which leaves room for the later ones.
 CREATE TABLE loyalty._members (
     sequence bigint NOT NULL DEFAULT 0,                       -- the number of the member's last entry
     balance bigint NOT NULL DEFAULT 0,                        -- the points in live lots or, when negative, the debt
@@ -35,8 +36,8 @@ CREATE TABLE loyalty._members (
     has_merged_ids boolean,                                   -- some member's merged_into is this member
     is_erased boolean,                                        -- `member` is a pseudonym
     PRIMARY KEY (program, member)
-) WITH (fillfactor = 80);
-CREATE INDEX _members_by_member ON loyalty._members (member);
+);
+CREATE INDEX _members_with_grants ON loyalty._members (member) WHERE granted_status IS NOT NULL;
 CREATE INDEX _members_by_heir ON loyalty._members (merged_into, program) WHERE merged_into IS NOT NULL;
 SELECT pg_catalog.pg_extension_config_dump('loyalty._members', '');
 
@@ -76,9 +77,10 @@ CREATE TABLE loyalty._entries (
     -- An order's earning and its undoing.
     rule_points bigint,             -- the change in the order's points from rules, which do not count toward status
     actor text COLLATE "C",         -- the setting loyalty.actor of the call that asked for the entry
-    PRIMARY KEY (program, member, sequence)
+    -- The primary key finds a member in any program, and _entries_by_key finds all of one program.
+    PRIMARY KEY (member, sequence, program)
 );
-CREATE UNIQUE INDEX _entries_by_key ON loyalty._entries (member, program, key);
+CREATE UNIQUE INDEX _entries_by_key ON loyalty._entries (program, member, key);
 CREATE INDEX _entries_by_parent ON loyalty._entries (program, member, parent) WHERE parent IS NOT NULL;
 CREATE INDEX _entries_by_time ON loyalty._entries (effective_at);
 -- These two indexes repeat expressions of the views `ledger` and `purchases`, so that the planner can match them.

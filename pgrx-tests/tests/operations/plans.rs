@@ -104,6 +104,9 @@ fn assert_look_ups_are_cheap(conn: &Conn, program: &str) {
             &format!("SELECT v.* FROM loyalty.{view} v WHERE member = 'm7-50' AND {program}"),
             500,
         );
+        let query =
+            format!("SELECT v.* FROM loyalty.{view} v WHERE member IN ('m7-50', 'm8-50') AND {program}");
+        assert_reads_few(conn, &query, 250);
         // Each of the 20 members has ten orders.
         let query = format!("SELECT v.* FROM own JOIN loyalty.{view} v USING (member) WHERE {program}");
         assert_reads_few(conn, &query, 500);
