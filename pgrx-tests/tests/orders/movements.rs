@@ -36,6 +36,29 @@ fn forget_movements(db: &Conn) {
 }
 
 #[test]
+fn an_orders_released_refunds_are_read_once_for_all_their_rows() {
+    let db = TestDb::new();
+    db.create_rule("r", &fixed_off(700));
+    db.place("o", &cart(&[(100, 1001)]));
+    db.run(
+        r#"SELECT loyalty.refund_order('o', (1000 + n)::text, '[{"line_id": 1, "quantity": 1}]')
+           FROM generate_series(1, 60) n"#,
+    );
+    let stored = (lines(&db), discounts(&db));
+    forget_movements(&db);
+    let refunds_read = || {
+        db.int("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = '_refunds'")
+    };
+    db.run("BEGIN");
+    let before = refunds_read();
+    assert_eq!((lines(&db), discounts(&db)), stored);
+    assert!(refunds_read() - before <= 4 * 60, "{} refunds were read", refunds_read() - before);
+
+    db.run("UPDATE loyalty._refunds SET key = key || '-renamed'");
+    assert_eq!(lines(&db), stored.0);
+}
+
+#[test]
 fn a_repriced_return_moves_the_discount_off_the_kept_line() {
     let db = wine_and_food();
     refund(&db, units(1, 1), json!({"reprice": true}));

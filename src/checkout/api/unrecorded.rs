@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::checkout::calls::history::read_unrecorded;
+use crate::checkout::calls::unrecorded;
 use crate::checkout::movement::MovementKind;
 use crate::checkout::movement::breakdown::{LineAmounts, LineKey};
 use crate::document::Id;
@@ -39,33 +39,26 @@ record!(DiscountRow { sequence, rule_id, rule_name, line.line_id, line.sku, cent
 fn unrecorded_lines<'a>(db: &'a Db, order_id: Id, key: Id, program: Id) -> Result<Rows<'a, LineRow>> {
     db.use_statement_snapshot();
     let (program, mut rows) = (Program::open(db, program)?, db.rows());
-    read_unrecorded(&program, &order_id, &key, |movement| {
-        let (sequence, kind) = (movement.sequence, movement.kind);
-        let mut lines = movement.amounts.keys.into_iter().zip(movement.amounts.rows);
-        lines.try_for_each(|(line, amounts)| rows.push(LineRow { sequence, kind, line, amounts }))
-    })?;
+    let Some(movement) = unrecorded::movement(&program, &order_id, &key)? else { return Ok(rows) };
+    let (sequence, kind) = (movement.sequence, movement.kind);
+    for (line, &amounts) in movement.amounts.keys.iter().zip(&movement.amounts.rows) {
+        rows.push(LineRow { sequence, kind, line: line.clone(), amounts })?;
+    }
     Ok(rows)
 }
 
 fn unrecorded_discounts<'a>(db: &'a Db, order_id: Id, key: Id, program: Id) -> Result<Rows<'a, DiscountRow>> {
     db.use_statement_snapshot();
     let (program, mut rows) = (Program::open(db, program)?, db.rows());
-    read_unrecorded(&program, &order_id, &key, |movement| {
-        for discounts in &movement.amounts.rules {
-            for (line, &cents) in
-                movement.amounts.keys.iter().zip(&discounts.cents).filter(|(_, cents)| **cents != 0)
-            {
-                let (rule_id, rule_name) = (discounts.rule.rule_id, Rc::clone(&discounts.rule.rule_name));
-                rows.push(DiscountRow {
-                    sequence: movement.sequence,
-                    rule_id,
-                    rule_name,
-                    line: line.clone(),
-                    cents,
-                })?;
-            }
+    let Some(movement) = unrecorded::movement(&program, &order_id, &key)? else { return Ok(rows) };
+    let sequence = movement.sequence;
+    for discounts in &movement.amounts.rules {
+        for (line, &cents) in
+            movement.amounts.keys.iter().zip(&discounts.cents).filter(|(_, cents)| **cents != 0)
+        {
+            let (rule_id, rule_name) = (discounts.rule.rule_id, Rc::clone(&discounts.rule.rule_name));
+            rows.push(DiscountRow { sequence, rule_id, rule_name, line: line.clone(), cents })?;
         }
-        Ok(())
-    })?;
+    }
     Ok(rows)
 }

@@ -5,8 +5,7 @@ use crate::checkout::movement::breakdown::{Breakdown, BreakdownSum};
 use crate::checkout::movement::unrecorded::replay;
 use crate::checkout::movement::{Movement, MovementKind};
 use crate::checkout::order::{Earning, Order, Revision};
-use crate::checkout::store::{movements, orders, refunds};
-use crate::document::Id;
+use crate::checkout::store::{movements, refunds};
 use crate::error::Result;
 use crate::pg::check_interrupts;
 use crate::pricing::cart::Cart;
@@ -47,23 +46,8 @@ impl History {
     }
 }
 
-/// Gives `read` the movement of a refund that 0.1.0 made, unless it has been stored since.
-pub fn read_unrecorded(
-    program: &Program,
-    order_id: &Id,
-    key: &str,
-    mut read: impl FnMut(Movement) -> Result<()>,
-) -> Result<()> {
-    let order = orders::require(program, order_id)?;
-    let cart = order.cart()?;
-    let placed = Breakdown::of_priced(&cart, &look_up::with_applications(program, order_id, &order, &cart)?);
-    each_derived(program, order_id, &order, &placed, |movement| {
-        if movement.key == Some(key) { read(movement) } else { Ok(()) }
-    })
-}
-
 /// Visits the movements that are not stored: the placing of an order, and the refunds that 0.1.0 made.
-fn each_derived(
+pub(super) fn each_derived(
     program: &Program,
     order_id: &str,
     order: &Order,

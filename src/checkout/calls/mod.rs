@@ -18,3 +18,4 @@ pub mod reserve;
 mod steps;
 pub mod terms;
 mod total_check;
+pub mod unrecorded;

@@ -29,7 +29,7 @@ impl Clone for Seating {
 }
 
 impl Seating {
-    /// An empty set, whose slots hold `quantities`. `fits` has the slots that each unit on bid fits.
+    /// An empty set, whose slots hold `quantities`. `fits` has the slots that each available unit fits.
     pub fn new(quantities: &[i64], fits: impl Iterator<Item = SlotMask>) -> Self {
         let mut is_listed = [false; 1 << MAX_SLOTS];
         let mut is_new = |slots: SlotMask| !std::mem::replace(&mut is_listed[usize::from(slots)], true);
