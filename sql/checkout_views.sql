@@ -58,8 +58,9 @@ GRANT EXECUTE ON FUNCTION loyalty._short_series TO PUBLIC;
 CREATE VIEW loyalty.rule_applications AS
 SELECT l.program, l.order_id, l.rule_ids[n] AS rule_id, l.rule_names[n] AS rule_name,
        CASE WHEN l.codes[n] IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
-                 OR (SELECT l.reversed_at IS NULL AND NOT k.has_balance OR k.is_used FROM loyalty._code_states k
-                     WHERE k.program = l.program AND k.code = l.codes[n])
+                 OR (SELECT l.reversed_at IS NULL AND k.balance_cents IS NULL
+                            OR loyalty._is_code_used(k.counter, k.program)
+                     FROM loyalty._codes k WHERE k.program = l.program AND k.code = l.codes[n])
             THEN l.codes[n] END AS code,
        l.amounts[n] AS discount_amount, l.applied_at, l.reversed_at, l.member, l.revision,
        coalesce(l.points[n], 0) AS points

@@ -401,6 +401,9 @@ COMMENT ON FUNCTION loyalty.grant_status IS
 CREATE FUNCTION loyalty._fold_code(code text) RETURNS text
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'loyalty_fold_code';
 
+CREATE FUNCTION loyalty._is_code_used(counter bigint, program text DEFAULT 'default') RETURNS boolean
+LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'loyalty_is_code_used';
+
 CREATE FUNCTION loyalty.set_code_expiry(codes text[], at timestamptz, program text DEFAULT 'default') RETURNS bigint
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_set_code_expiry';
 COMMENT ON FUNCTION loyalty.set_code_expiry IS
@@ -858,18 +861,11 @@ SELECT program, counter, sum(uses) AS uses, sum(cents) AS cents
 FROM loyalty._overall_slots
 GROUP BY program, counter;
 
-CREATE VIEW loyalty._code_states AS
-SELECT k.program, k.code, k.balance_cents IS NOT NULL AS has_balance,
-       (SELECT CASE WHEN k.balance_cents IS NULL THEN sum(c.uses) ELSE sum(c.cents) END FROM loyalty._counters c
-        WHERE (c.program, c.counter, c.holder, c.period) = (k.program, k.counter, '', '-infinity'))
-       - (SELECT coalesce(sum(CASE WHEN k.balance_cents IS NULL THEN r.uses ELSE r.cents END), 0)
-          FROM loyalty._reserved_claims r
-          WHERE (r.program, r.counter, r.holder, r.period) = (k.program, k.counter, '', '-infinity')
-            AND r.expires_at > '-infinity')
-       >= coalesce(k.balance_cents, 1) AS is_used
-FROM loyalty._codes k;
-
-CREATE OR REPLACE VIEW loyalty._used_codes AS SELECT program, code FROM loyalty._code_states WHERE is_used;
+CREATE OR REPLACE VIEW loyalty._used_codes AS
+SELECT k.program, k.code, k.counter
+FROM loyalty._codes k
+WHERE (SELECT sum(CASE WHEN k.balance_cents IS NULL THEN c.uses ELSE c.cents END) FROM loyalty._overall_slots c
+       WHERE c.program = k.program AND c.counter = k.counter) >= coalesce(k.balance_cents, 1);
 
 CREATE OR REPLACE VIEW loyalty._rule_counts AS
 SELECT r.program, r.name, r.version,
@@ -970,8 +966,9 @@ SELECT * FROM loyalty._packed_applications;
 CREATE OR REPLACE VIEW loyalty.rule_applications AS
 SELECT l.program, l.order_id, l.rule_ids[n] AS rule_id, l.rule_names[n] AS rule_name,
        CASE WHEN l.codes[n] IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')
-                 OR (SELECT l.reversed_at IS NULL AND NOT k.has_balance OR k.is_used FROM loyalty._code_states k
-                     WHERE k.program = l.program AND k.code = l.codes[n])
+                 OR (SELECT l.reversed_at IS NULL AND k.balance_cents IS NULL
+                            OR loyalty._is_code_used(k.counter, k.program)
+                     FROM loyalty._codes k WHERE k.program = l.program AND k.code = l.codes[n])
             THEN l.codes[n] END AS code,
        l.amounts[n] AS discount_amount, l.applied_at, l.reversed_at, l.member, l.revision,
        coalesce(l.points[n], 0) AS points
@@ -1106,11 +1103,12 @@ BEGIN
               WHERE pronamespace = 'loyalty'::regnamespace
                 AND proname IN (
                   '_plan_row_filter', '_is_visible', 'purchase_points', 'buy_terms', 'member_status', 'grant_status',
-                  '_fold_code', 'set_code_expiry', '_short_series', 'quote_refund', 'quote_amendment', 'amend_order',
-                  'import_order', '_unrecorded_lines', '_unrecorded_discounts', 'reserve_order', 'confirm_order',
-                  'release_order', 'expire_reservations', 'explain_pools', 'price_items', 'issue_code', 'return_code',
-                  'member_codes', 'order_codes', 'export_definitions', 'apply_definitions', 'health',
-                  'points_revenue', 'take_events', 'export_member', 'erase_member', 'merge_members', 'purge')
+                  '_fold_code', '_is_code_used', 'set_code_expiry', '_short_series', 'quote_refund',
+                  'quote_amendment', 'amend_order', 'import_order', '_unrecorded_lines', '_unrecorded_discounts',
+                  'reserve_order', 'confirm_order', 'release_order', 'expire_reservations', 'explain_pools',
+                  'price_items', 'issue_code', 'return_code', 'member_codes', 'order_codes', 'export_definitions',
+                  'apply_definitions', 'health', 'points_revenue', 'take_events', 'export_member', 'erase_member',
+                  'merge_members', 'purge')
               UNION ALL
               SELECT 'TABLE ' || oid::regclass::text, relowner, relacl
               FROM pg_class
@@ -1118,9 +1116,8 @@ BEGIN
                   '_identifier_keys', '_offer_uses', '_reserved_claims', '_issued_codes', '_past_revisions',
                   '_movements', '_discount_movements', '_reservations', '_change_ids', '_admin_changes', '_event_ids',
                   '_events', '_taken_event_ids', '_forecast', 'status_grants', 'subjects', 'providers', 'purposes',
-                  'logins', '_eligibility_definitions', '_overall_slots', '_code_states', '_packed_applications',
-                  '_all_applications', '_changes', 'order_movements', 'discount_movements', 'reservations', 'changes',
-                  'queues')
+                  'logins', '_eligibility_definitions', '_overall_slots', '_packed_applications', '_all_applications',
+                  '_changes', 'order_movements', 'discount_movements', 'reservations', 'changes', 'queues')
              ) o (name, owner, rights),
              aclexplode(o.rights) a
         WHERE a.grantee <> o.owner
@@ -1138,6 +1135,7 @@ GRANT EXECUTE ON FUNCTION loyalty.grant_status TO loyalty_admin;
 GRANT SELECT ON loyalty.subjects, loyalty.providers, loyalty.purposes, loyalty.logins TO loyalty_report,
     loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._fold_code TO loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty._is_code_used TO PUBLIC;
 GRANT EXECUTE ON FUNCTION loyalty.set_code_expiry TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._short_series TO PUBLIC;
 GRANT EXECUTE ON FUNCTION loyalty.quote_refund, loyalty.quote_amendment TO loyalty_app, loyalty_report, loyalty_admin;

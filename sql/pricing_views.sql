@@ -17,19 +17,17 @@ FROM loyalty._overall_slots
 GROUP BY program, counter;
 
 -- Reports may show only a used code. An unused code, or one with a balance left, could be spent by whoever read it.
--- It does without _overall_slots, whose UNION would slow the planning of every look-up in rule_applications.
-CREATE VIEW loyalty._code_states AS
-SELECT k.program, k.code, k.balance_cents IS NOT NULL AS has_balance,
-       (SELECT CASE WHEN k.balance_cents IS NULL THEN sum(c.uses) ELSE sum(c.cents) END FROM loyalty._counters c
-        WHERE (c.program, c.counter, c.holder, c.period) = (k.program, k.counter, '', '-infinity'))
-       - (SELECT coalesce(sum(CASE WHEN k.balance_cents IS NULL THEN r.uses ELSE r.cents END), 0)
-          FROM loyalty._reserved_claims r
-          WHERE (r.program, r.counter, r.holder, r.period) = (k.program, k.counter, '', '-infinity')
-            AND r.expires_at > '-infinity')
-       >= coalesce(k.balance_cents, 1) AS is_used
-FROM loyalty._codes k;
+CREATE VIEW loyalty._used_codes AS
+SELECT k.program, k.code, k.counter
+FROM loyalty._codes k
+WHERE (SELECT sum(CASE WHEN k.balance_cents IS NULL THEN c.uses ELSE c.cents END) FROM loyalty._overall_slots c
+       WHERE c.program = k.program AND c.counter = k.counter) >= coalesce(k.balance_cents, 1);
 
-CREATE VIEW loyalty._used_codes AS SELECT program, code FROM loyalty._code_states WHERE is_used;
+-- Asks _used_codes, for a view that seldom needs the answer and would otherwise plan that query every time. Anyone may
+-- call it, so it takes the code's counter: taking the text would let a caller try guesses.
+CREATE FUNCTION loyalty._is_code_used(counter bigint, program text DEFAULT 'default') RETURNS boolean
+LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'loyalty_is_code_used';
+GRANT EXECUTE ON FUNCTION loyalty._is_code_used TO PUBLIC;
 
 -- Version 1 has no counter of its own, which spares most orders a write. Its uses are the rule's, less those of the
 -- later versions.

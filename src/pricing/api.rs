@@ -10,10 +10,10 @@ use crate::audit::{self, About, NOTHING, details};
 use crate::document::{Id, Ranged};
 use crate::error::{Error, Result};
 use crate::pg::{Db, Rows, export};
-use crate::program::Program;
+use crate::program::{Program, is_visible};
 use crate::time::Timestamp;
 
-export!(deactivate_price_rule, generate_codes, disable_codes, set_code_expiry, fold_code);
+export!(deactivate_price_rule, generate_codes, disable_codes, set_code_expiry, fold_code, is_code_used);
 
 const MAX_GENERATED: i64 = 10_000_000;
 
@@ -71,4 +71,10 @@ fn set_code_expiry(db: &Db, codes: Vec<&str>, at: Timestamp, program: Id) -> Res
 /// `loyalty._fold_code`, which computes the key of the index on the codes that are not ASCII.
 fn fold_code(_: &Db, code: &str) -> Result<String> {
     Ok(fold(code).into_owned())
+}
+
+/// `loyalty._is_code_used`, with which `rule_applications` decides whether to show a code. A hidden program has none.
+fn is_code_used(db: &Db, counter: i64, program: &str) -> Result<bool> {
+    db.use_statement_snapshot();
+    Ok(is_visible(db, program)? && store::is_used_by_counter(db, program, counter)?)
 }

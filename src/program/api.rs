@@ -14,7 +14,7 @@ fn now(db: &Db) -> Result<Timestamp> {
 }
 
 /// Whether the program's `roles` setting lets the caller see its rows.
-fn is_visible(db: &Db, program: &str) -> Result<bool> {
+pub fn is_visible(db: &Db, program: &str) -> Result<bool> {
     db.use_statement_snapshot();
     Ok(store::roles(db, program)?.is_none_or(|roles| roles.iter().any(|role| db.caller_has(role))))
 }

@@ -16,6 +16,7 @@ mod settings;
 mod store;
 
 pub use access::Program;
+pub use api::is_visible;
 pub use cache::DEFAULT;
 pub use loaded::Section;
 pub use settings::ProgramSettings;

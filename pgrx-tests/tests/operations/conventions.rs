@@ -74,7 +74,7 @@ fn the_labels_tell_the_planner_the_truth() {
         let expected = match (call.effect, call.name) {
             (Effect::Pure, _) => "i|s",
             (_, "require") => "v|s",
-            (_, "_now") => "s|r",
+            (_, "_now" | "_is_code_used") => "s|r",
             (_, "_is_visible") => "s|s",
             (_, "_unrecorded_lines" | "_unrecorded_discounts") => "s|u",
             _ => "v|u",

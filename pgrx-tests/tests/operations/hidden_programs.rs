@@ -98,6 +98,18 @@ fn a_role_with_no_right_of_ours_reads_through_a_users_own_view_and_sees_only_ope
 }
 
 #[test]
+fn whether_a_code_is_used_is_told_only_for_an_open_program() {
+    let db = closed_shop();
+    db.call(r#"configure_program('{"roles": null}')"#);
+    let outsider = db.connect_as(&[]);
+    for (program, expected) in [("default", true), ("outlet", false)] {
+        let counter =
+            db.int(&format!("SELECT min(counter) FROM loyalty._used_codes WHERE program = '{program}'"));
+        assert_eq!(outsider.bool(&format!("SELECT loyalty._is_code_used({counter}, '{program}')")), expected);
+    }
+}
+
+#[test]
 fn a_member_of_pg_read_all_data_dumps_hidden_programs_too() {
     let db = closed_shop();
     let role = db.create_role(&["pg_read_all_data"]);

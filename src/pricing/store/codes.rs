@@ -6,7 +6,7 @@ use crate::counters::Counter;
 use crate::error::Result;
 use crate::money::Cents;
 use crate::pg::row::Joined;
-use crate::pg::{keyword, row, sql};
+use crate::pg::{Db, keyword, row, sql};
 use crate::pricing::code::{Code, fold};
 use crate::pricing::counting::code_counter;
 use crate::program::Program;
@@ -159,6 +159,11 @@ pub fn is_stored_as_spelt(program: &Program, code: &Code, alike: &[StoredCode]) 
 pub fn is_used(program: &Program, code: &str) -> Result<bool> {
     let query = sql!("SELECT true FROM loyalty._used_codes WHERE program = $1 AND code = $2");
     Ok(program.db.read_one(query, (program.name(), code))?.unwrap_or(false))
+}
+
+pub fn is_used_by_counter(db: &Db, program: &str, counter_id: i64) -> Result<bool> {
+    let query = sql!("SELECT true FROM loyalty._used_codes WHERE program = $1 AND counter = $2");
+    Ok(db.read_one(query, (program, counter_id))?.unwrap_or(false))
 }
 
 /// Inserts the codes that are not stored yet, and gives their rows in the order of `codes`.
