@@ -67,7 +67,9 @@ ALTER TABLE loyalty._decisions ADD COLUMN IF NOT EXISTS explanation jsonb;
 
 ALTER TABLE loyalty._rules
     ADD COLUMN IF NOT EXISTS withdrawn_at timestamptz,
-    ADD COLUMN IF NOT EXISTS limit_counters bigint[];
+    ADD COLUMN IF NOT EXISTS limit_counters bigint[],
+    ADD COLUMN IF NOT EXISTS last_change bigint,
+    ADD COLUMN IF NOT EXISTS change_marks bigint[];
 
 ALTER TABLE loyalty._codes
     ADD COLUMN IF NOT EXISTS expires_at timestamptz,
@@ -322,6 +324,7 @@ CREATE INDEX _decisions_by_order ON loyalty._decisions (order_id) WHERE order_id
 CREATE INDEX _decisions_by_time ON loyalty._decisions (decided_at);
 
 CREATE INDEX _rules_by_id ON loyalty._rules (id);
+CREATE INDEX _rules_by_change ON loyalty._rules (program, last_change) WHERE last_change IS NOT NULL;
 CREATE INDEX _codes_by_counter ON loyalty._codes (counter);
 CREATE INDEX _codes_by_member ON loyalty._codes (member) WHERE member IS NOT NULL;
 CREATE INDEX _codes_by_referrer ON loyalty._codes (referrer) WHERE referrer IS NOT NULL;

@@ -3,7 +3,7 @@
 CREATE SEQUENCE loyalty._rule_ids;
 SELECT pg_catalog.pg_extension_config_dump('loyalty._rule_ids', '');
 
--- One row for each version of a rule. Only is_active, retires_at and withdrawn_at ever change.
+-- One row for each version of a rule. Only is_active, retires_at, withdrawn_at and the last two columns ever change.
 CREATE TABLE loyalty._rules (
     program text COLLATE "C",
     name text COLLATE "C",
@@ -24,9 +24,13 @@ CREATE TABLE loyalty._rules (
     withdrawn_at timestamptz,           -- when the rule was deactivated, or this scheduled version was moved
     -- The owner of the counters of each `per` and `period` in the definition's `limits`, drawn from _rule_ids.
     limit_counters bigint[],
+    -- These let a backend read only the rows that have changed: src/pricing/book/README.md. 0.1.0 wrote neither.
+    last_change bigint,                 -- the number, within the program, of the last write to this row
+    change_marks bigint[],              -- a random number from its insertion, and one from its deactivation
     PRIMARY KEY (program, name, version)
 );
 CREATE INDEX _rules_by_id ON loyalty._rules (id);
+CREATE INDEX _rules_by_change ON loyalty._rules (program, last_change) WHERE last_change IS NOT NULL;
 SELECT pg_catalog.pg_extension_config_dump('loyalty._rules', '');
 
 -- Codes count down from -1, so that a code's counter is never a rule's.

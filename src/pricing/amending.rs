@@ -69,10 +69,8 @@ impl RulesThen {
             versions.extend(replaced.into_iter().filter(|rule| !own.contains_key(&rule.name)));
         }
         // The book's copy of a version that has since given way to a scheduled one has the limits of its own day.
-        for Candidate { rule, .. } in book.all(priced_at) {
-            let Some(stored) = rule.stored.filter(|stored| stored.retires_at <= program.now()) else {
-                continue;
-            };
+        for rule in book.retired_between(priced_at, program.now())? {
+            let Some(stored) = rule.stored else { continue };
             let was_in_force = stored.id <= last_rule_id && stored.starts_at <= priced_at;
             if was_in_force && versions.iter().all(|loaded| loaded.name != rule.name) {
                 let row = rules::find(program, &rule.name, stored.version)?;
@@ -148,7 +146,7 @@ impl<'a, M: MemberLookup> Amending<'a, M> {
     /// Runs the rules on the cart. This takes nothing from their limits.
     pub fn price(&mut self, book: &'a Book) -> Result<Pricing<'a>> {
         let (cart, now) = (self.live.cart, self.live.program.now());
-        let today = book.candidates(cart, now, self.live.codes.families());
+        let today = book.candidates(cart, now, self.live.codes.families())?;
         let is_running = |rule: &&Rule| {
             rule.stored.is_some_and(|stored| (stored.starts_at..stored.ends_at).contains(&now))
         };
@@ -158,7 +156,7 @@ impl<'a, M: MemberLookup> Amending<'a, M> {
 
         let RulesThen { last_rule_id, versions, .. } = self.rules;
         let loaded: HashSet<&str> = versions.iter().map(|rule| &*rule.name).collect();
-        let mut candidates = book.candidates(cart, self.live.at, self.live.codes.families());
+        let mut candidates = book.candidates(cart, self.live.at, self.live.codes.families())?;
         candidates.retain(|Candidate { rule, .. }| {
             rule.id() <= Some(*last_rule_id) && !loaded.contains(&*rule.name)
         });

@@ -1,12 +1,12 @@
-//! Each backend's compiled rules. They are keyed on the program's token, and so follow the caller's snapshot.
+//! Each backend's books. They are keyed on the program's token, and so follow the caller's snapshot.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use lru::LruCache;
 
-use super::book::Book;
-use super::store::rules::{self as store, ActiveRules};
+use super::book::{Book, Entry};
+use super::store::rules::{self as store, Change, Changes};
 use crate::error::Result;
 use crate::pg::check_interrupts;
 use crate::program::Program;
@@ -20,7 +20,8 @@ const BYTES_PER_DEFINITION_BYTE: usize = 10;
 
 struct CachedBook {
     token: i64,
-    bytes: usize,
+    /// The last write to the rules that the book shows.
+    last_change: Option<Change>,
     book: Rc<Book>,
 }
 
@@ -33,36 +34,61 @@ thread_local! {
     static BOOKS: RefCell<BookCache> = RefCell::new(BookCache { books: LruCache::unbounded(), bytes: 0 });
 }
 
-/// The program's active rules, from the cache or else from the table.
+/// The program's active rules, as the call's snapshot has them.
 pub fn book(program: &Program) -> Result<Rc<Book>> {
     if let Some(book) = BOOKS.with_borrow_mut(|cache| cache.current(program)) {
         return Ok(book);
     }
-    let ActiveRules { rules, definition_bytes } = store::active(program)?;
-    let book = Rc::new(Book::new(rules, store::last_id(program, Timestamp::MAX)?, check_interrupts));
-    let bytes = BYTES_PER_PROGRAM + definition_bytes * BYTES_PER_DEFINITION_BYTE;
-    let cached = CachedBook { token: program.token(), bytes, book: Rc::clone(&book) };
+    // The old book leaves the cache first, so that an error cannot leave it there half changed.
+    let outdated = BOOKS.with_borrow_mut(|cache| cache.remove(program.name()));
+    let updated = outdated.map_or(Ok(None), |outdated| update(program, outdated))?;
+    let (book, last_change) = updated.map_or_else(|| load(program), Ok)?;
+    let book = Rc::new(book);
+    let cached = CachedBook { token: program.token(), last_change, book: Rc::clone(&book) };
     BOOKS.with_borrow_mut(|cache| cache.insert(program.name(), cached));
     Ok(book)
 }
 
+/// Applies what has changed since the book was made. `None` means that the book must be loaded afresh.
+fn update(program: &Program, outdated: CachedBook) -> Result<Option<(Book, Option<Change>)>> {
+    // An outer call may still be using the book.
+    let book = Rc::into_inner(outdated.book).filter(|book| !book.has_met_damage());
+    let (Some(book), Some(known)) = (book, outdated.last_change) else { return Ok(None) };
+    let Some(Changes { versions, last }) = store::changes_since(program, known)? else { return Ok(None) };
+    Ok(Some((book.with_changes(versions.into_iter())?, Some(last))))
+}
+
+fn load(program: &Program) -> Result<(Book, Option<Change>)> {
+    let mut entries = Vec::new();
+    store::each_active(program, |row| {
+        entries.push(Entry::new(row));
+        Ok(())
+    })?;
+    let book = Book::new(entries, store::last_id(program, Timestamp::MAX)?, check_interrupts)?;
+    Ok((book, store::last_change(program)?))
+}
+
+impl CachedBook {
+    fn bytes(&self) -> usize {
+        BYTES_PER_PROGRAM + self.book.definition_bytes * BYTES_PER_DEFINITION_BYTE
+    }
+}
+
 impl BookCache {
-    /// The program's book, if it has the current token. An outdated book is dropped here, so that the old book and
-    /// the new are never both in memory.
     fn current(&mut self, program: &Program) -> Option<Rc<Book>> {
         let cached = self.books.get(program.name())?;
-        if cached.token == program.token() {
-            return Some(Rc::clone(&cached.book));
-        }
-        self.bytes -= self.books.pop(program.name())?.bytes;
-        None
+        (cached.token == program.token() && !cached.book.has_met_damage()).then(|| Rc::clone(&cached.book))
+    }
+
+    fn remove(&mut self, name: &str) -> Option<CachedBook> {
+        self.books.pop(name).inspect(|cached| self.bytes -= cached.bytes())
     }
 
     fn insert(&mut self, name: &str, cached: CachedBook) {
-        self.bytes += cached.bytes;
+        self.bytes += cached.bytes();
         self.books.put(name.to_owned(), cached);
         while self.bytes > MAX_BYTES && self.books.len() > 1 {
-            self.bytes -= self.books.pop_lru().map_or(0, |(_, oldest)| oldest.bytes);
+            self.bytes -= self.books.pop_lru().map_or(0, |(_, oldest)| oldest.bytes());
         }
     }
 }

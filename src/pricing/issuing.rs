@@ -36,7 +36,7 @@ pub struct MadeCode {
 impl<'r> IssuingRule<'r> {
     /// `None` if the rule is deactivated or has ended. A rule that does not exist, or has no `issue`, is an error.
     pub fn find(program: &Program, book: &'r Book, name: &str) -> Result<Option<Self>> {
-        let issuing = match first_unclosed(book.versions_of_issuer(name), program.now()) {
+        let issuing = match first_unclosed(book.versions_of_issuer(name)?.into_iter(), program.now()) {
             Some(rule) => Self::of(rule).map(Some),
             None => rules::require_latest(program, name)?.to_rule()?.definition.issue.map(|_| None),
         };

@@ -65,6 +65,10 @@ static ALL_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     all
 });
 
+pub fn is_key_of_definition(key: &str) -> bool {
+    ALL_KEYS.contains(&key)
+}
+
 pub struct WrittenDefinition<'a> {
     pub common: CommonKeys<'a>,
     kind: KindKeys<'a>,

@@ -23,7 +23,7 @@ fn price_items<'a>(
     let (program, cart) = (&Program::open(db, program)?, &Cart::parse_items(cart)?);
     let (book, named) = (&cache::book(program)?, named_reservation(program, cart)?);
     let mut live = begin_quote(program, cart, at, named.as_ref())?;
-    let items = Items { cart, book, candidates: &live.candidates(book), at: at.unwrap_or(program.now()) };
+    let items = Items { cart, book, candidates: &live.candidates(book)?, at: at.unwrap_or(program.now()) };
     let mut rows = db.rows();
     items.price(&mut live, |item| rows.push(item))?;
     Ok(rows)

@@ -4,14 +4,12 @@
 //! `judged_once` keeps it from asking twice about the member or a limit.
 
 mod judged_once;
-mod other_targets;
 
 use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
 
 use self::judged_once::JudgedOnce;
-use self::other_targets::OtherTargets;
 use super::book::Book;
 use super::cart::{Cart, Line};
 use super::engine::{self, Applied, Candidate, Context};
@@ -35,7 +33,7 @@ pub struct PricedItem {
 /// The items of one call. Each line of `cart` is one unit, and `candidates` are those of the whole cart at `at`.
 pub struct Items<'a, 'r> {
     pub cart: &'a Cart<'a>,
-    pub book: &'r Rc<Book>,
+    pub book: &'r Book,
     pub candidates: &'a [Candidate<'r>],
     pub at: Timestamp,
 }
@@ -49,7 +47,6 @@ impl<'r> Items<'_, 'r> {
     ) -> Result<()> {
         let dearest = self.cart.lines.iter().map(Line::subtotal_cents).max().unwrap_or(0);
         let mut context = JudgedOnce::new(context, dearest);
-        let other_targets = OtherTargets::of(self.book, &context);
         let (for_any_line, by_line) = self.positions_of_candidates();
         let mut alone = self.cart.clone();
         let (mut pricing_rules, mut other_rules) = (Vec::new(), Vec::new());
@@ -69,7 +66,7 @@ impl<'r> Items<'_, 'r> {
                     other_rules.push(*rule);
                 }
             }
-            other_rules.extend(other_targets.listing(self.book, &line));
+            self.book.find_by_other_targets(&line, &mut other_rules)?;
 
             alone.lines.push(line);
             let pricing = engine::price(&alone, &pricing_rules, &mut context)?;

@@ -75,22 +75,22 @@ impl<'a, M: MemberLookup> Live<'a, M> {
     }
 
     /// The rules that could apply to the cart, in the order in which they run.
-    pub fn candidates<'r>(&mut self, book: &'r Book) -> Vec<Candidate<'r>> {
-        let candidates = book.candidates(self.cart, self.at, self.codes.families());
+    pub fn candidates<'r>(&mut self, book: &'r Book) -> Result<Vec<Candidate<'r>>> {
+        let candidates = book.candidates(self.cart, self.at, self.codes.families())?;
         self.codes.find_lenders(&candidates, self.at);
-        candidates
+        Ok(candidates)
     }
 
     /// Runs the rules that could apply to the cart. This takes nothing from their limits.
     pub fn price<'r>(&mut self, book: &'r Book) -> Result<Pricing<'r>> {
-        let candidates = self.candidates(book);
+        let candidates = self.candidates(book)?;
         engine::price(self.cart, &candidates, self)
     }
 
     /// Like `price`, but runs every active rule, so that each gets a reason.
     pub fn explain<'r>(&mut self, book: &'r Book) -> Result<Pricing<'r>> {
         self.explains_every_rule = true;
-        let candidates = book.all(self.at);
+        let candidates = book.all(self.at)?;
         self.codes.find_lenders(&candidates, self.at);
         engine::price(self.cart, &candidates, self)
     }

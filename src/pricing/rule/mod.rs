@@ -1,10 +1,13 @@
 //! A price rule, as the engine uses it.
 
 mod conditions;
+mod row;
 
+use std::cmp::Ordering;
 use std::rc::Rc;
 
 pub use conditions::{CartConditions, Minimums, Requirement, WrittenRequirement};
+pub use row::RuleRow;
 
 use super::cart::Cart;
 use super::code::Code;
@@ -46,10 +49,22 @@ pub struct StoredVersion {
     pub retires_at: Timestamp,
 }
 
+impl StoredVersion {
+    /// The instant from which this version never applies again, because it has ended or has been replaced.
+    pub fn closes_at(&self) -> Timestamp {
+        self.ends_at.min(self.retires_at)
+    }
+}
+
 impl Rule {
     /// The key that sorts rules into the order in which they run: by priority, and then by name.
     pub fn rank(&self) -> (i32, &str) {
         (self.definition.priority, &self.name)
+    }
+
+    /// Compares by rank, and the versions of one rule by age.
+    pub fn cmp_running_order(&self, other: &Self) -> Ordering {
+        self.rank().cmp(&other.rank()).then_with(|| self.id().cmp(&other.id()))
     }
 
     /// The id of this version, or `None` for a draft.
@@ -68,9 +83,9 @@ impl Rule {
         }
     }
 
-    /// The instant from which this version never applies again, because it has ended or has been replaced.
+    /// A draft never closes.
     pub fn closes_at(&self) -> Timestamp {
-        self.stored.map_or(Timestamp::MAX, |stored| stored.ends_at.min(stored.retires_at))
+        self.stored.map_or(Timestamp::MAX, |stored| stored.closes_at())
     }
 }
 

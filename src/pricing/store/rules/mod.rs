@@ -1,14 +1,17 @@
 //! The queries on rules.
 
+mod changes;
 mod searches;
 
+pub use changes::{Change, Changes, changes_since, last_change};
 pub use searches::{each_active_version, each_borrower, each_followed_by_later_starts, each_version};
 
-use crate::document::{Json, JsonBuf};
+use self::changes::next_change;
+use crate::document::Json;
 use crate::error::{Error, Result, quoted};
 use crate::pg::row::{FromRow, RowReader};
 use crate::pg::{row, sql};
-use crate::pricing::code::Code;
+pub use crate::pricing::rule::RuleRow;
 use crate::pricing::rule::{Definition, Rule, StoredVersion};
 use crate::program::Program;
 use crate::program::ids::skip_taken_ids;
@@ -22,16 +25,6 @@ macro_rules! rule_columns {
     };
 }
 pub(super) use rule_columns;
-
-/// A row of `_rules`: one version of a rule, with its definition not yet parsed.
-pub struct RuleRow {
-    pub stored: StoredVersion,
-    name: String,
-    pub document: JsonBuf,
-    limit_counters: Option<Vec<i64>>,
-    /// The definition's `code` as `_codes` spells it, which the document may not.
-    code: Option<String>,
-}
 
 row!(StoredVersion {
     id,
@@ -52,45 +45,13 @@ impl FromRow for RuleRow {
     }
 }
 
-impl RuleRow {
-    /// The definition as it was written, which can be compared with another that is only parsed.
-    pub fn definition(&self) -> Result<Definition> {
-        Definition::parse(self.document.as_json(), "a stored definition")
-            .map_err(|error| error.detail(format!("It is rule {}.", quoted(&self.name))))
-    }
-
-    pub fn to_rule(&self) -> Result<Rule> {
-        let (mut definition, owners) =
-            (self.definition()?, self.limit_counters.as_deref().unwrap_or_default());
-        if owners.len() != definition.scoped_limits.len() {
-            return Err(Error::bug(format!("the limits of rule {} lack their counters", quoted(&self.name))));
-        }
-        definition.scoped_limits.iter_mut().zip(owners).for_each(|(limit, &owner)| limit.owner = owner);
-        definition.code = self.code.as_deref().map(Code::stored);
-        Ok(Rule { stored: Some(self.stored), name: self.name.as_str().into(), definition })
-    }
-}
-
-pub struct ActiveRules {
-    pub rules: Vec<Rule>,
-    /// The stored size of all their definitions.
-    pub definition_bytes: usize,
-}
-
-pub fn active(program: &Program) -> Result<ActiveRules> {
+pub fn each_active(program: &Program, each: impl FnMut(RuleRow) -> Result<()>) -> Result<()> {
     let query = sql!(concat!(
         "SELECT ",
         rule_columns!(),
         " FROM loyalty._rules r WHERE r.program = $1 AND r.is_active"
     ));
-    let (mut rules, mut definition_bytes) = (Vec::new(), 0);
-    program.db.stream(query, (program.name(),), |row: RuleRow| {
-        definition_bytes += row.document.as_json().bytes().len();
-        rules.push(row.to_rule()?);
-        Ok(())
-    })?;
-    rules.shrink_to_fit();
-    Ok(ActiveRules { rules, definition_bytes })
+    program.db.stream(query, (program.name(),), each)
 }
 
 /// The highest id of the versions that the program had been given by `until`, or 0.
@@ -196,11 +157,12 @@ pub fn insert(
     let query = sql!(
         "INSERT INTO loyalty._rules (program, name, version, id, family, limits_version, starts_at, ends_at,
                                      kind, definition, code, created_at, created_by, always_limits_members,
-                                     limit_counters)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, nullif($15, '{}'))"
+                                     limit_counters, last_change, change_marks)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, nullif($15, '{}'), $16, ARRAY[$17])"
     );
     let &StoredVersion { id, family, version, limits_version, starts_at, ends_at, .. } = stored;
     let (kind, code) = (definition.effect.kind_name(), &definition.code);
+    let change = next_change(program)?;
     let row = (
         program.name(),
         name,
@@ -217,6 +179,8 @@ pub fn insert(
         program.db.caller_name(),
         stored.always_limits_members,
         Vec::from_iter(definition.scoped_limits.iter().map(|limit| limit.owner)),
+        change.number,
+        change.mark,
     );
     program.write_definitions(query, row)
 }
@@ -224,11 +188,13 @@ pub fn insert(
 /// Gives whether the rule was active.
 pub fn deactivate(program: &Program, name: &str) -> Result<bool> {
     let query = sql!(
-        "UPDATE loyalty._rules SET is_active = false, withdrawn_at = $3
+        "UPDATE loyalty._rules
+         SET is_active = false, withdrawn_at = $3, last_change = $4, change_marks = array_append(change_marks, $5)
          WHERE program = $1 AND name = $2 AND withdrawn_at IS NULL
            AND EXISTS (SELECT FROM loyalty._rules WHERE program = $1 AND name = $2 AND is_active)"
     );
-    let was_active = program.db.write(query, (program.name(), name, program.now()))? > 0;
+    let Change { number, mark } = next_change(program)?;
+    let was_active = program.db.write(query, (program.name(), name, program.now(), number, mark))? > 0;
     if was_active {
         program.renew_token()?;
     }
@@ -237,6 +203,8 @@ pub fn deactivate(program: &Program, name: &str) -> Result<bool> {
 
 /// Ends the rule's active versions at `start`, and gives whether any of them still applies before then.
 /// `moved` is a scheduled version that the new version replaces outright.
+///
+/// This adds no mark, since a row could then gather one for each later version. Inserting the new version adds one.
 pub fn retire_at(
     program: &Program,
     name: &str,
@@ -247,13 +215,14 @@ pub fn retire_at(
         "UPDATE loyalty._rules
          SET is_active = starts_at < $3 AND retires_at > $4 AND id IS DISTINCT FROM $5,
              retires_at = CASE WHEN retires_at = $6 THEN $3 ELSE least(retires_at, $3) END,
-             withdrawn_at = CASE WHEN id = $5 THEN $4 END
+             withdrawn_at = CASE WHEN id = $5 THEN $4 END,
+             last_change = $7
          WHERE program = $1 AND name = $2 AND is_active RETURNING is_active"
     );
     let (moved_id, moved_start) = moved.map(|moved| (moved.id, moved.starts_at)).unzip();
-    let still_active: Vec<bool> = program
-        .db
-        .write_returning(query, (program.name(), name, start, program.now(), moved_id, moved_start))?;
+    let number = next_change(program)?.number;
+    let parameters = (program.name(), name, start, program.now(), moved_id, moved_start, number);
+    let still_active: Vec<bool> = program.db.write_returning(query, parameters)?;
     program.renew_token()?;
     Ok(still_active.contains(&true))
 }
