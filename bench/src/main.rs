@@ -2,15 +2,18 @@
 //!
 //! A wrong answer stops the run. A missed target is reported and does not, since it may be a busy machine's.
 
+mod books;
 mod calls;
 mod codes;
 mod crowd;
 mod eligibility;
 mod events;
+mod history;
 mod issuing;
 mod items;
 mod limits;
 mod measure;
+mod member_carts;
 mod memory;
 mod operating;
 mod orders;
@@ -33,6 +36,9 @@ type Suite = (&'static str, fn(&mut Report));
 
 const SUITES: &[Suite] = &[
     ("calls", calls::run),
+    ("member_carts", member_carts::run),
+    ("history", history::run),
+    ("books", books::run),
     ("pricing", pricing::run),
     ("orders", orders::run),
     ("reservations", reservations::run),

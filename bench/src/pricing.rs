@@ -30,8 +30,6 @@ pub fn run(report: &mut Report) {
     report.ratio("`price_cart` at 10,000 rules, against 100", many, few, Target::AtMost(1.5));
 
     long_carts(report, &thousand);
-    first_call(report, &thousand, "1,000");
-    first_call(report, &ten_thousand, "10,000");
 }
 
 /// A result holds a share for every line under every rule applied, so its size is lines times rules.
@@ -62,13 +60,4 @@ fn long_carts(report: &mut Report, db: &TestDb) {
         applied("short")
     );
     report.ratio(&work, varied, short, Target::None);
-}
-
-/// The first call loads the library and compiles the rules.
-fn first_call(report: &mut Report, db: &TestDb, rules: &str) {
-    let [ours, theirs] = in_turn(ROUNDS, Engine::BOTH, |engine, _| {
-        time(&db.connect(), &price_all(*engine, "workload.carts WHERE id = 1"))
-    });
-    let work = format!("a new connection's first `price_cart`, {rules} rules, against the baseline");
-    report.ratio(&work, ours, theirs, Target::None);
 }

@@ -101,10 +101,15 @@ impl<'a> Shop<'a> {
 
     /// The orders a second of many clients, each of which has other work to do before it commits.
     pub fn crowd_rate(&self, call: Call) -> Figure {
+        crowd::rate(self.db, &self.prepare_crowd(call))
+    }
+
+    /// Settles the server, and gives the script for one run of those clients.
+    pub fn prepare_crowd(&self, call: Call) -> String {
         const MOST_ORDERS: usize = 101_000;
         settle(self.db);
         let first = self.next_order.fetch_add(MOST_ORDERS, Ordering::Relaxed);
-        let script = format!(
+        format!(
             "\\set made :made + 1
              \\set n {first} + :made * {CLIENTS} + :client_id
              BEGIN;
@@ -112,8 +117,7 @@ impl<'a> Shop<'a> {
              \\sleep {WORK_BEFORE_COMMIT}
              COMMIT;",
             self.discount_from(call, "CAST(:n AS int)")
-        );
-        crowd::rate(self.db, &script)
+        )
     }
 
     /// Prepares a statement for each call, and runs them until the server has settled on their plans.

@@ -88,6 +88,7 @@ pub fn assert_same_discounts(conn: &Conn, table: &str) {
     assert_eq!(found, "0|t", "carts of {table} that differ from the baseline's | whether all are discounted");
 }
 
-fn file_option(name: &str) -> String {
+/// The option by which psql runs a file of this folder.
+pub fn file_option(name: &str) -> String {
     format!("--file={}", repo_path("bench").join(name).display())
 }
