@@ -20,6 +20,7 @@ mod trigger;
 mod trigger_actions;
 mod trigger_columns;
 mod trigger_ids;
+mod trigger_programs;
 mod trigger_scale;
 mod verify;
 

@@ -32,8 +32,8 @@ fn order_trigger(db: &Db) -> Result<NewRow> {
 
     let row_order = RowOrder::read(db, read_statement, &trigger.row, &options)?;
     let on_repeat = if trigger.is_update { OnRepeat::Replay } else { options.on_repeat };
-    let priced =
-        row_order.carry_out(&Program::open(db, options.program())?, options.action, ttl, on_repeat)?;
+    let program = Program::open(db, row_order.program.as_deref().unwrap_or(options.program()))?;
+    let priced = row_order.carry_out(&program, options.action, ttl, on_repeat)?;
     let Some((priced, write_back)) = priced.zip(write_back) else { return Ok(NewRow(trigger.row)) };
     let values = values_to_set(db, &options, &priced)?;
     refuse_rounding(db, &write_back, &trigger.row, &values, &row_order.order_id)?;

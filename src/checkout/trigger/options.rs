@@ -38,6 +38,7 @@ pub struct TriggerOptions<'a> {
     #[serde(default)]
     pub on_repeat: OnRepeat,
     program: Option<Id<'a>>,
+    program_column: Option<&'a str>,
 }
 
 /// What the trigger does with a row. An action ignores the keys that it has no use for, so that a table's triggers
@@ -103,6 +104,14 @@ impl TriggerOptions<'_> {
         self.expected_total.filter(|_| self.action.gives_amounts())
     }
 
+    pub fn program_column(&self) -> Result<Option<&str>> {
+        match (&self.program, self.program_column) {
+            (Some(_), Some(_)) => Err(Error::invalid("must not have both program and program_column")),
+            (_, column) => Ok(column),
+        }
+    }
+
+    /// The program of every row, where there is no `program_column`.
     pub fn program(&self) -> &str {
         self.program.as_deref().unwrap_or(DEFAULT)
     }

@@ -18,8 +18,13 @@ use crate::time::Interval;
 /// The key of the refund with which the trigger cancels an order.
 const CANCELLATION_KEY: &str = "trigger";
 
+/// The texts of the order's id, the cart, the expected total and the program.
+type RowValues = (Vec<Option<String>>, Option<JsonBuf>, Option<JsonBuf>, Option<String>);
+
 pub struct RowOrder {
     pub order_id: Id<'static>,
+    /// `None` if the trigger has no `program_column`.
+    pub program: Option<Id<'static>>,
     cart: Option<JsonBuf>,
     expected_total: Option<Cents>,
 }
@@ -27,14 +32,15 @@ pub struct RowOrder {
 impl RowOrder {
     /// `statement` is from `ShopTable::read_statement`.
     pub fn read(db: &Db, statement: String, row: &Composite, options: &TriggerOptions) -> Result<Self> {
-        let (id_texts, cart, expected_total): (Vec<Option<String>>, Option<JsonBuf>, Option<JsonBuf>) =
+        let (id_texts, cart, expected_total, program): RowValues =
             db.run_as_caller(statement, row, ())?.pop().unwrap_or_default();
+        let program = options.program_column()?.map(|column| program_in(column, program)).transpose()?;
         let order_id = options.order_id.order_id(options.prefix, id_texts)?;
         let expected_total = options.expected_total_column().zip(expected_total).map(|(column, total)| {
             let error_place = format!("the expected total in column {}", quoted(column));
             options.scale().to_cents(total.as_json(), &error_place)
         });
-        Ok(Self { order_id, cart, expected_total: expected_total.transpose()? })
+        Ok(Self { order_id, program, cart, expected_total: expected_total.transpose()? })
     }
 
     /// Gives the amounts, unless the action is one that ends the order or its reservation.
@@ -95,4 +101,10 @@ impl RowOrder {
         }
         Ok(())
     }
+}
+
+fn program_in(column: &str, text: Option<String>) -> Result<Id<'static>> {
+    text.ok_or_else(|| Error::null("must not be NULL"))
+        .and_then(Id::new)
+        .map_err(|error| error.at(format!("the program in column {}", quoted(column))))
 }

@@ -32,7 +32,8 @@ impl<'a> ShopTable<'a> {
         Ok(Self { id: trigger.table, name, columns: &trigger.columns, is_before_trigger: trigger.is_before })
     }
 
-    /// The statement that reads the texts of a row's order id, its cart, and its expected total as a JSON number.
+    /// The statement that reads the texts of a row's order id, its cart, its expected total as a JSON number, and
+    /// the text of its program's column.
     pub fn read_statement(&self, db: &Db, options: &TriggerOptions) -> Result<String> {
         let cart = match options.cart_source()? {
             Some(CartSource::Column(name)) => value_in_row(self.column("cart", name)?),
@@ -48,7 +49,9 @@ impl<'a> ShopTable<'a> {
         };
         let as_text = |column| format!(r#"{}::pg_catalog.text COLLATE pg_catalog."C""#, value_in_row(column));
         let id_texts = Vec::from_iter(self.id_columns(options)?.into_iter().map(as_text)).join(", ");
-        Ok(format!("SELECT ARRAY[{id_texts}], {cart}::pg_catalog.jsonb, {expected_total}"))
+        let program =
+            self.program_column(options)?.map_or_else(|| "NULL::pg_catalog.text".to_owned(), as_text);
+        Ok(format!("SELECT ARRAY[{id_texts}], {cart}::pg_catalog.jsonb, {expected_total}, {program}"))
     }
 
     /// How to write the order's amounts into the row, or `None` if the options name no column to set.
@@ -64,7 +67,9 @@ impl<'a> ShopTable<'a> {
         let target = if self.is_before_trigger {
             TargetRow::New
         } else {
-            let condition = self.same_row_condition(&self.id_columns(options)?)?;
+            let mut order_key = self.id_columns(options)?;
+            order_key.extend(self.program_column(options)?);
+            let condition = self.same_row_condition(&order_key)?;
             TargetRow::Stored { table: self.name.clone(), condition }
         };
         Ok(Some(WriteBack { columns, target }))
@@ -93,6 +98,10 @@ impl<'a> ShopTable<'a> {
         options.order_id.names().iter().map(|name| self.column("order_id", name)).collect()
     }
 
+    fn program_column(&self, options: &TriggerOptions) -> Result<Option<&'a TableColumn>> {
+        options.program_column()?.map(|name| self.column("program_column", name)).transpose()
+    }
+
     /// The column called `name`, if a trigger can use it. `key` is the option that names the column.
     fn column(&self, key: &str, name: &str) -> Result<&'a TableColumn> {
         let fault = |what: &str| Error::invalid(format!("{key} names {}, which is {what}", quoted(name)));
@@ -110,13 +119,13 @@ impl<'a> ShopTable<'a> {
         }
     }
 
-    /// The condition that finds the stored row. It tests the primary key as well as the order id, since programs
-    /// that share the table may each have an order with the same id.
-    fn same_row_condition(&self, order_id: &[&TableColumn]) -> Result<String> {
+    /// The condition that finds the stored row. It tests the primary key as well as the columns that name the
+    /// order, since programs that share the table may each have a trigger, and an order with the same id.
+    fn same_row_condition(&self, order_key: &[&TableColumn]) -> Result<String> {
         let primary_key = TableColumn::primary_key(self.id, self.columns);
-        let rest_of_key = primary_key.iter().filter(|key| order_id.iter().all(|id| id.name != key.name));
+        let rest_of_key = primary_key.iter().filter(|key| order_key.iter().all(|id| id.name != key.name));
         let mut conditions = Vec::new();
-        for column in rest_of_key.chain(order_id) {
+        for column in rest_of_key.chain(order_key) {
             let (stored, new) = (quote_name(&column.name), value_in_row(column));
             let equality = column.equality(&stored, &new)?;
             // Equal values can differ as text, and so be two orders: a citext's "a" and "A", or 1.0 and 1.00.
