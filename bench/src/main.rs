@@ -4,6 +4,7 @@
 
 mod books;
 mod calls;
+mod cluster;
 mod codes;
 mod crowd;
 mod eligibility;
@@ -34,6 +35,9 @@ use report::Report;
 
 type Suite = (&'static str, fn(&mut Report));
 
+/// This suite runs only when it is named.
+const NEEDS_CITUS: &str = "cluster";
+
 const SUITES: &[Suite] = &[
     ("calls", calls::run),
     ("member_carts", member_carts::run),
@@ -54,6 +58,7 @@ const SUITES: &[Suite] = &[
     ("events", events::run),
     ("views", views::run),
     ("memory", memory::run),
+    (NEEDS_CITUS, cluster::run),
     // A suite is a module with a `run`, and a line here.
 ];
 
@@ -69,7 +74,7 @@ fn main() -> ExitCode {
     println!("{}", server::describe());
     let mut report = Report::default();
     for (name, run) in SUITES {
-        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+        if (wanted.is_empty() && *name != NEEDS_CITUS) || wanted.iter().any(|wanted| wanted == name) {
             report.start_table(name);
             run(&mut report);
         }
