@@ -1,7 +1,7 @@
 # Every target builds for the PostgreSQL that PG_CONFIG names: by default, the pg_config on PATH.
 export PG_CONFIG DESTDIR ORDERS
 
-.PHONY: all install package dist demo psql sql test test-upgrade test-package bench freeze check lint
+.PHONY: all install package dist demo psql sql test test-cluster test-upgrade test-package bench freeze check lint
 .NOTPARALLEL:
 
 # A release build, ready for `sudo make install`.
@@ -34,6 +34,10 @@ sql:
 # Every test, or ONLY='<a folder of pgrx-tests/tests, or "unit"> [filter]'.
 test:
 	@scripts/test.sh $(ONLY)
+
+# The tests that apply to Citus, on a coordinator and two workers. ONLY is as for `test`, and also takes "cluster".
+test-cluster:
+	@scripts/test-cluster.sh $(ONLY)
 
 # Upgrades a live shop from the real 0.1.0, which is built from the git history. ONLY takes a filter.
 # ORDERS=1000000 only times the update of that many orders.

@@ -7,7 +7,7 @@ lint_rust() {
     cargo fmt --all --check
     scripts/cargo.sh clippy --all-targets -- --deny warnings
     cargo clippy --workspace --exclude loyalty --all-targets -- --deny warnings
-    cargo clippy --workspace --exclude loyalty --test upgrade -- --deny warnings
+    cargo clippy --workspace --exclude loyalty --test cluster --test upgrade -- --deny warnings
     cargo fmt --manifest-path fuzz/Cargo.toml --check
     CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repo/target} \
         cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- --deny warnings

@@ -19,9 +19,22 @@ impl Cluster {
     #[expect(clippy::new_without_default, reason = "starting a server is too much for a default")]
     pub fn new() -> Self {
         let cluster = Self::unborn();
-        cluster.control("init");
-        cluster.start();
+        cluster.create("");
         cluster
+    }
+
+    /// The server of this name, which need not exist yet.
+    pub(crate) fn named(name: &str) -> Self {
+        Self { folder: cluster_folder(name) }
+    }
+
+    /// Makes and starts the server. `settings` are further lines of `postgresql.conf`.
+    pub(crate) fn create(&self, settings: &str) {
+        self.control("init");
+        let path = self.folder.join("data/postgresql.conf");
+        let usual = fs::read_to_string(&path).expect("initdb writes the settings");
+        fs::write(&path, usual + settings).expect("the settings can be written");
+        self.start();
     }
 
     /// A new, running streaming standby of this server.
@@ -77,7 +90,7 @@ impl Cluster {
     }
 
     fn unborn() -> Self {
-        Self { folder: cluster_folder(&unique_name("cluster")) }
+        Self::named(&unique_name("cluster"))
     }
 
     fn script(&self, action: &str) -> Command {

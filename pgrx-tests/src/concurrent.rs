@@ -5,7 +5,7 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::{Conn, SqlError};
+use crate::{Conn, SqlError, citus, is_on_citus};
 
 /// Far longer than anything should take, so that only a hang reaches it.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -64,18 +64,28 @@ impl Conn {
     /// Returns once `other`, busy on another thread, is waiting for a lock.
     #[track_caller]
     pub fn wait_until_blocked(&self, other: &Self) {
-        let is_blocked = format!("SELECT cardinality(pg_blocking_pids({})) > 0", other.pid());
-        wait_until("the other connection waits for a lock", || self.bool(&is_blocked));
+        wait_until("the other connection waits for a lock", || !self.blockers_of(other).is_empty());
+    }
+
+    /// The process ids of the connections for whose locks `waiter` is waiting.
+    #[track_caller]
+    pub fn blockers_of(&self, waiter: &Self) -> Vec<i64> {
+        let pids = if is_on_citus() {
+            citus::blockers_of(waiter.pid())
+        } else {
+            self.rows(&format!("SELECT unnest(pg_blocking_pids({}))", waiter.pid()))
+        };
+        pids.iter().map(|pid| pid.parse().expect("a process id is a number")).collect()
     }
 
     /// Starts `sql` on `waiter`, sees it wait for a lock, runs `release` here (COMMIT, say), and returns
     /// the rows that `sql` then gives.
     #[track_caller]
     pub fn blocks(&self, waiter: &Self, sql: &str, release: &str) -> Result<Vec<String>, SqlError> {
-        let is_blocked = format!("SELECT {} = ANY (pg_blocking_pids({}))", self.pid(), waiter.pid());
+        let is_blocked = || self.blockers_of(waiter).contains(&self.pid());
         thread::scope(|scope| {
             let waiting = scope.spawn(|| waiter.try_rows(sql));
-            wait_until("the statement waits or ends", || waiting.is_finished() || self.bool(&is_blocked));
+            wait_until("the statement waits or ends", || waiting.is_finished() || is_blocked());
             let waited = !waiting.is_finished();
             self.run(release);
             let result = join(waiting);

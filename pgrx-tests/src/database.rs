@@ -1,4 +1,4 @@
-//! A database of its own for each test, on the server that all tests share.
+//! A database of its own for each test, on the server or the Citus cluster that all tests share.
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -7,9 +7,9 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::cluster::{SUPERUSER, client_program, cluster_folder, connect};
-use crate::{Conn, output_of};
+use crate::{Citus, Cluster, Conn, is_on_citus, output_of};
 
-const TEMPLATE: &str = "loyalty_template";
+pub(crate) const TEMPLATE: &str = "loyalty_template";
 
 /// A name that no other test has, for what a whole cluster shares: roles and prepared transactions.
 pub fn unique_name(prefix: &str) -> String {
@@ -21,24 +21,37 @@ pub fn unique_name(prefix: &str) -> String {
 pub struct TestDb {
     name: String,
     socket_folder: PathBuf,
+    /// On Citus, the other nodes that have the database.
+    workers: &'static [Cluster],
     conn: Conn,
 }
 
 impl TestDb {
-    /// A fresh database with the extension.
+    /// A fresh database with the extension. Under `make test-cluster` it is distributed, and connections go to
+    /// the coordinator.
     #[expect(clippy::new_without_default, reason = "making a database is too much for a default")]
     pub fn new() -> Self {
-        Self::without_extension(&format!("TEMPLATE {TEMPLATE}"))
+        // Copying files takes less processor time than writing every page to the WAL.
+        let options = format!("TEMPLATE {TEMPLATE} STRATEGY FILE_COPY");
+        if !is_on_citus() {
+            return Self::without_extension(&options);
+        }
+        let (name, citus) = (unique_name("test"), Citus::shared());
+        for node in citus.nodes() {
+            node.connect().run(&format!("CREATE DATABASE {name} {options}"));
+        }
+        let socket_folder = citus.coordinator.folder().to_owned();
+        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder, workers: &citus.workers }
     }
 
-    /// A fresh database made with these options of CREATE DATABASE, which may be empty.
+    /// A fresh database on a plain server, made with these options of CREATE DATABASE, which may be empty.
     pub fn without_extension(options: &str) -> Self {
         let (name, socket_folder) = (unique_name("test"), cluster_folder("main"));
         let server = connect(&socket_folder, "postgres", SUPERUSER);
         static TEMPLATE_MADE: Once = Once::new();
         TEMPLATE_MADE.call_once_force(|_| make_template(&server, &socket_folder));
         server.run(&format!("CREATE DATABASE {name} {options}"));
-        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder }
+        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder, workers: &[] }
     }
 
     pub fn name(&self) -> &str {
@@ -104,8 +117,10 @@ impl Deref for TestDb {
 impl Drop for TestDb {
     fn drop(&mut self) {
         // This only saves disk: the whole server goes when the tests end.
-        if let Ok(server) = Conn::open(&self.socket_folder, "postgres", SUPERUSER) {
-            let _ = server.try_run(&format!("DROP DATABASE {} WITH (FORCE)", self.name));
+        for folder in [self.socket_folder()].into_iter().chain(self.workers.iter().map(Cluster::folder)) {
+            if let Ok(server) = Conn::open(folder, "postgres", SUPERUSER) {
+                let _ = server.try_run(&format!("DROP DATABASE {} WITH (FORCE)", self.name));
+            }
         }
     }
 }

@@ -4,6 +4,7 @@
 //! A helper panics, naming the SQL, on anything that its caller did not ask for; the `try_` forms
 //! return the server's error instead.
 
+mod citus;
 mod cluster;
 mod concurrent;
 mod connection;
@@ -15,6 +16,7 @@ pub mod movements;
 pub mod release;
 pub mod shop;
 
+pub use citus::{Citus, is_on_citus, replicate_new_tables};
 pub use cluster::{Cluster, pg_config, sandbox_program};
 pub use concurrent::{Isolation, at_once, wait_until};
 pub use connection::Conn;

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use loyalty_tests::{Conn, SqlError, TestDb, Value, json, jsonb, quote};
+use loyalty_tests::{Conn, SqlError, TestDb, Value, json, jsonb, quote, replicate_new_tables};
 
 pub const ELIGIBLE: &str = "eligible|{}";
 pub const INELIGIBLE: &str = "ineligible|{not_satisfied}";
@@ -56,6 +56,7 @@ impl Shop {
         let database = conn.text("SELECT current_database()");
         conn.run(&format!("ALTER DATABASE {database} SET loyalty.now = '{NOW}'"));
         conn.set_now(NOW);
+        replicate_new_tables(conn, "");
         conn.run(SCHEMA);
     }
 

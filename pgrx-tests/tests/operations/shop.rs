@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use loyalty_tests::{Cluster, Conn, TestDb, Value, repo_path};
+use loyalty_tests::{Cluster, Conn, TestDb, Value, replicate_new_tables, repo_path};
 
 use crate::calls::{self, transcript};
 
@@ -33,6 +33,7 @@ pub fn on_its_own_server() -> Cluster {
 pub fn furnish(conn: &Conn) {
     conn.run(&format!("ALTER DATABASE {} SET loyalty.now = '{NOW}'", conn.text("SELECT current_database()")));
     conn.set_now(NOW);
+    replicate_new_tables(conn, r"^shop\.(contacts|addresses)$");
     conn.run(include_str!("shop.sql"));
     add_program(conn, "default");
 }

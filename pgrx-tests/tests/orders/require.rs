@@ -1,7 +1,7 @@
 //! `require`, which turns a no into an error.
 
 use loyalty_tests::shop::Shop;
-use loyalty_tests::{TestDb, json};
+use loyalty_tests::{TestDb, json, replicate_new_tables};
 
 use crate::assert_refused;
 
@@ -9,6 +9,7 @@ use crate::assert_refused;
 fn require_passes_a_yes_and_raises_on_a_no() {
     let db = TestDb::new();
     db.configure(json!({"buy": {"price_per_1000": 100}}));
+    replicate_new_tables(&db, "people");
     db.run(
         "CREATE TABLE people AS SELECT 1 AS id; GRANT SELECT ON people TO loyalty_reader;
          SELECT loyalty.define_subject('person', 'people'), loyalty.define_eligibility('one', 'person', 'id = 1'),

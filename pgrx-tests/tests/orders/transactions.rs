@@ -1,7 +1,7 @@
 //! A checkout commits or rolls back with its caller's transaction.
 
 use loyalty_tests::shop::{Shop, With, percent_off, placing};
-use loyalty_tests::{Cluster, Conn, TestDb, json, jsonb, repo_path};
+use loyalty_tests::{Cluster, Conn, TestDb, json, jsonb, replicate_new_tables, repo_path};
 
 use crate::{FULL, REDUCED, shop_with, use_up, usual_cart};
 
@@ -9,6 +9,7 @@ use crate::{FULL, REDUCED, shop_with, use_up, usual_cart};
 fn shop_with_contacts() -> TestDb {
     let db = TestDb::new();
     db.run(&std::fs::read_to_string(repo_path("examples/order_trigger.sql")).unwrap());
+    replicate_new_tables(&db, "contacts");
     db.run(
         "CREATE TABLE shop.contacts (id text PRIMARY KEY, is_student boolean);
          GRANT USAGE ON SCHEMA shop TO loyalty_reader;

@@ -193,8 +193,7 @@ fn cancelling_behind_a_confirmation_cancels_the_order() {
     webhook.run("BEGIN; SELECT loyalty.confirm_order('a')");
     std::thread::scope(|scope| {
         scope.spawn(|| set_status(&clerk, "a", "cancel").unwrap());
-        let is_waiting = format!("SELECT pg_blocking_pids({}) <> '{{}}'", clerk.pid());
-        wait_until("the cancellation waits", || db.bool(&is_waiting));
+        wait_until("the cancellation waits", || !db.blockers_of(&clerk).is_empty());
         webhook.run("COMMIT");
     });
     assert_eq!(state(&db, "a"), "1500|confirmed|cancelled");

@@ -153,8 +153,7 @@ fn on_repeat_refuses_an_order_that_was_placed_while_the_insert_waited() {
     insert(&first, "sales", ["a", ""], 20).unwrap();
     std::thread::scope(|scope| {
         let waiting = scope.spawn(|| insert(&second, "sales", ["a", ""], 20));
-        let is_waiting = format!("SELECT pg_blocking_pids({}) <> '{{}}'", second.pid());
-        wait_until("the second insert waits", || db.bool(&is_waiting));
+        wait_until("the second insert waits", || !db.blockers_of(&second).is_empty());
         first.run("COMMIT");
         waiting.join().unwrap().unwrap_err().assert("23505", "has already been placed");
     });

@@ -2,6 +2,7 @@
 //!
 //! A page's `sql` blocks run in order, in one `psql --quiet` session on a new server. A `text` block directly
 //! after one is its output, errors included; without one it must raise no error. `sql ignore` does not run.
+//! A page that creates the extension Citus is run by `make test-cluster` instead, on a new coordinator.
 //!
 //! `make test ONLY='release docs' PAGE=docs/points.md` runs one page, and `REWRITE=1` fills in its `text` blocks.
 
@@ -9,11 +10,12 @@ use std::env;
 use std::fs::{self, File};
 use std::path::Path;
 
-use loyalty_tests::{Cluster, output_of, repo_path};
+use loyalty_tests::{Citus, Cluster, is_on_citus, output_of, repo_path};
 
 use crate::markdown::{Example, Page};
 
 const END_OF_BLOCK: &str = "-- end of block --";
+const CREATE_CITUS: &str = "CREATE EXTENSION citus";
 
 #[test]
 fn every_example_prints_what_its_page_shows() {
@@ -21,6 +23,9 @@ fn every_example_prints_what_its_page_shows() {
     let mut faults = Vec::new();
     for mut page in chosen_pages() {
         let examples = page.examples();
+        if examples.iter().any(|example| example.sql.code.contains(CREATE_CITUS)) != is_on_citus() {
+            continue;
+        }
         let outputs = run(&examples);
         if rewrite {
             for (example, output) in examples.iter().zip(&outputs).rev() {
@@ -97,17 +102,8 @@ fn run(examples: &[Example]) -> Vec<String> {
         return Vec::new();
     }
     let script: String = examples.iter().map(|e| format!("{}\\echo {END_OF_BLOCK}\n", e.sql.code)).collect();
-    let cluster = Cluster::new();
-    if !script.contains("CREATE EXTENSION loyalty") {
-        cluster.connect().run("CREATE EXTENSION loyalty");
-    }
-    let path = cluster.folder().join("page.sql");
-    fs::write(&path, script).unwrap();
-    // On standard input, psql words its errors as it does at a prompt.
-    let mut psql = cluster.command("sh");
-    psql.args(["-c", "psql --no-psqlrc --quiet 2>&1"]).env("LC_ALL", "C.UTF-8").current_dir(repo_path(""));
-    let printed = output_of(psql.stdin(File::open(path).unwrap()));
-
+    let printed =
+        if script.contains(CREATE_CITUS) { run_on_citus(&script) } else { run_on_one_server(&script) };
     let mut outputs: Vec<String> = printed.split(&format!("{END_OF_BLOCK}\n")).map(tidy).collect();
     let rest = outputs.pop().unwrap_or_default();
     assert!(
@@ -115,6 +111,33 @@ fn run(examples: &[Example]) -> Vec<String> {
         "a block is not whole statements:\n{printed}"
     );
     outputs
+}
+
+fn run_on_one_server(script: &str) -> String {
+    let cluster = Cluster::new();
+    if !script.contains("CREATE EXTENSION loyalty") {
+        cluster.connect().run("CREATE EXTENSION loyalty");
+    }
+    psql(&cluster, script)
+}
+
+/// The workers have Citus already, and the script has each node's host name in a variable.
+fn run_on_citus(script: &str) -> String {
+    let citus = Citus::unjoined();
+    citus.workers.iter().for_each(|worker| worker.connect().run(CREATE_CITUS));
+    let hosts = ["coordinator", "worker1", "worker2"].into_iter().zip(citus.nodes());
+    let variables =
+        String::from_iter(hosts.map(|(name, node)| format!("\\set {name} {}\n", node.folder().display())));
+    psql(&citus.coordinator, &(variables + script))
+}
+
+fn psql(cluster: &Cluster, script: &str) -> String {
+    let path = cluster.folder().join("page.sql");
+    fs::write(&path, script).unwrap();
+    // On standard input, psql words its errors as it does at a prompt.
+    let mut psql = cluster.command("sh");
+    psql.args(["-c", "psql --no-psqlrc --quiet 2>&1"]).env("LC_ALL", "C.UTF-8").current_dir(repo_path(""));
+    output_of(psql.stdin(File::open(path).unwrap()))
 }
 
 /// Editors strip the spaces that psql leaves at the ends of lines.
