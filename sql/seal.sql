@@ -5,9 +5,9 @@ DO $$
 DECLARE
     readers CONSTANT oid[] := '{loyalty_report, loyalty_admin}'::regrole[];
     callers CONSTANT oid[] := readers || '{loyalty_app, loyalty_console, loyalty_portal}'::regrole[]::oid[];
-    -- The last three run as whoever reads a view, which they may do through a view or a grant of the user's own.
+    -- The private ones run as whoever reads a view or makes a call, which they may do through a grant of the user's own.
     for_everyone CONSTANT name[] :=
-        '{process_buy_points, preview_cart, require, _is_visible, _short_series, _is_code_used}';
+        '{process_buy_points, preview_cart, require, _is_visible, _short_series, _is_code_used, _enter, _view_rows}';
     stray record;
 BEGIN
     -- These could not be told from the grants that belong.

@@ -69,6 +69,21 @@ impl Error {
         Self::new("55000", message).detail(reason)
     }
 
+    /// The transaction met a change that it cannot follow, and will succeed if it is run again.
+    pub fn must_retry(message: impl Display) -> Self {
+        Self::new("40001", message)
+    }
+
+    /// The call cannot be made from this place in a cluster.
+    pub fn unsupported(message: impl Display) -> Self {
+        Self::new("0A000", message)
+    }
+
+    /// Another node of the cluster did not answer.
+    pub fn unreachable(message: impl Display) -> Self {
+        Self::new("08006", message)
+    }
+
     /// The extension itself is at fault: no input should cause this error.
     pub fn bug(message: impl Display) -> Self {
         Self::new("XX000", message).hint("This is a bug in the loyalty extension.")

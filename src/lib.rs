@@ -54,7 +54,8 @@ extension_sql_file!("../sql/operating_functions.sql", requires = ["operating_vie
 extension_sql_file!("../sql/event_tables.sql", requires = ["operating_functions"]);
 extension_sql_file!("../sql/event_functions.sql", requires = ["event_tables"]);
 extension_sql_file!("../sql/member_functions.sql", requires = ["event_functions"]);
-extension_sql_file!("../sql/statistics.sql", requires = ["member_functions"]);
+extension_sql_file!("../sql/cluster_functions.sql", requires = ["member_functions"]);
+extension_sql_file!("../sql/statistics.sql", requires = ["cluster_functions"]);
 extension_sql_file!("../sql/seal.sql", finalize);
 
 #[pgrx::pg_guard]

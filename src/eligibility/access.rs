@@ -106,7 +106,7 @@ fn admit_portal_caller(
 /// can set `request.jwt.claims`, so it is believed only on a gateway's connection.
 fn sign_in(program: &Program) -> Result<String> {
     let (db, gateways) = (program.db, &program.settings().gateways);
-    if gateways.is_empty() || !gateways.contains(&db.login_name()) {
+    if gateways.is_empty() || !gateways.contains(&db.original_login_name()) {
         return Ok(db.caller_name());
     }
     store::jwt_subject(db)?.ok_or_else(|| {

@@ -10,6 +10,7 @@ use super::head::Head;
 use super::kind::EventKind;
 use crate::document::{Id, Json, decode};
 use crate::error::{Error, Result};
+use crate::pg::Oid;
 use crate::program::{Program, Section};
 
 const MAX_QUEUES: usize = 10;
@@ -19,6 +20,8 @@ pub struct Queues {
     queues: Vec<Queue>,
     /// The id of the last event that this backend wrote for the program.
     pub(super) last_id: Cell<Option<i64>>,
+    /// Where the program was when this backend learned `last_id` and the heads.
+    placement: Cell<Option<Oid>>,
 }
 
 pub(super) struct Queue {
@@ -44,7 +47,7 @@ impl Section for Queues {
         }
         let queues =
             queues.into_iter().map(|(name, kinds)| Queue::new(name, kinds)).collect::<Result<_>>()?;
-        Ok(Self { queues, last_id: Cell::new(None) })
+        Ok(Self { queues, last_id: Cell::new(None), placement: Cell::new(None) })
     }
 }
 
@@ -53,7 +56,13 @@ impl Queues {
 
     /// Today's queues, even for a call that works under an order's earlier settings.
     pub(super) fn of(program: &Program) -> Result<Rc<Self>> {
-        program.as_of_today().section()
+        let (queues, placement) = (program.as_of_today().section::<Self>()?, program.db.placement());
+        // The program has drawn ids from another node's sequence meanwhile.
+        if queues.placement.replace(placement) != placement {
+            queues.last_id.set(None);
+            queues.queues.iter().for_each(|queue| queue.head.set(None));
+        }
+        Ok(queues)
     }
 
     pub(super) fn named(&self, name: &str) -> Option<&Queue> {

@@ -7,6 +7,7 @@
 
 mod backend;
 mod call;
+mod cluster;
 mod entry;
 mod ffi;
 mod parser;
@@ -60,7 +61,7 @@ pub mod macro_support {
 
     /// The only functions through which `export!` can enter.
     pub mod enter {
-        pub use crate::pg::entry::export::enter_function as function;
+        pub use crate::pg::cluster::entry::enter_on_any_node as function;
         pub use crate::pg::entry::row_filter::enter_row_filter as row_filter;
     }
 }

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::cache;
+use super::ids::skip_ids_of_program;
 use super::loaded::{LoadedProgram, Section};
 use super::settings::ProgramSettings;
 use super::store::{self, ProgramRow};
@@ -28,8 +29,15 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     /// Opens the program as the call's snapshot has it.
     pub fn open(db: &'a Db, name: impl AsRef<str>) -> Result<Self> {
+        Self::go_to(db, name.as_ref())?;
         let loaded = cache::current(db, name.as_ref())?;
         Self::admit_caller(db, loaded.token, loaded)
+    }
+
+    /// Points the call's queries at the program's rows. Every way of opening a program starts with this.
+    pub(super) fn go_to(db: &Db, name: &str) -> Result<()> {
+        db.go_to_program(name)?;
+        if db.is_read_only() { Ok(()) } else { db.on_arrival(name, || skip_ids_of_program(db, name)) }
     }
 
     /// Refuses a caller whom the program's `roles` setting keeps out.

@@ -22,6 +22,7 @@ impl<'a> Program<'a> {
 
     fn lock(db: &'a Db, name: &str, if_missing: IfMissing) -> Result<Self> {
         db.require_writable();
+        Self::go_to(db, name)?;
         let loaded = cache::lock(db, name, if_missing)?;
         // The call gets a token of its own, so that what it caches before its change is never found again.
         Self::admit_caller(db, random_token()?, loaded)

@@ -12,11 +12,13 @@ impl<'a> Program<'a> {
     /// As `open_for_change`, but creates the program if it is missing, and admits a time zone that the server lacks.
     pub fn open_to_configure(db: &'a Db, name: &str) -> Result<Self> {
         db.require_writable();
+        Self::go_to(db, name)?;
         Self::admit_caller(db, random_token()?, cache::lock(db, name, IfMissing::Create)?)
     }
 
     /// The program with the settings that `changes` would give it. Nothing is written or locked.
     pub fn preview(db: &'a Db, name: &str, changes: Json) -> Result<Self> {
+        Self::go_to(db, name)?;
         let row = store::find(db, name)?.unwrap_or_else(ProgramRow::unconfigured);
         let stored = Self::admit_caller(db, random_token()?, LoadedProgram::new(name, row)?)?;
         let document = merge(stored.document(), changes, "settings")?;

@@ -124,8 +124,23 @@ pub fn lock_sequence(db: &Db, sequence: &str) -> Result<()> {
     db.write(query, (sequence,)).map(drop)
 }
 
+/// Sets `sequence` to the first of its own values from `id` on. On a cluster, the values between are other nodes'.
 pub fn set_sequence(db: &Db, sequence: &str, id: Option<i64>) -> Result<()> {
-    db.write(sql!("SELECT setval($1::regclass, $2)"), (sequence, id)).map(drop)
+    let query = sql!(
+        "SELECT setval(seqrelid, $2 + ((seqstart - $2) % seqincrement + seqincrement) % seqincrement)
+         FROM pg_sequence WHERE seqrelid = $1::regclass"
+    );
+    db.write(query, (sequence, id)).map(drop)
+}
+
+/// Sequences, each with the last id that the program or its shard has from it.
+pub fn last_ids(db: &Db, name: &str) -> Result<Vec<(String, Option<i64>)>> {
+    let query = sql!(
+        "VALUES ('loyalty._change_ids', (SELECT max(change_id) FROM loyalty._admin_changes WHERE program = $1)),
+                ('loyalty._decision_ids', (SELECT max(decision_id) FROM loyalty._decisions WHERE program = $1)),
+                ('loyalty._code_counters', (SELECT min(counter) FROM loyalty._codes))"
+    );
+    db.read(query, (name,))
 }
 
 fn no_row() -> Error {

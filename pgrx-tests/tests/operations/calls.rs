@@ -6,6 +6,9 @@ use loyalty_tests::{Conn, SqlError, quote};
 
 use crate::shop::comparable;
 
+/// Anyone may call these, but like `distribute` they work only on Citus. `without_citus.rs` tries all three.
+pub const BETWEEN_NODES: [&str; 2] = ["_enter", "_view_rows"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     Writes,
@@ -37,11 +40,12 @@ pub struct Call {
 pub fn all(conn: &Conn) -> Vec<Call> {
     let lines = include_str!("calls.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let calls: Vec<Call> = lines.map(|line| Call::parse(conn, line)).collect();
-    let in_catalog = conn.rows(
+    let mut in_catalog = conn.rows(
         "SELECT proname FROM pg_proc
          WHERE pronamespace = 'loyalty'::regnamespace AND prorettype <> 'internal'::regtype
            AND probin IS NOT NULL",
     );
+    in_catalog.retain(|name| !BETWEEN_NODES.contains(&name.as_str()));
     assert_eq!(
         BTreeSet::from_iter(calls.iter().map(|call| call.name)),
         BTreeSet::from_iter(in_catalog.iter().map(String::as_str)),

@@ -23,3 +23,4 @@ mod rights;
 mod shop;
 mod surroundings;
 mod tokens;
+mod without_citus;

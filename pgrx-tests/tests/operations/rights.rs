@@ -46,6 +46,7 @@ fn may_call(role: &str, call: &Call) -> bool {
 pub fn assert_grants_are_as_listed(conn: &Conn) {
     let mut expected =
         ["USAGE on schema to public", "EXECUTE on _short_series to public"].map(String::from).to_vec();
+    expected.extend(calls::BETWEEN_NODES.map(|name| format!("EXECUTE on {name} to public")));
     for call in calls::all(conn) {
         let roles = if may_call("public", &call) { vec!["public"] } else { call.roles };
         expected.extend(roles.iter().map(|role| format!("EXECUTE on {} to {role}", call.name)));

@@ -21,7 +21,8 @@ fn the_sample_uses_every_table_and_function() {
 
     let sql = read(&beside_the_tests("sample.sql")) + &read(&beside_the_tests("questions.sql"));
     let mut functions = names_of(&conn, "function");
-    functions.retain(|name| !sql.contains(&format!("loyalty.{name}(")));
+    // `distribute` needs Citus.
+    functions.retain(|name| name != "distribute" && !sql.contains(&format!("loyalty.{name}(")));
     assert!(functions.is_empty(), "neither sample.sql nor questions.sql calls {functions:#?}");
 }
 

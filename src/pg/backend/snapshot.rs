@@ -34,6 +34,15 @@ impl Snapshot {
         }
     }
 
+    /// A snapshot of all that has been committed. Even a parallel worker can take it.
+    ///
+    /// # Safety
+    /// `owner` outlives the value.
+    pub unsafe fn latest(owner: pg_sys::ResourceOwner) -> Self {
+        // SAFETY: the caller upholds the contract. PostgreSQL takes a new snapshot for a table that it has no cache of.
+        unsafe { Self::register(pg_sys::GetCatalogSnapshot(Oid::INVALID), owner) }
+    }
+
     /// The snapshot of the calling statement, if it has one.
     ///
     /// # Safety

@@ -2,7 +2,7 @@
 //!
 //! After an error `close` is not called, since the abort that follows releases everything.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::CString;
 use std::ptr;
 use std::rc::Rc;
@@ -13,6 +13,7 @@ use super::signature::Signature;
 use crate::error::Result;
 use crate::pg::backend::reloads::is_locked_by_query;
 use crate::pg::backend::snapshot::{Snapshot, SnapshotStamp};
+use crate::pg::cluster::shard::LocalShard;
 use crate::pg::ffi::memory::new_memory_context;
 use crate::pg::ffi::settings::{restore_standard_sql, set_at_this_level};
 use crate::pg::ffi::text::owned_text;
@@ -37,6 +38,10 @@ pub struct Db {
     /// The nesting level of settings at which `search_path` is pinned, if it is.
     pub(in crate::pg) pinned_level: Cell<Option<i32>>,
     pub(in crate::pg) now: Cell<Option<Timestamp>>,
+    /// The shard that the call's queries use, if the tables are distributed.
+    pub(in crate::pg) shard: RefCell<Option<Rc<LocalShard>>>,
+    /// The subtransaction in which the call last locked the shard against moves.
+    pub(in crate::pg) shard_locked_in: Cell<Option<pg_sys::SubTransactionId>>,
 }
 
 impl Db {
@@ -57,6 +62,8 @@ impl Db {
                 is_busy: Cell::new(false),
                 pinned_level: Cell::new(None),
                 now: Cell::new(None),
+                shard: RefCell::new(None),
+                shard_locked_in: Cell::new(None),
             }
         }
     }
@@ -92,6 +99,15 @@ impl Db {
     pub fn use_statement_snapshot(&self) {
         // SAFETY: the call's own resource owner outlives the snapshot.
         self.snapshot.set(unsafe { Snapshot::of_statement(self.resources) }.map(Rc::new));
+    }
+
+    /// Runs `body`, whose reads see all that has been committed, whatever the isolation level is.
+    pub(in crate::pg) fn with_latest_snapshot<T>(&self, body: impl FnOnce() -> T) -> T {
+        // SAFETY: the call's own resource owner outlives the snapshot.
+        let outer = self.snapshot.replace(Some(Rc::new(unsafe { Snapshot::latest(self.resources) })));
+        let result = body();
+        self.snapshot.set(outer);
+        result
     }
 
     pub fn snapshot_stamp(&self) -> SnapshotStamp {

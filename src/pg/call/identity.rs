@@ -49,7 +49,7 @@ impl Db {
     }
 
     /// The role that connected, whatever SET ROLE has done since.
-    pub fn login_name(&self) -> String {
+    pub(in crate::pg) fn login_name(&self) -> String {
         // SAFETY: this only reads a global variable.
         role_name(unsafe { pg_sys::GetSessionUserId() })
     }

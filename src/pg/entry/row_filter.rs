@@ -48,7 +48,7 @@ pub unsafe fn enter_row_filter(call: FunctionCallInfo, invoke: Invoke) -> Datum 
             if db.signature.arguments[..] != [pg_sys::TEXTOID] || db.signature.result != pg_sys::BOOLOID {
                 return Err(Error::bug("a row filter takes one text and returns a boolean"));
             }
-            let answer = invoke(&db)?;
+            let answer = db.invoke_row_filter(invoke)?;
             if let Some(text) = text_argument(call) {
                 let mut answers = answers_of(call).borrow_mut();
                 if answers.len() == MAX_ANSWERS {
@@ -91,15 +91,20 @@ unsafe fn answers_of<'a>(call: FunctionCallInfo) -> &'a Answers {
 
 export!(plan_row_filter);
 
-/// The planner support function of every row filter.
-fn plan_row_filter(db: &Db) -> Result<SupportAnswer> {
+/// The argument of a planner support function. Only the planner can pass an `internal` there.
+pub fn support_request(db: &Db) -> Result<*mut Node> {
     if db.signature.arguments[..] != [pg_sys::INTERNALOID] {
         return Err(Error::bug("a support function takes one request"));
     }
-    // SAFETY: only the planner can pass an `internal` here. It passes a request, whose tag gives the request's
-    // type.
+    // SAFETY: the call has that argument.
+    Ok(unsafe { (*(*db.call).args.as_ptr()).value.cast_mut_ptr() })
+}
+
+/// The planner support function of every row filter.
+fn plan_row_filter(db: &Db) -> Result<SupportAnswer> {
+    let request = support_request(db)?;
+    // SAFETY: the planner made the request, whose tag gives its type.
     unsafe {
-        let request = (*(*db.call).args.as_ptr()).value.cast_mut_ptr::<Node>();
         match (*request).type_ {
             NodeTag::T_SupportRequestCost => {
                 let cost = &mut *request.cast::<pg_sys::SupportRequestCost>();
@@ -148,7 +153,7 @@ unsafe fn withhold_statistics(request: &pg_sys::SupportRequestSimplify) {
 }
 
 /// A support function's answer: the request, filled in, or null for "nothing to say".
-struct SupportAnswer(*mut Node);
+pub struct SupportAnswer(pub *mut Node);
 
 // SAFETY: the function is checked to return `internal`, and the node is the planner's own request or null.
 unsafe impl FunctionResult for SupportAnswer {

@@ -1,13 +1,16 @@
 //! The extension's own queries. They run as the extension's owner, with a pinned `search_path`.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
+use foldhash::HashMap;
 use pgrx::pg_sys;
 
 use super::execute::{Access, RowHandler, collect_rows};
 use super::statement::{Planning, Statement};
 use crate::error::Result;
 use crate::pg::call::db::Db;
+use crate::pg::cluster::shard::Target;
 use crate::pg::ffi::guard::check_interrupts;
 use crate::pg::value::row::{FromRow, ToRow};
 
@@ -27,6 +30,9 @@ pub(crate) use sql;
 pub struct Query {
     look_up: Statement,
     report: Statement,
+    text: &'static str,
+    /// The same statement with plans for one shard, by the shard's id.
+    on_shards: RefCell<HashMap<i64, &'static Query>>,
 }
 
 impl Query {
@@ -35,6 +41,8 @@ impl Query {
         Box::leak(Box::new(Self {
             look_up: Statement::new(Cow::Borrowed(text), Planning::Direct),
             report: Statement::new(Cow::Borrowed(text), Planning::EachTime),
+            text,
+            on_shards: RefCell::default(),
         }))
     }
 }
@@ -114,7 +122,7 @@ impl Db {
         self.pin_search_path();
         let mut cursor = {
             let _planner = settings.apply();
-            self.as_owner(|| self.open(&query.report, &parameters))?
+            self.run_own(query, Access::Read, |query| self.open(&query.report, &parameters))?
         };
         while cursor.is_open() {
             let rows = collect_rows(|each| self.as_owner(|| cursor.fetch(each)))?;
@@ -134,7 +142,18 @@ impl Db {
         each: RowHandler,
     ) -> Result<u64> {
         let _planner = PlannerSettings::FOR_LOOK_UP.apply();
-        self.as_owner(|| self.execute(&query.look_up, parameters, access, each))
+        self.run_own(query, access, |query| self.execute(&query.look_up, parameters, access, each))
+    }
+
+    /// Runs `run` as the owner. If the call has a shard, `run` gets the form of `query` that is planned for that shard.
+    #[inline]
+    fn run_own<T>(&self, query: &Query, access: Access, run: impl FnOnce(&Query) -> Result<T>) -> Result<T> {
+        let Some(shard) = self.shard() else { return self.as_owner(|| run(query)) };
+        if access != Access::Read {
+            self.keep_shard_here(&shard)?;
+        }
+        let query = *query.on_shards.borrow_mut().entry(shard.id).or_insert_with(|| Query::leak(query.text));
+        Target { shard, lent_view: None }.apply(|| self.as_owner(|| run(query)))
     }
 }
 

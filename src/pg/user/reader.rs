@@ -12,6 +12,7 @@ use crate::pg::backend::zone::Zone;
 use crate::pg::call::db::Db;
 use crate::pg::call::identity::as_role;
 use crate::pg::call::subtransaction::{Ending, SubtransactionError};
+use crate::pg::cluster::presence::is_about_the_cluster;
 use crate::pg::ffi::caught::Caught;
 use crate::pg::ffi::guard::check_interrupts;
 use crate::pg::ffi::notice::log_on_server;
@@ -141,7 +142,7 @@ impl Db {
             SubtransactionError::Raised(caught) => caught,
         });
         match (outcome, interruption.get()) {
-            (Err(caught), interruption) if must_be_raised(&caught, interruption) => {
+            (Err(caught), interruption) if must_be_raised(self, &caught, interruption) => {
                 caught.without_context().rethrow()
             }
             (_, Some(Interruption::CallersCancel)) => {
@@ -179,7 +180,7 @@ impl Db {
 
 /// Whether the error is not the fault of the users' code. Such an error must reach the caller, or else a binding
 /// that lets uncertain subjects through would do so because of it.
-fn must_be_raised(caught: &Caught, interruption: Option<Interruption>) -> bool {
+fn must_be_raised(db: &Db, caught: &Caught, interruption: Option<Interruption>) -> bool {
     let sqlstate = caught.sqlstate();
     if interruption == Some(Interruption::CallersCancel) {
         return sqlstate == QUERY_CANCELED && !caught.has_foreign_sqlstate();
@@ -193,7 +194,7 @@ fn must_be_raised(caught: &Caught, interruption: Option<Interruption>) -> bool {
         // wait.
         // SAFETY: this only reads a global variable.
         "55P03" => caught.source_file() == "postgres.c" && unsafe { pg_sys::LockTimeout > 0 },
-        _ => is_about_resources(caught, &sqlstate),
+        _ => is_about_resources(caught, &sqlstate) || is_about_the_cluster(caught, db.shard().is_some()),
     }
 }
 

@@ -7,6 +7,7 @@ use pgrx::pg_sys::{self, Datum, DestReceiver, Oid, TupleTableSlot};
 
 use super::reader::Reader;
 use crate::error::{Error, Result};
+use crate::pg::cluster::presence::is_citus_installed;
 use crate::pg::ffi::caught::raising_errors;
 use crate::pg::ffi::guard::guarded_externs;
 use crate::pg::ffi::memory::in_memory;
@@ -33,7 +34,9 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(text: String, type_names: Vec<String>, planning: Planning) -> Self {
-        let statement = Statement::new(text.into(), planning);
+        // Citus finds a distributed table's shard from the parameters' values, and has no generic plan for a join.
+        let needs_values = matches!(planning, Planning::Once) && is_citus_installed();
+        let statement = Statement::new(text.into(), if needs_values { Planning::EachTime } else { planning });
         Self { statement, type_names, types: OnceCell::new(), checked_generation: Cell::new(None) }
     }
 

@@ -1,0 +1,185 @@
+-- Running on Citus. src/pg/cluster/README.md says how it works.
+
+-- The one function that Citus distributes. A call reaches another node in a statement that selects from it.
+CREATE FUNCTION loyalty._enter(key text, context text[]) RETURNS void
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_enter';
+GRANT EXECUTE ON FUNCTION loyalty._enter TO PUBLIC;
+
+CREATE FUNCTION loyalty._plan_view_rows(request internal) RETURNS internal
+LANGUAGE c AS 'MODULE_PATHNAME', 'loyalty_plan_view_rows';
+
+-- A public view's rows from every shard, for a caller who may read that view.
+CREATE FUNCTION loyalty._view_rows(shape anyelement, VARIADIC key_and_conditions "any") RETURNS SETOF anyelement
+LANGUAGE c STABLE ROWS 10000 SUPPORT loyalty._plan_view_rows AS 'MODULE_PATHNAME', 'loyalty_view_rows';
+GRANT EXECUTE ON FUNCTION loyalty._view_rows TO PUBLIC;
+
+-- Does on one node what Citus does not do for an extension's objects. `last_ids` has the last value of each of the
+-- coordinator's sequences. What has been done before is left as it is.
+CREATE FUNCTION loyalty._prepare_node(shared_secret text, last_ids jsonb) RETURNS void
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- A node's ids leave the same remainder when divided by this, and no two nodes have the same remainder.
+    id_step CONSTANT int := 1024;
+    propagates CONSTANT text := current_setting('citus.enable_ddl_propagation');
+    first_id CONSTANT int := (SELECT groupid + 1 FROM pg_dist_local_group);
+    object record;
+    last_id bigint;
+BEGIN
+    IF first_id > id_step THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('this node is in group %s, and loyalty allows groups up to %s', first_id - 1, id_step - 1);
+    END IF;
+    PERFORM set_config('citus.enable_ddl_propagation', 'off', true);
+
+    FOR object IN
+        SELECT s.seqrelid::regclass AS name, sign(s.seqincrement)::int AS sign, abs(s.seqincrement) = id_step AS is_stepped,
+               abs(coalesce(pg_sequence_last_value(s.seqrelid), 0)) AS last_id
+        FROM pg_extension e JOIN pg_sequence s ON s.seqrelid = ANY (e.extconfig) WHERE e.extname = 'loyalty'
+    LOOP
+        last_id := greatest(object.last_id, abs((last_ids ->> object.name::text)::bigint), 1);
+        IF NOT object.is_stepped THEN
+            EXECUTE format('ALTER SEQUENCE %s INCREMENT %s NO MINVALUE NO MAXVALUE START %s',
+                           object.name, object.sign * id_step, object.sign * first_id);
+        END IF;
+        -- A sequence that is in use is not set, since that could take it back.
+        IF NOT object.is_stepped OR NOT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = 'loyalty._programs'::regclass) THEN
+            PERFORM setval(object.name, object.sign * (last_id + ((first_id - last_id) % id_step + id_step) % id_step));
+        END IF;
+    END LOOP;
+
+    -- A view that an update has replaced has its plain definition again. One public view may read another.
+    FOR object IN
+        SELECT c.relname, coalesce('WITH (' || array_to_string(c.reloptions, ', ') || ')', '') AS options,
+               regexp_replace(pg_get_viewdef(c.oid), '\mloyalty\.(order_lines)\M', 'loyalty._plain_\1', 'g') AS definition
+        FROM pg_class c
+        WHERE c.relnamespace = 'loyalty'::regnamespace AND c.relkind = 'v' AND NOT starts_with(c.relname, '_')
+          AND EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e'))
+          AND strpos(pg_get_viewdef(c.oid), 'loyalty._view_rows(') = 0
+        ORDER BY c.relname <> 'order_lines', c.relname
+    LOOP
+        EXECUTE format('CREATE OR REPLACE VIEW loyalty.%I %s AS %s',
+                       '_plain_' || object.relname, object.options, object.definition);
+        EXECUTE format('CREATE OR REPLACE VIEW loyalty.%I AS SELECT * FROM loyalty._view_rows(NULL::loyalty.%I, NULL::text)',
+                       object.relname, '_plain_' || object.relname);
+    END LOOP;
+
+    IF to_regclass('loyalty._cluster_secret') IS NULL THEN
+        CREATE TABLE loyalty._cluster_secret (secret text PRIMARY KEY);
+    END IF;
+    DELETE FROM loyalty._cluster_secret WHERE secret <> shared_secret;
+    INSERT INTO loyalty._cluster_secret VALUES (shared_secret) ON CONFLICT DO NOTHING;
+
+    -- What was just made goes when the extension is dropped, and keeps no right that it got by default.
+    FOR object IN
+        SELECT c.oid::regclass AS name, CASE c.relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END AS kind,
+               (SELECT string_agg(DISTINCT coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC'), ', ')
+                FROM aclexplode(c.relacl) a WHERE a.grantee <> c.relowner) AS grantees
+        FROM pg_class c
+        WHERE c.relnamespace = 'loyalty'::regnamespace AND (starts_with(c.relname, '_plain_') OR c.relname = '_cluster_secret')
+          AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e'))
+    LOOP
+        IF object.grantees IS NOT NULL THEN
+            EXECUTE format('REVOKE ALL ON %s FROM %s', object.name, object.grantees);
+        END IF;
+        EXECUTE format('ALTER EXTENSION loyalty ADD %s %s', object.kind, object.name);
+    END LOOP;
+
+    PERFORM set_config('citus.enable_ddl_propagation', propagates, true);
+END $$;
+
+-- Refuses what would fail only later, or halfway.
+CREATE FUNCTION loyalty._check_cluster(colocate_with regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'this database does not have Citus', DETAIL = 'not_configured',
+            HINT = 'Add citus to shared_preload_libraries, and run CREATE EXTENSION citus.';
+    END IF;
+    IF NOT citus_is_coordinator() THEN
+        RAISE feature_not_supported USING MESSAGE = 'loyalty.distribute must be called on the coordinator';
+    END IF;
+    IF colocate_with IS NULL THEN
+        RETURN;
+    END IF;
+    IF NOT EXISTS (SELECT FROM pg_dist_partition p JOIN pg_attribute a ON a.attrelid = p.logicalrelid
+                   WHERE p.logicalrelid = colocate_with AND p.partmethod = 'h' AND p.repmodel = 's'
+                     AND a.attname = column_to_column_name(p.logicalrelid, p.partkey)
+                     AND a.atttypid = 'text'::regtype AND a.attcollation = '"C"'::regcollation) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('colocate_with %s must be distributed by a column of type text COLLATE "C", '
+                             'with one copy of each shard', colocate_with),
+            HINT = 'That column holds the program. Citus colocates only columns of one type and collation.';
+    END IF;
+    IF (SELECT count(DISTINCT colocationid) FROM pg_dist_partition
+        WHERE logicalrelid IN (colocate_with, 'loyalty._programs'::regclass)) > 1 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('loyalty is already distributed, and is not colocated with %s', colocate_with),
+            HINT = format('Call alter_distributed_table(%L, colocate_with => ''loyalty._programs'').', colocate_with);
+    END IF;
+END $$;
+
+CREATE FUNCTION loyalty.distribute(colocate_with regclass DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+DECLARE
+    version CONSTANT text := (SELECT extversion FROM pg_extension WHERE extname = 'loyalty');
+    shared_secret text := gen_random_uuid()::text || gen_random_uuid();
+    last_ids jsonb;
+    object record;
+    tables regclass[];
+BEGIN
+    IF NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user) THEN
+        RAISE insufficient_privilege USING MESSAGE = 'only a superuser may call loyalty.distribute';
+    END IF;
+    PERFORM loyalty._check_cluster(colocate_with);
+
+    -- The others are colocated with _programs, so it comes first.
+    tables := ARRAY(SELECT c.oid FROM pg_extension e JOIN pg_class c ON c.oid = ANY (e.extconfig)
+                    WHERE e.extname = 'loyalty' AND c.relkind = 'r'
+                      AND NOT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = c.oid AND partmethod = 'h')
+                    ORDER BY c.relname <> '_programs', c.relname);
+    -- Every call locks _programs before it decides where to run.
+    IF 'loyalty._programs'::regclass = ANY (tables) THEN
+        LOCK TABLE loyalty._programs;
+    END IF;
+
+    IF to_regclass('loyalty._cluster_secret') IS NOT NULL THEN
+        shared_secret := coalesce((SELECT secret FROM loyalty._cluster_secret), shared_secret);
+    END IF;
+    last_ids := (SELECT jsonb_object_agg(s.seqrelid::regclass::text, pg_sequence_last_value(s.seqrelid))
+                 FROM pg_extension e JOIN pg_sequence s ON s.seqrelid = ANY (e.extconfig) WHERE e.extname = 'loyalty');
+    -- Each worker commits this by itself. If the rest fails, a prepared worker does no harm.
+    FOR object IN
+        SELECT * FROM run_command_on_workers(format('DO %L', format(
+            'BEGIN
+                 SET LOCAL lock_timeout = ''20s'';
+                 SET LOCAL citus.enable_ddl_propagation = off;
+                 CREATE EXTENSION IF NOT EXISTS loyalty VERSION %L;
+                 PERFORM loyalty._prepare_node(%L, %L);
+             END', version, shared_secret, last_ids)))
+        WHERE NOT success
+    LOOP
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('loyalty could not be set up on node %s:%s', object.nodename, object.nodeport),
+            DETAIL = 'not_configured: ' || object.result,
+            HINT = format('Every node needs the files of loyalty %s. Call distribute in a transaction of its own.', version);
+    END LOOP;
+    PERFORM loyalty._prepare_node(shared_secret, last_ids);
+
+    IF tables = '{}' THEN
+        RETURN;
+    END IF;
+    -- A call writes to its shard directly, so a second copy would never hear of it.
+    SET LOCAL citus.shard_replication_factor = 1;
+    SET LOCAL citus.multi_shard_modify_mode = sequential;
+    FOR object IN SELECT unnest(tables) AS name LOOP
+        PERFORM create_distributed_table(object.name, 'program', colocate_with => CASE
+            WHEN object.name = 'loyalty._programs'::regclass THEN coalesce(colocate_with::text, 'default')
+            ELSE 'loyalty._programs' END);
+        PERFORM truncate_local_data_after_distributing_table(object.name);
+    END LOOP;
+    PERFORM create_distributed_function('loyalty._enter(text, text[])', 'key', colocate_with => 'loyalty._programs',
+                                        force_delegation => true);
+END $$;
+COMMENT ON FUNCTION loyalty.distribute IS
+    'Spreads the programs over the workers of a Citus cluster, each beside its rows of the table colocate_with.';

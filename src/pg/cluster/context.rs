@@ -1,0 +1,135 @@
+//! What a call takes along to another node: the caller's settings, and the role that the caller connected as.
+//!
+//! Any role can call `_enter`, and most may neither set `loyalty.now` nor claim a gateway's login. So the sender signs
+//! the context with the nodes' secret.
+
+use std::cell::RefCell;
+use std::ffi::CStr;
+
+use hmac::{Hmac, KeyInit, Mac};
+use pgrx::pg_sys;
+use sha2::Sha256;
+
+use super::layout::Layout;
+use crate::document::digest_text;
+use crate::error::{Error, Result};
+use crate::pg::backend::memo::TransactionPoint;
+use crate::pg::call::db::Db;
+use crate::pg::ffi::settings::{current_value, set_at_this_level};
+use crate::pg::ffi::text::c_string;
+
+/// The settings that can change what a call does.
+const SETTINGS: [&CStr; 7] = [
+    c"loyalty.now",
+    c"loyalty.actor",
+    c"request.jwt.claims",
+    c"TimeZone",
+    c"DateStyle",
+    c"lock_timeout",
+    c"transaction_read_only",
+];
+
+/// The last call that came from another node.
+struct Arrival {
+    point: TransactionPoint,
+    statement_start: pg_sys::TimestampTz,
+    key: String,
+    login: String,
+}
+
+thread_local! {
+    static ARRIVAL: RefCell<Option<Arrival>> = const { RefCell::new(None) };
+}
+
+fn statement_start() -> pg_sys::TimestampTz {
+    // SAFETY: this only reads a global variable.
+    unsafe { pg_sys::GetCurrentStatementStartTimestamp() }
+}
+
+/// Gives `read` the arrival of the present statement, if another node sent it.
+fn with_arrival<T>(read: impl FnOnce(&Arrival) -> T) -> Option<T> {
+    let is_present =
+        |arrival: &&Arrival| arrival.statement_start == statement_start() && arrival.point.is_still_valid();
+    ARRIVAL.with_borrow(|arrival| arrival.as_ref().filter(is_present).map(read))
+}
+
+/// Whether another node sent the present statement here because of `key`.
+pub fn has_arrived_for(key: &str) -> bool {
+    with_arrival(|arrival| arrival.key == key) == Some(true)
+}
+
+impl Db {
+    /// As `login_name`, but on the node that the caller connected to. Citus connects to the others as the current role.
+    pub fn original_login_name(&self) -> String {
+        with_arrival(|arrival| arrival.login.clone()).unwrap_or_else(|| self.login_name())
+    }
+
+    /// The values of `SETTINGS`, then the login, and then the signature.
+    pub(super) fn pack_context(&self, layout: &Layout) -> Result<Vec<String>> {
+        // Values travel as text, and only this style of date is read the same way everywhere.
+        self.pin_search_path();
+        if !current_value(c"DateStyle").to_bytes().starts_with(b"ISO") {
+            set_at_this_level(c"DateStyle", c"ISO");
+        }
+        let value = |name: &&CStr| {
+            let invalid = |_| Error::invalid(format!("{} is not valid UTF-8", name.to_string_lossy()));
+            current_value(name).into_string().map_err(invalid)
+        };
+        let mut context = SETTINGS.iter().map(value).collect::<Result<Vec<_>>>()?;
+        context.push(self.original_login_name());
+        context.push(self.signature_of(layout, &context)?);
+        Ok(context)
+    }
+
+    /// Puts a context in force. The settings last until the transaction ends, or the next call arrives.
+    pub(super) fn unpack_context(&self, layout: &Layout, key: &str, context: &[String]) -> Result<()> {
+        let forged = || {
+            Error::forbidden("the call was not signed by a node of this cluster")
+                .hint("If a node has been restored or replaced, call loyalty.distribute() again.")
+        };
+        let (signature, signed) = context.split_last().ok_or_else(forged)?;
+        // Comparing signatures of the two signatures takes a time that says nothing about the right one.
+        let hidden = |signature: &String| self.signature_of(layout, std::slice::from_ref(signature));
+        if signed.len() != SETTINGS.len() + 1
+            || hidden(signature)? != hidden(&self.signature_of(layout, signed)?)?
+        {
+            return Err(forged());
+        }
+        let (login, values) = signed.split_last().ok_or_else(forged)?;
+        for (name, value) in SETTINGS.into_iter().zip(values) {
+            let value = c_string(value)?;
+            let would_allow_writes = name == c"transaction_read_only" && value.as_c_str() == c"off";
+            if current_value(name) != value && !would_allow_writes {
+                set_for_transaction(name, &value);
+            }
+        }
+        let point = TransactionPoint::now();
+        ARRIVAL.set(Some(Arrival {
+            point,
+            statement_start: statement_start(),
+            key: key.to_owned(),
+            login: login.clone(),
+        }));
+        Ok(())
+    }
+
+    /// The signature holds for one role, so a role that reads it in another's statement cannot use it.
+    fn signature_of(&self, layout: &Layout, parts: &[String]) -> Result<String> {
+        let mut hash = Hmac::<Sha256>::new_from_slice(layout.secret.as_bytes()).map_err(Error::bug)?;
+        for part in parts.iter().chain([&self.caller_name()]) {
+            hash.update(part.as_bytes());
+            hash.update(b"\0");
+        }
+        Ok(digest_text(&hash.finalize().into_bytes()))
+    }
+}
+
+/// SET LOCAL, with a superuser's rights.
+fn set_for_transaction(name: &CStr, value: &CStr) {
+    use pg_sys::{GucAction::GUC_ACTION_LOCAL, GucContext::PGC_SUSET, GucSource::PGC_S_SESSION};
+    let (name, value, level) = (name.as_ptr(), value.as_ptr(), pg_sys::PGERROR.cast_signed());
+    // SAFETY: PostgreSQL copies both C strings.
+    unsafe {
+        pg_sys::set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, level, false)
+    };
+}

@@ -1,0 +1,125 @@
+//! Points a call at its program's shard on this node, and keeps the shard from moving under the call's writes.
+
+use std::rc::Rc;
+
+use pgrx::pg_sys::{self, Datum, Oid};
+
+use super::layout::{Layout, Shard};
+use super::presence::is_citus_loaded;
+use super::shard::{LocalShard, hash_of, moved};
+use crate::error::{Error, Result, quoted};
+use crate::pg::backend::reloads::has_transaction_snapshot;
+use crate::pg::call::db::Db;
+use crate::pg::ffi::guard::guarded_externs;
+use crate::pg::query::own::sql;
+use crate::pg::value::convert::ToSql;
+
+guarded_externs! {
+    fn OidFunctionCall2Coll(function: Oid, collation: Oid, first: Datum, second: Datum) -> Datum;
+}
+
+pub fn is_elsewhere(program: &str) -> Error {
+    Error::unsupported(format!("program {} is on another node of the cluster", quoted(program))).hint(
+        "A statement that Citus runs on a shard can use only the programs of that shard. Distribute the table by its \
+         program, and colocate it with loyalty's tables.",
+    )
+}
+
+impl Db {
+    /// Whether `go_to_program` would succeed. On one server it always does.
+    pub fn is_program_here(&self, program: &str) -> Result<bool> {
+        let Some(layout) = self.layout()? else {
+            return Ok(true);
+        };
+        Ok(layout.shard_of(program.as_bytes())?.is_here)
+    }
+
+    /// Makes the call's queries use the program's shard, if the tables are distributed. This comes before the first
+    /// query on a program's rows.
+    #[inline]
+    pub fn go_to_program(&self, program: &str) -> Result<()> {
+        if is_citus_loaded() { self.go_to_shard_of(program) } else { Ok(()) }
+    }
+
+    fn go_to_shard_of(&self, program: &str) -> Result<()> {
+        let hash = hash_of(program.as_bytes());
+        if self.shard().is_some_and(|shard| shard.hashes.contains(&hash)) {
+            return Ok(());
+        }
+        let Some(layout) = self.layout()? else { return Ok(()) };
+        match layout.shard_of(program.as_bytes())? {
+            shard if shard.is_here => self.go_to_shard(shard).map(drop),
+            _ => Err(is_elsewhere(program)),
+        }
+    }
+
+    pub(super) fn go_to_shard(&self, shard: &Shard) -> Result<Rc<LocalShard>> {
+        let local = self.open_shard(shard)?;
+        // A snapshot from before a move sees only those of the shard's rows that had been copied by then.
+        // SAFETY: this only reads a global variable. A parallel worker's leader has made this check.
+        if has_transaction_snapshot() && !unsafe { pg_sys::IsInParallelMode() } {
+            let query = sql!(
+                "SELECT true FROM pg_dist_placement JOIN pg_dist_local_group USING (groupid) WHERE shardid = $1"
+            );
+            self.read_one::<bool>(query, (shard.id,))?.ok_or_else(moved)?;
+        }
+        self.shard.replace(Some(Rc::clone(&local)));
+        self.shard_locked_in.set(None);
+        Ok(local)
+    }
+
+    #[inline]
+    pub(in crate::pg) fn shard(&self) -> Option<Rc<LocalShard>> {
+        self.shard.borrow().clone()
+    }
+
+    /// Changes when the call's program has left this node and come back. On one server it is `None`.
+    pub fn placement(&self) -> Option<Oid> {
+        self.shard().map(|shard| shard.placement)
+    }
+
+    /// Runs `welcome` if the program may have come from another node since this backend last did so.
+    #[inline]
+    pub fn on_arrival(&self, program: &str, welcome: impl FnOnce() -> Result<()>) -> Result<()> {
+        if let Some(shard) = self.shard().filter(|shard| !shard.known_programs.borrow().contains(program)) {
+            welcome()?;
+            shard.known_programs.borrow_mut().insert(program.into());
+        }
+        Ok(())
+    }
+
+    /// Holds off any move of the call's shard until the transaction ends. Fails if the shard has moved already, since
+    /// a write to the copy that it left behind would be lost.
+    pub(in crate::pg) fn keep_shard_here(&self, local: &LocalShard) -> Result<()> {
+        // SAFETY: this only reads a global variable.
+        let subtransaction = Some(unsafe { pg_sys::GetCurrentSubTransactionId() });
+        // The lock ends with its subtransaction, if that is rolled back.
+        if self.shard_locked_in.get() == subtransaction {
+            return Ok(());
+        }
+        let check = || {
+            let layout = self.layout()?.ok_or_else(moved)?;
+            let shard = layout.shards.iter().find(|shard| shard.id == local.id && shard.is_here);
+            if self.open_shard(shard.ok_or_else(moved)?)?.placement == local.placement {
+                Ok(layout)
+            } else {
+                Err(moved())
+            }
+        };
+        // The first check is for a shard that has been split, whose id Citus no longer knows.
+        self.lock_against_moves(&*check()?, local.id)?;
+        check()?;
+        self.shard_locked_in.set(subtransaction);
+        Ok(())
+    }
+
+    /// Takes the lock that Citus's own writes take. A move takes it exclusively, on every node, before it switches over.
+    pub(super) fn lock_against_moves(&self, layout: &Layout, shard_id: i64) -> Result<()> {
+        let ids = [shard_id].as_slice().to_datum(pg_sys::INT8ARRAYOID)?;
+        let (mode, ids) =
+            (Datum::from(pg_sys::ShareLock), ids.ok_or_else(|| Error::bug("an array is NULL"))?);
+        // SAFETY: the function was looked up by its arguments, which are an `int` and a `bigint[]`.
+        self.as_owner(|| unsafe { OidFunctionCall2Coll(layout.lock_function, Oid::INVALID, mode, ids) });
+        Ok(())
+    }
+}

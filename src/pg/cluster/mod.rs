@@ -1,0 +1,12 @@
+//! Everything that knows of Citus, with `sql/cluster_functions.sql`. Start with README.md.
+
+mod conditions;
+mod context;
+pub mod entry;
+mod layout;
+mod local;
+pub mod presence;
+mod raw_query;
+mod remote;
+pub mod shard;
+mod views;

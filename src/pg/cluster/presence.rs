@@ -1,0 +1,38 @@
+//! Whether Citus is there, and which errors are its own.
+
+use pgrx::pg_sys::{self, Oid};
+
+use crate::pg::ffi::caught::Caught;
+use crate::pg::ffi::settings::is_defined;
+
+thread_local! {
+    /// Citus can only be loaded when the server starts, so the answer never changes.
+    static IS_LOADED: bool = is_defined(c"citus.shard_count");
+}
+
+/// Whether the server has loaded Citus. This is all that a server without Citus ever asks.
+#[inline]
+pub fn is_citus_loaded() -> bool {
+    IS_LOADED.with(|is_loaded| *is_loaded)
+}
+
+/// Whether this database has Citus, so that users' tables may be distributed.
+pub fn is_citus_installed() -> bool {
+    // SAFETY: this is a catalog look-up.
+    is_citus_loaded() && unsafe { pg_sys::get_extension_oid(c"citus".as_ptr(), true) } != Oid::INVALID
+}
+
+/// Whether a read of users' tables may have failed because of how the cluster is laid out, or because a node is down.
+pub fn is_about_the_cluster(caught: &Caught, is_on_a_shard: bool) -> bool {
+    // An error that has no source file is the extension's own.
+    if !is_citus_installed() || caught.source_file().is_empty() {
+        return false;
+    }
+    match caught.sqlstate().as_str() {
+        // Citus cannot run the query, or cannot run it in this transaction. Many of its errors have no SQLSTATE.
+        "0A000" | "25001" | "XX000" => true,
+        // A table, a function or a schema that is missing here may well exist on the coordinator.
+        "42P01" | "42883" | "3F000" => is_on_a_shard,
+        sqlstate => sqlstate.starts_with("08") || sqlstate.starts_with("57P"),
+    }
+}

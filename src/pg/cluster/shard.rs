@@ -1,0 +1,165 @@
+//! A shard on this node, and the planner hook that points a statement at it.
+//!
+//! The hook swaps each of the extension's tables for its shard, after views have been expanded. Citus then finds no
+//! distributed table in the statement, and leaves it to PostgreSQL.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{c_char, c_int, c_void};
+use std::ops::RangeInclusive;
+use std::ptr;
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+use pgrx::pg_sys::{self, Node, NodeTag, Oid, ParamListInfo, PlannedStmt, Query};
+use pgrx::{is_a, pg_guard};
+
+use crate::error::{Error, Result};
+use crate::pg::ffi::caught::raising_errors;
+
+unsafe extern "C-unwind" {
+    fn hash_bytes(bytes: *const u8, length: c_int) -> u32;
+    fn standard_planner(
+        query: *mut Query,
+        text: *const c_char,
+        options: c_int,
+        parameters: ParamListInfo,
+    ) -> *mut PlannedStmt;
+}
+
+/// The number by which Citus finds a program's shard, which is `hashtext(program)`.
+pub fn hash_of(program: &[u8]) -> i32 {
+    // SAFETY: the C function only reads the bytes. No text is longer than a `c_int` can say.
+    unsafe { hash_bytes(program.as_ptr(), program.len() as c_int) }.cast_signed()
+}
+
+/// One shard of each of the extension's tables. Together they hold the programs of a range of hashes.
+pub struct LocalShard {
+    /// Citus's id for the shard of `_programs`.
+    pub id: i64,
+    pub hashes: RangeInclusive<i32>,
+    /// The table that is the shard of `_programs`. A shard that has left the node and come back is another table.
+    pub placement: Oid,
+    /// The shard of each table.
+    pub tables: HashMap<Oid, Oid>,
+    /// The programs whose ids this backend has compared with the node's sequences.
+    pub known_programs: RefCell<HashSet<Box<str>>>,
+}
+
+/// What the planner is to do with the statements that it is given.
+#[derive(Clone)]
+pub struct Target {
+    pub shard: Rc<LocalShard>,
+    /// A private view that the current role may read, and the role whose rights allow that.
+    pub lent_view: Option<(Oid, Oid)>,
+}
+
+thread_local! {
+    static TARGET: RefCell<Option<Target>> = const { RefCell::new(None) };
+    /// Once the hook is installed, this holds the hook that was there before.
+    static NEXT_HOOK: Cell<Option<pg_sys::planner_hook_type>> = const { Cell::new(None) };
+}
+
+impl Target {
+    /// Runs `body`, in which every statement is planned for this target. No user's code may run in `body`.
+    pub fn apply<T>(self, body: impl FnOnce() -> T) -> T {
+        struct Restore(Option<Target>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                TARGET.set(self.0.take());
+            }
+        }
+        if NEXT_HOOK.get().is_none() {
+            // SAFETY: the hook lives as long as the backend.
+            NEXT_HOOK.set(Some(unsafe { (&raw mut pg_sys::planner_hook).replace(Some(plan)) }));
+        }
+        let _restore = Restore(TARGET.replace(Some(self)));
+        body()
+    }
+
+    /// Whether a statement is running on a shard that does not hold `program`.
+    pub fn excludes(program: &str) -> bool {
+        TARGET.with_borrow(|target| {
+            target.as_ref().is_some_and(|target| !target.shard.hashes.contains(&hash_of(program.as_bytes())))
+        })
+    }
+
+    fn swap_table(&self, table: &mut Oid) -> bool {
+        self.shard.tables.get(table).map(|shard| *table = *shard).is_some()
+    }
+
+    fn lend_rights(&self, relation: Oid, checked_role: &mut Oid) {
+        if let Some((_, lender)) = self.lent_view.filter(|(view, _)| *view == relation) {
+            *checked_role = lender;
+        }
+    }
+
+    /// # Safety
+    /// `query` is a query that is about to be planned.
+    unsafe fn redirect(&self, query: &Query) -> Result<()> {
+        // SAFETY: the caller upholds the contract. A shard has the columns of its table, in the same order.
+        unsafe {
+            for entry in elements::<pg_sys::RangeTblEntry>(query.rtable) {
+                if entry.rtekind == pg_sys::RTEKind::RTE_RELATION && self.swap_table(&mut entry.relid) {
+                    // The planner expects the parser to have taken this lock.
+                    pg_sys::LockRelationOid(entry.relid, entry.rellockmode);
+                    if pg_sys::get_rel_relkind(entry.relid) == 0 {
+                        return Err(moved());
+                    }
+                }
+                #[cfg(feature = "pg15")]
+                self.lend_rights(entry.relid, &mut entry.checkAsUser);
+            }
+            #[cfg(not(feature = "pg15"))]
+            for rights in elements::<pg_sys::RTEPermissionInfo>(query.rteperminfos) {
+                self.swap_table(&mut rights.relid);
+                self.lend_rights(rights.relid, &mut rights.checkAsUser);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn moved() -> Error {
+    Error::must_retry("the program has moved to another node").hint("Run the transaction again.")
+}
+
+/// # Safety
+/// `list` is null or a list of pointers to `T`, and does not change for `'a`.
+pub(super) unsafe fn elements<'a, T: 'a>(list: *mut pg_sys::List) -> impl Iterator<Item = &'a mut T> {
+    // SAFETY: the caller upholds the contract.
+    unsafe {
+        let length = list.as_ref().map_or(0, |list| list.length);
+        (0..length).map(move |index| &mut *pg_sys::list_nth(list, index).cast::<T>())
+    }
+}
+
+unsafe extern "C-unwind" fn plan(
+    query: *mut Query,
+    text: *const c_char,
+    options: c_int,
+    parameters: ParamListInfo,
+) -> *mut PlannedStmt {
+    // SAFETY: the planner may change its query. This frame has nothing to drop when an error is raised.
+    unsafe {
+        raising_errors(|| {
+            let Some(target) = TARGET.with_borrow(Clone::clone) else { return Ok(()) };
+            let mut queries: Vec<*mut Query> = Vec::new();
+            collect_queries(query.cast(), ptr::from_mut(&mut queries).cast());
+            queries.into_iter().try_for_each(|query| target.redirect(&*query))
+        });
+        NEXT_HOOK.get().flatten().unwrap_or(standard_planner)(query, text, options, parameters)
+    }
+}
+
+/// Adds every query under `node` to the `Vec` that `found` points to.
+#[pg_guard]
+unsafe extern "C-unwind" fn collect_queries(node: *mut Node, found: *mut c_void) -> bool {
+    // SAFETY: `node` is null or a node, whose tag is checked, and `found` is what `plan` passed.
+    unsafe {
+        if !is_a(node, NodeTag::T_Query) {
+            return pg_sys::expression_tree_walker(node, Some(collect_queries), found);
+        }
+        (*found.cast::<Vec<*mut Query>>()).push(node.cast());
+        pg_sys::query_tree_walker(node.cast(), Some(collect_queries), found, 0)
+    }
+}
