@@ -25,13 +25,6 @@ fn full_database() -> (Citus, Conn) {
     (citus, conn)
 }
 
-fn row_counts(conn: &Conn) -> Vec<String> {
-    shop::tables(conn)
-        .iter()
-        .map(|table| conn.text(&format!("SELECT '{table}', count(*) FROM {table}")))
-        .collect()
-}
-
 fn views(conn: &Conn) -> Vec<String> {
     PROGRAMS.iter().flat_map(|program| exact_contents(conn, program)).collect()
 }
@@ -54,6 +47,12 @@ fn assert_answers_as_one_server(conn: &Conn) {
 #[test]
 fn a_full_database_keeps_every_row_and_a_second_call_changes_nothing() {
     let (_citus, conn) = full_database();
+    let tables = shop::tables(&conn);
+    let row_counts = |conn: &Conn| {
+        Vec::from_iter(
+            tables.iter().map(|table| conn.text(&format!("SELECT '{table}', count(*) FROM {table}"))),
+        )
+    };
     let (counts_before, views_before) = (row_counts(&conn), views(&conn));
     conn.run("SELECT loyalty.distribute()");
     let by_program = conn.rows(
@@ -62,7 +61,7 @@ fn a_full_database_keeps_every_row_and_a_second_call_changes_nothing() {
                (SELECT colocationid FROM pg_dist_partition WHERE logicalrelid = 'loyalty._orders'::regclass)
          ORDER BY 1",
     );
-    assert_eq!(by_program, shop::tables(&conn));
+    assert_eq!(by_program, tables);
     let first_layout = layout(&conn);
 
     conn.run("SELECT loyalty.distribute()");
@@ -99,10 +98,9 @@ fn a_call_that_is_refused_or_rolled_back_distributes_nothing() {
     let before = layout(&conn);
     let call = "SELECT loyalty.distribute()";
     assert_eq!(citus.coordinator.login("postgres", "manager").error(call).code, "42501");
-    citus.workers[0].connect().error(call).assert("55000", "coordinator");
+    citus.workers[0].connect().error(call).assert("0A000", "coordinator");
     for table in ["undistributed", "by_number"] {
-        let error = conn.error(&format!("SELECT loyalty.distribute('{table}')"));
-        assert!(error.to_string().contains(table), "{error}");
+        conn.error(&format!("SELECT loyalty.distribute('{table}')")).assert("22023", table);
     }
     conn.run(&format!("BEGIN; {call}; ROLLBACK"));
     assert_same(&layout(&conn), &before);
