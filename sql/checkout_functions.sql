@@ -65,7 +65,14 @@ CREATE FUNCTION loyalty.order_trigger() RETURNS trigger
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_order_trigger';
 COMMENT ON FUNCTION loyalty.order_trigger IS
     'Places, reserves, confirms, releases or cancels each row''s order. Its argument is JSON: action, order_id, prefix, '
-    'cart or cart_function, ttl, set, expected_total, scale, on_repeat, program.';
+    'cart or cart_function, ttl, set, expected_total, scale, on_repeat, program or program_column.';
+
+-- On a cluster, order_trigger calls this for a row whose program is on another node.
+CREATE FUNCTION loyalty._row_order(
+    argument jsonb, order_id text, is_update boolean, cart jsonb DEFAULT NULL, expected_total_cents bigint DEFAULT NULL,
+    program text DEFAULT 'default')
+RETURNS jsonb LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_row_order';
+GRANT EXECUTE ON FUNCTION loyalty._row_order TO loyalty_app, loyalty_admin;
 
 GRANT EXECUTE ON FUNCTION loyalty.place_order, loyalty.refund_order, loyalty.cancel_order, loyalty.order_trigger
 TO loyalty_app, loyalty_admin;

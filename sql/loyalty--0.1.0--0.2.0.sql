@@ -452,6 +452,11 @@ LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_import_order';
 COMMENT ON FUNCTION loyalty.import_order IS
     'Stores an order from another system, with the discounts that it had there. No rule runs and no points move.';
 
+CREATE FUNCTION loyalty._row_order(
+    argument jsonb, order_id text, is_update boolean, cart jsonb DEFAULT NULL, expected_total_cents bigint DEFAULT NULL,
+    program text DEFAULT 'default')
+RETURNS jsonb LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_row_order';
+
 CREATE FUNCTION loyalty._unrecorded_lines(order_id text, key text, program text DEFAULT 'default')
 RETURNS TABLE (sequence int, kind text, line_id text, sku text, quantity bigint, gross_cents bigint,
                discount_cents bigint, allowance_cents bigint, points_cents bigint, rounding_cents bigint)
@@ -1281,7 +1286,7 @@ BEGIN
                   'price_items', 'issue_code', 'return_code', 'member_codes', 'order_codes', 'export_definitions',
                   'apply_definitions', 'health', 'points_revenue', 'take_events', 'export_member', 'erase_member',
                   'merge_members', 'purge', '_enter', '_plan_view_rows', '_view_rows', '_prepare_node',
-                  '_check_cluster', 'distribute')
+                  '_check_cluster', 'distribute', '_row_order')
               UNION ALL
               SELECT 'TABLE ' || oid::regclass::text, relowner, relacl
               FROM pg_class
@@ -1314,6 +1319,7 @@ GRANT EXECUTE ON FUNCTION loyalty._short_series TO PUBLIC;
 GRANT EXECUTE ON FUNCTION loyalty.quote_refund, loyalty.quote_amendment TO loyalty_app, loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.amend_order TO loyalty_app, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.import_order TO loyalty_admin;
+GRANT EXECUTE ON FUNCTION loyalty._row_order TO loyalty_app, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._unrecorded_lines, loyalty._unrecorded_discounts TO loyalty_report, loyalty_admin;
 GRANT SELECT ON loyalty.order_movements, loyalty.discount_movements TO loyalty_report, loyalty_admin;
 GRANT SELECT ON loyalty.reservations TO loyalty_report, loyalty_admin;
@@ -1360,7 +1366,7 @@ COMMENT ON FUNCTION loyalty.refund_order IS
     'Returns units, [{"line_id": "7", "quantity": 2}], or gives back amounts. With {"reprice": true}, what is kept is priced again.';
 COMMENT ON FUNCTION loyalty.order_trigger IS
     'Places, reserves, confirms, releases or cancels each row''s order. Its argument is JSON: action, order_id, prefix, '
-    'cart or cart_function, ttl, set, expected_total, scale, on_repeat, program.';
+    'cart or cart_function, ttl, set, expected_total, scale, on_repeat, program or program_column.';
 COMMENT ON FUNCTION loyalty.verify IS
     'Recomputes every stored figure from the ledger and the applications. A sound program gives no rows.';
 COMMENT ON VIEW loyalty.order_movements IS 'What each change to an order did to each of its lines, dated when it happened.';

@@ -9,10 +9,12 @@ use crate::platform::{Platform, REDUCED, SHOPS, placing, till};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// One of each kind of change that `sql/README.md` allows.
+/// Outside a DO block, Citus would send the whole script's text to the table's shards.
 const CHANGES: &str = r#"
-    ALTER TABLE loyalty._orders ADD COLUMN IF NOT EXISTS rehearsed boolean;
-    CREATE INDEX IF NOT EXISTS _orders_rehearsed ON loyalty._orders (program) WHERE rehearsed;
+    DO $$ BEGIN
+        ALTER TABLE loyalty._orders ADD COLUMN IF NOT EXISTS rehearsed boolean;
+        CREATE INDEX IF NOT EXISTS _orders_rehearsed ON loyalty._orders (program) WHERE rehearsed;
+    END $$;
     CREATE TABLE loyalty._rehearsals (program text COLLATE "C" PRIMARY KEY);
     SELECT pg_extension_config_dump('loyalty._rehearsals', '');
 "#;

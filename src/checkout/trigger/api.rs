@@ -1,18 +1,30 @@
-//! The trigger function.
+//! The trigger function, and the part of it that a cluster runs on the program's node.
 
 use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 
 use super::options::{OnRepeat, TriggerOptions};
 use super::row_order::RowOrder;
 use super::table::ShopTable;
 use super::write_back::{RoundingCheck, WhenToWrite, WriteBack};
 use crate::checkout::priced_cart::PricedCart;
-use crate::document::{Id, JsonBuf, decode, encode};
+use crate::document::{Id, Json, JsonBuf, decode, encode};
 use crate::error::{Error, Result, quoted};
+use crate::money::Cents;
 use crate::pg::{Composite, Db, NewRow, Role, Trigger, export};
 use crate::program::Program;
+use crate::time::Interval;
 
-export!(order_trigger);
+export!(order_trigger, row_order);
+
+/// What an action that gives amounts has for the row.
+#[derive(Serialize, Deserialize)]
+struct Outcome {
+    replayed: bool,
+    /// A JSON object with the value for each column to set.
+    values: JsonBuf,
+}
 
 fn order_trigger(db: &Db) -> Result<NewRow> {
     let trigger = db.trigger()?;
@@ -31,15 +43,65 @@ fn order_trigger(db: &Db) -> Result<NewRow> {
     table.warn_of_missing_scale(&options);
 
     let row_order = RowOrder::read(db, read_statement, &trigger.row, &options)?;
-    let on_repeat = if trigger.is_update { OnRepeat::Replay } else { options.on_repeat };
-    let program = Program::open(db, row_order.program.as_deref().unwrap_or(options.program()))?;
-    let priced = row_order.carry_out(&program, options.action, ttl, on_repeat)?;
-    let Some((priced, write_back)) = priced.zip(write_back) else { return Ok(NewRow(trigger.row)) };
-    let values = values_to_set(db, &options, &priced)?;
+    let program = row_order.program.as_deref().unwrap_or(options.program());
+    let outcome = if db.is_program_here(program)? {
+        carry_out(&Program::open(db, program)?, &row_order, &options, ttl, trigger.is_update)?
+    } else {
+        carry_out_elsewhere(db, program, &row_order, &argument, &trigger)?
+    };
+    let Some((Outcome { replayed, values }, write_back)) = outcome.zip(write_back) else {
+        return Ok(NewRow(trigger.row));
+    };
     refuse_rounding(db, &write_back, &trigger.row, &values, &row_order.order_id)?;
     // This trigger's own UPDATE can fire the trigger again. That repeat must not update the row once more.
-    let when = if trigger.is_update && priced.replayed { WhenToWrite::IfBlank } else { WhenToWrite::Always };
+    let when = if trigger.is_update && replayed { WhenToWrite::IfBlank } else { WhenToWrite::Always };
     store_values(db, &write_back, trigger, &values, &row_order.order_id, when).map(NewRow)
+}
+
+fn carry_out(
+    program: &Program,
+    row_order: &RowOrder,
+    options: &TriggerOptions,
+    ttl: Interval,
+    is_update: bool,
+) -> Result<Option<Outcome>> {
+    let on_repeat = if is_update { OnRepeat::Replay } else { options.on_repeat };
+    let Some(priced) = row_order.carry_out(program, options.action, ttl, on_repeat)? else { return Ok(None) };
+    Ok(Some(Outcome { replayed: priced.replayed, values: values_to_set(program.db, options, &priced)? }))
+}
+
+/// A trigger fires where its row is, but a call of a SQL function is sent to the node of its program.
+fn carry_out_elsewhere(
+    db: &Db,
+    program: &str,
+    row_order: &RowOrder,
+    argument: &JsonBuf,
+    trigger: &Trigger,
+) -> Result<Option<Outcome>> {
+    let RowOrder { order_id, cart, expected_total, .. } = row_order;
+    let statement = "SELECT loyalty._row_order($2, $3, $4, $5, $6, $7)".to_owned();
+    let arguments = (argument, &**order_id, trigger.is_update, cart, expected_total, program);
+    let outcome: Option<JsonBuf> = db.run_as_caller(statement, &trigger.row, arguments)?.pop().flatten();
+    outcome.map(|outcome| decode(outcome.as_json(), "the order's amounts")).transpose()
+}
+
+/// The other end of `carry_out_elsewhere`.
+fn row_order(
+    db: &Db,
+    argument: Json,
+    order_id: Id,
+    is_update: bool,
+    cart: Option<Json>,
+    expected_total: Option<Cents>,
+    program: Id,
+) -> Result<Option<JsonBuf>> {
+    db.require_writable();
+    let options: TriggerOptions = decode(argument, "argument")?;
+    let ttl = options.ttl(db).map_err(|error| error.at("argument"))?;
+    let order_id = order_id.into_owned();
+    let row_order = RowOrder { order_id, program: None, cart: cart.map(Json::to_buf), expected_total };
+    let outcome = carry_out(&Program::open(db, program)?, &row_order, &options, ttl, is_update)?;
+    outcome.map(|outcome| encode(&outcome)).transpose()
 }
 
 fn only_argument(db: &Db, trigger: &Trigger) -> Result<JsonBuf> {
@@ -49,7 +111,6 @@ fn only_argument(db: &Db, trigger: &Trigger) -> Result<JsonBuf> {
     }
 }
 
-/// A JSON object with the value for each column to set.
 fn values_to_set(db: &Db, options: &TriggerOptions, priced: &PricedCart) -> Result<JsonBuf> {
     let mut values = BTreeMap::new();
     for (column, field) in options.columns_to_set() {

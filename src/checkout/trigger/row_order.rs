@@ -25,8 +25,8 @@ pub struct RowOrder {
     pub order_id: Id<'static>,
     /// `None` if the trigger has no `program_column`.
     pub program: Option<Id<'static>>,
-    cart: Option<JsonBuf>,
-    expected_total: Option<Cents>,
+    pub cart: Option<JsonBuf>,
+    pub expected_total: Option<Cents>,
 }
 
 impl RowOrder {
