@@ -10,59 +10,73 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'loyalty_plan_view_rows';
 
 -- A public view's rows from every shard, for a caller who may read that view.
 CREATE FUNCTION loyalty._view_rows(shape anyelement, VARIADIC key_and_conditions "any") RETURNS SETOF anyelement
-LANGUAGE c STABLE ROWS 10000 SUPPORT loyalty._plan_view_rows AS 'MODULE_PATHNAME', 'loyalty_view_rows';
+LANGUAGE c STABLE ROWS 100000 SUPPORT loyalty._plan_view_rows AS 'MODULE_PATHNAME', 'loyalty_view_rows';
 GRANT EXECUTE ON FUNCTION loyalty._view_rows TO PUBLIC;
 
--- Does on one node what Citus does not do for an extension's objects. `last_ids` has the last value of each of the
--- coordinator's sequences. What has been done before is left as it is.
+-- Gives this node every 1,024th id, from beyond `last_ids`, which has the last value of each of the coordinator's
+-- sequences. The node's group says which ids those are, so no two nodes have the same.
+CREATE FUNCTION loyalty._prepare_sequences(last_ids jsonb) RETURNS void
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    step CONSTANT int := 1024;
+    first_id CONSTANT int := (SELECT groupid + 1 FROM pg_dist_local_group);
+    is_distributed CONSTANT boolean := 'loyalty._programs'::regclass IN (SELECT logicalrelid FROM pg_dist_partition);
+    s record;
+BEGIN
+    IF first_id > step THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('this node is in group %s, and loyalty allows groups up to %s', first_id - 1, step - 1);
+    END IF;
+    FOR s IN
+        SELECT seqrelid::regclass AS name, sign(seqincrement)::int AS sign,
+               greatest(abs(pg_sequence_last_value(seqrelid)), abs((last_ids ->> seqrelid::regclass::text)::bigint), 1) AS last_id
+        FROM pg_extension e JOIN pg_sequence ON seqrelid = ANY (e.extconfig)
+        -- Setting a sequence that is in use could take it back.
+        WHERE e.extname = 'loyalty' AND NOT (is_distributed AND abs(seqincrement) = step)
+    LOOP
+        EXECUTE format('ALTER SEQUENCE %s INCREMENT %s NO MINVALUE NO MAXVALUE START %s RESTART',
+                       s.name, s.sign * step, s.sign * first_id);
+        PERFORM setval(s.name, s.sign * (s.last_id + ((first_id - s.last_id) % step + step) % step));
+    END LOOP;
+END $$;
+
+-- Keeps each public view's definition as the view _plain_<name>, and has the public view read that on the shards.
+CREATE FUNCTION loyalty._prepare_views() RETURNS void
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    public_views CONSTANT oid[] := ARRAY(
+        SELECT c.oid FROM pg_class c JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')
+        WHERE c.relnamespace = 'loyalty'::regnamespace AND c.relkind = 'v' AND NOT starts_with(c.relname, '_'));
+    any_name CONSTANT text := (SELECT '\mloyalty\.(' || string_agg(relname, '|') || ')\M' FROM pg_class WHERE oid = ANY (public_views));
+    -- At first these are all of them, and later those that an update has added or replaced.
+    unprepared CONSTANT oid[] := ARRAY(
+        SELECT oid FROM unnest(public_views) oid WHERE strpos(pg_get_viewdef(oid), 'loyalty._view_rows(') = 0);
+    prefix text;
+    v record;
+BEGIN
+    -- Where one view reads another, its copy is to read the other's copy, which exists only after the first round.
+    FOREACH prefix IN ARRAY ARRAY['loyalty.', 'loyalty._plain_'] LOOP
+        FOR v IN SELECT oid, relname, reloptions FROM pg_class WHERE oid = ANY (unprepared) LOOP
+            EXECUTE format('CREATE OR REPLACE VIEW loyalty.%I %s AS %s', '_plain_' || v.relname,
+                           'WITH (' || array_to_string(v.reloptions, ', ') || ')',
+                           regexp_replace(pg_get_viewdef(v.oid), any_name, prefix || '\1', 'g'));
+        END LOOP;
+    END LOOP;
+    FOR v IN SELECT relname FROM pg_class WHERE oid = ANY (unprepared) LOOP
+        EXECUTE format('CREATE OR REPLACE VIEW loyalty.%I AS SELECT * FROM loyalty._view_rows(NULL::loyalty.%I, NULL::text)',
+                       v.relname, '_plain_' || v.relname);
+    END LOOP;
+END $$;
+
+-- Does on one node what Citus does not do for an extension's objects. What has been done before is left as it is.
 CREATE FUNCTION loyalty._prepare_node(shared_secret text, last_ids jsonb) RETURNS void
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- A node's ids leave the same remainder when divided by this, and no two nodes have the same remainder.
-    id_step CONSTANT int := 1024;
     propagates CONSTANT text := current_setting('citus.enable_ddl_propagation');
-    first_id CONSTANT int := (SELECT groupid + 1 FROM pg_dist_local_group);
-    object record;
-    last_id bigint;
+    made record;
 BEGIN
-    IF first_id > id_step THEN
-        RAISE program_limit_exceeded USING
-            MESSAGE = format('this node is in group %s, and loyalty allows groups up to %s', first_id - 1, id_step - 1);
-    END IF;
     PERFORM set_config('citus.enable_ddl_propagation', 'off', true);
-
-    FOR object IN
-        SELECT s.seqrelid::regclass AS name, sign(s.seqincrement)::int AS sign, abs(s.seqincrement) = id_step AS is_stepped,
-               abs(coalesce(pg_sequence_last_value(s.seqrelid), 0)) AS last_id
-        FROM pg_extension e JOIN pg_sequence s ON s.seqrelid = ANY (e.extconfig) WHERE e.extname = 'loyalty'
-    LOOP
-        last_id := greatest(object.last_id, abs((last_ids ->> object.name::text)::bigint), 1);
-        IF NOT object.is_stepped THEN
-            EXECUTE format('ALTER SEQUENCE %s INCREMENT %s NO MINVALUE NO MAXVALUE START %s',
-                           object.name, object.sign * id_step, object.sign * first_id);
-        END IF;
-        -- A sequence that is in use is not set, since that could take it back.
-        IF NOT object.is_stepped OR NOT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = 'loyalty._programs'::regclass) THEN
-            PERFORM setval(object.name, object.sign * (last_id + ((first_id - last_id) % id_step + id_step) % id_step));
-        END IF;
-    END LOOP;
-
-    -- A view that an update has replaced has its plain definition again. One public view may read another.
-    FOR object IN
-        SELECT c.relname, coalesce('WITH (' || array_to_string(c.reloptions, ', ') || ')', '') AS options,
-               regexp_replace(pg_get_viewdef(c.oid), '\mloyalty\.(order_lines)\M', 'loyalty._plain_\1', 'g') AS definition
-        FROM pg_class c
-        WHERE c.relnamespace = 'loyalty'::regnamespace AND c.relkind = 'v' AND NOT starts_with(c.relname, '_')
-          AND EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e'))
-          AND strpos(pg_get_viewdef(c.oid), 'loyalty._view_rows(') = 0
-        ORDER BY c.relname <> 'order_lines', c.relname
-    LOOP
-        EXECUTE format('CREATE OR REPLACE VIEW loyalty.%I %s AS %s',
-                       '_plain_' || object.relname, object.options, object.definition);
-        EXECUTE format('CREATE OR REPLACE VIEW loyalty.%I AS SELECT * FROM loyalty._view_rows(NULL::loyalty.%I, NULL::text)',
-                       object.relname, '_plain_' || object.relname);
-    END LOOP;
-
+    PERFORM loyalty._prepare_sequences(last_ids), loyalty._prepare_views();
     IF to_regclass('loyalty._cluster_secret') IS NULL THEN
         CREATE TABLE loyalty._cluster_secret (secret text PRIMARY KEY);
     END IF;
@@ -70,7 +84,7 @@ BEGIN
     INSERT INTO loyalty._cluster_secret VALUES (shared_secret) ON CONFLICT DO NOTHING;
 
     -- What was just made goes when the extension is dropped, and keeps no right that it got by default.
-    FOR object IN
+    FOR made IN
         SELECT c.oid::regclass AS name, CASE c.relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END AS kind,
                (SELECT string_agg(DISTINCT coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC'), ', ')
                 FROM aclexplode(c.relacl) a WHERE a.grantee <> c.relowner) AS grantees
@@ -78,13 +92,32 @@ BEGIN
         WHERE c.relnamespace = 'loyalty'::regnamespace AND (starts_with(c.relname, '_plain_') OR c.relname = '_cluster_secret')
           AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e'))
     LOOP
-        IF object.grantees IS NOT NULL THEN
-            EXECUTE format('REVOKE ALL ON %s FROM %s', object.name, object.grantees);
+        IF made.grantees IS NOT NULL THEN
+            EXECUTE format('REVOKE ALL ON %s FROM %s', made.name, made.grantees);
         END IF;
-        EXECUTE format('ALTER EXTENSION loyalty ADD %s %s', object.kind, object.name);
+        EXECUTE format('ALTER EXTENSION loyalty ADD %s %s', made.kind, made.name);
     END LOOP;
-
     PERFORM set_config('citus.enable_ddl_propagation', propagates, true);
+END $$;
+
+-- Warns of each table, view and function that eligibility reads, and that the workers will not have.
+CREATE FUNCTION loyalty._warn_of_local_sources() RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    source text;
+BEGIN
+    FOR source IN
+        SELECT name FROM (
+            SELECT name, 'pg_class'::regclass, to_regclass(name)::oid
+            FROM (SELECT s.source FROM loyalty._subjects s
+                  UNION SELECT jsonb_path_query(s.options, '$.collections.*.source') #>> '{}' FROM loyalty._subjects s) t (name)
+            UNION SELECT function, 'pg_proc'::regclass, to_regprocedure(function || '(text[])') FROM loyalty._providers
+        ) sources (name, catalog, oid)
+        WHERE (catalog, oid) NOT IN (SELECT classid, objid FROM pg_dist_object) ORDER BY name
+    LOOP
+        RAISE WARNING 'eligibility reads %, which only the coordinator has', source USING
+            HINT = 'A call that reads it will fail until it is a reference table, or is distributed beside loyalty''s tables.';
+    END LOOP;
 END $$;
 
 -- Refuses what would fail only later, or halfway.
@@ -138,9 +171,15 @@ BEGIN
                     WHERE e.extname = 'loyalty' AND c.relkind = 'r'
                       AND NOT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = c.oid AND partmethod = 'h')
                     ORDER BY c.relname <> '_programs', c.relname);
-    -- Every call locks _programs before it decides where to run.
     IF 'loyalty._programs'::regclass = ANY (tables) THEN
+        -- A report locks its view and then _programs, and every call locks _programs before it decides where to run.
+        -- Giving a view to its own owner locks the view alone.
+        FOR object IN SELECT oid::regclass AS name, relowner::regrole AS owner FROM pg_class
+                      WHERE relnamespace = 'loyalty'::regnamespace AND relkind = 'v' AND NOT starts_with(relname, '_') LOOP
+            EXECUTE format('ALTER VIEW %s OWNER TO %s', object.name, object.owner);
+        END LOOP;
         LOCK TABLE loyalty._programs;
+        PERFORM loyalty._warn_of_local_sources();
     END IF;
 
     IF to_regclass('loyalty._cluster_secret') IS NOT NULL THEN

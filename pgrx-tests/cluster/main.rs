@@ -6,6 +6,7 @@ mod distributing;
 mod failures;
 mod moves;
 mod platform;
+mod routing;
 mod updating;
 
 // A shop with a row in every table, and a call of every function.

@@ -11,6 +11,7 @@ use super::definitions::{Binding, Purpose, RuleText};
 use super::drafts::Drafts;
 use super::evaluator::Evaluator;
 use super::expression::{Strictness, Vocabulary, check};
+use super::sources::current_layout;
 use super::store::{self, CatalogLiterals};
 use crate::error::{Error, Result, quoted};
 use crate::pg::enum_change_count;
@@ -89,6 +90,10 @@ impl CompiledBinding {
         };
         // An expression that fails its check still gives an evaluator, which keeps the error.
         let checked = check(&rule.text.expression, None, &vocabulary);
+        if checked.is_err() && program.db.placement().is_some() {
+            // On a cluster the check also fails if this node lacks a source and its types, which must be raised.
+            current_layout(program.db, &subject)?;
+        }
         let evaluator = Evaluator::new(subject, rule.options(), checked, providers);
         Ok(Self {
             name: name.to_owned(),

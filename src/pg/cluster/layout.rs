@@ -7,8 +7,8 @@ use std::rc::Rc;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::presence::is_citus_loaded;
-use super::shard::{LocalShard, hash_of};
-use crate::error::{Error, Result};
+use super::shard::{LocalShard, hash_of, not_prepared};
+use crate::error::Result;
 use crate::pg::call::db::Db;
 use crate::pg::query::own::sql;
 
@@ -43,12 +43,6 @@ extern "C-unwind" fn on_announcement(_: Datum, relation: Oid) {
     if relation == Oid::INVALID || Some(relation) == PROGRAMS_TABLE.get() {
         IS_CURRENT.set(false);
     }
-}
-
-pub fn not_prepared() -> Error {
-    Error::not_ready("not_configured", "loyalty is not set up on this node of the cluster").hint(
-        "Call loyalty.distribute() on the coordinator, and again after adding a node or updating loyalty.",
-    )
 }
 
 impl Layout {
@@ -127,7 +121,9 @@ impl Db {
         };
         let shards: Vec<Shard> = self.read(query, ())?.into_iter().map(new_shard).collect();
         if shards.is_empty() {
-            return Ok(None);
+            // Until then the rows are on the coordinator, and a worker has empty tables of the same names.
+            let is_worker = self.read_one(sql!("SELECT groupid <> 0 FROM pg_dist_local_group"), ())?;
+            return if is_worker == Some(true) { Err(not_prepared()) } else { Ok(None) };
         }
         if !has_secret {
             return Err(not_prepared());
@@ -149,13 +145,9 @@ impl Db {
         );
         let pairs: Vec<(Oid, Option<Oid>)> =
             self.with_latest_snapshot(|| self.read(query, (*shard.hashes.start(),)))?;
-        let tables: foldhash::HashMap<Oid, Oid> = pairs
-            .into_iter()
-            .map(|(table, shard)| Some((table, shard?)))
-            .collect::<Option<_>>()
-            .ok_or_else(not_prepared)?;
+        let tables = foldhash::HashMap::from_iter(pairs);
         let placement =
-            *PROGRAMS_TABLE.get().and_then(|table| tables.get(&table)).ok_or_else(not_prepared)?;
+            PROGRAMS_TABLE.get().and_then(|table| *tables.get(&table)?).ok_or_else(not_prepared)?;
         let local = LocalShard {
             id: shard.id,
             hashes: shard.hashes.clone(),

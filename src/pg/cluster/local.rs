@@ -18,10 +18,10 @@ guarded_externs! {
     fn OidFunctionCall2Coll(function: Oid, collation: Oid, first: Datum, second: Datum) -> Datum;
 }
 
-pub fn is_elsewhere(program: &str) -> Error {
-    Error::unsupported(format!("program {} is on another node of the cluster", quoted(program))).hint(
-        "A statement that Citus runs on a shard can use only the programs of that shard. Distribute the table by its \
-         program, and colocate it with loyalty's tables.",
+pub fn is_elsewhere(subject: &str) -> Error {
+    Error::unsupported(format!("{subject} is on another node of the cluster")).hint(
+        "A statement that Citus runs on a shard can use only that shard's programs. Colocate its table with \
+         loyalty's, and name the row's own program in each call and for each view.",
     )
 }
 
@@ -49,7 +49,7 @@ impl Db {
         let Some(layout) = self.layout()? else { return Ok(()) };
         match layout.shard_of(program.as_bytes())? {
             shard if shard.is_here => self.go_to_shard(shard).map(drop),
-            _ => Err(is_elsewhere(program)),
+            _ => Err(is_elsewhere(&format!("program {}", quoted(program)))),
         }
     }
 

@@ -24,15 +24,14 @@ pub fn is_citus_installed() -> bool {
 
 /// Whether a read of users' tables may have failed because of how the cluster is laid out, or because a node is down.
 pub fn is_about_the_cluster(caught: &Caught, is_on_a_shard: bool) -> bool {
-    // An error that has no source file is the extension's own.
-    if !is_citus_installed() || caught.source_file().is_empty() {
+    if !is_citus_installed() {
         return false;
     }
     match caught.sqlstate().as_str() {
         // Citus cannot run the query, or cannot run it in this transaction. Many of its errors have no SQLSTATE.
         "0A000" | "25001" | "XX000" => true,
-        // A table, a function or a schema that is missing here may well exist on the coordinator.
-        "42P01" | "42883" | "3F000" => is_on_a_shard,
+        // A table, a function, a role or a schema that is missing here may well exist on the coordinator.
+        "42P01" | "42883" | "42704" | "3F000" => is_on_a_shard,
         sqlstate => sqlstate.starts_with("08") || sqlstate.starts_with("57P"),
     }
 }

@@ -5,31 +5,39 @@
 //! goes over the caller's own connection, in the caller's transaction.
 
 use std::cell::Cell;
-use std::fmt::Write;
 
 use pgrx::is_a;
 use pgrx::pg_sys::{self, Datum, NodeTag};
 
 use super::context::has_arrived_for;
-use super::layout::{Layout, not_prepared};
+use super::layout::Layout;
 use super::local::is_elsewhere;
 use super::raw_query::{RawValue, first_column};
-use super::shard::{elements, moved};
+use super::shard::{elements, moved, not_prepared};
 use crate::error::Result;
 use crate::pg::call::db::Db;
 use crate::pg::entry::export::export;
 use crate::pg::ffi::settings::set_at_this_level;
 
-thread_local! {
-    /// Set while this backend waits for a call that it has sent.
-    static IS_SENDING: Cell<bool> = const { Cell::new(false) };
+/// How far this backend has got with sending a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Idle,
+    /// The function is being called again, from a query on this node.
+    Nesting,
+    Sending,
 }
 
-struct Sending;
+thread_local! {
+    static STAGE: Cell<Stage> = const { Cell::new(Stage::Idle) };
+}
 
-impl Drop for Sending {
+/// Puts the stage back when it is dropped.
+struct EarlierStage(Stage);
+
+impl Drop for EarlierStage {
     fn drop(&mut self) {
-        IS_SENDING.set(false);
+        STAGE.set(self.0);
     }
 }
 
@@ -38,11 +46,10 @@ export!(enter);
 /// Readies this node for the call in the same statement. `key` is the program, or another name of the same shard.
 fn enter(db: &Db, key: &str, context: Vec<String>) -> Result<()> {
     let layout = db.layout()?.ok_or_else(not_prepared)?;
-    let is_here = layout.shard_of(key.as_bytes())?.is_here;
-    match (is_here, IS_SENDING.get()) {
-        (true, false) => db.unpack_context(&layout, key, &context),
+    match (layout.shard_of(key.as_bytes())?.is_here, STAGE.get()) {
+        (true, Stage::Idle) => db.unpack_context(&layout, key, &context),
         // Citus ran the statement on the sender, as it does inside a statement that it has sent itself.
-        (false, true) => Err(is_elsewhere(key)),
+        (false, Stage::Sending) => Err(is_elsewhere("what the statement asks of loyalty")),
         _ => Err(moved()),
     }
 }
@@ -60,27 +67,30 @@ impl Db {
             return Err(moved());
         }
         self.connect();
-        let context = self.pack_context(layout)?;
-        // A transaction block on the other node costs two more round trips. It is needed only if the call may write,
-        // and the statement may fail after the call. Citus opens one anyway if the caller has.
-        let needs_block = self.may_write() && !self.is_whole_statement();
-        set_at_this_level(
-            c"citus.function_opens_transaction_block",
-            if needs_block { c"on" } else { c"off" },
-        );
-        let mut text = format!("SELECT {}(", self.function_name());
-        for number in 1..=arguments.len() {
-            _ = write!(text, "{}${number}", if number == 1 { "" } else { ", " });
-        }
-        _ = write!(text, "), true FROM loyalty._enter(${}, ${})", arguments.len() + 1, arguments.len() + 2);
-        let parameters = [arguments, &[RawValue::new(key)?, RawValue::new(&context)?]].concat();
-        IS_SENDING.set(true);
-        let _sending = Sending;
-        self.run_raw(&text, &parameters, &mut |row| {
+        let placeholders: Vec<String> = (1..=arguments.len()).map(|number| format!("${number}")).collect();
+        let select = format!("SELECT {}({}), true", self.function_name(), placeholders.join(", "));
+        let each_row = &mut |row| {
             // SAFETY: the slot holds a row, and the call's expression is null or live.
             each(unsafe { first_column(row, pg_sys::get_fn_expr_rettype((*self.call).flinfo)) }?);
             Ok(())
-        })
+        };
+        // A transaction block on the other node costs two more round trips. It is needed only if the call may write,
+        // and the statement may fail after the call. Citus opens one anyway if the caller has.
+        let needs_block = self.may_write() && !self.is_whole_statement();
+        // Citus opens that block only for a function that a query calls, and an AFTER trigger runs outside any query.
+        // SAFETY: this only reads a global variable.
+        if needs_block && STAGE.get() != Stage::Nesting && !unsafe { pg_sys::IsTransactionBlock() } {
+            let _earlier = EarlierStage(STAGE.replace(Stage::Nesting));
+            return self.run_raw(&select, arguments, each_row);
+        }
+        let context = self.pack_context(layout)?;
+        let opens_block = if needs_block { c"on" } else { c"off" };
+        set_at_this_level(c"citus.function_opens_transaction_block", opens_block);
+        let text =
+            format!("{select} FROM loyalty._enter(${}, ${})", arguments.len() + 1, arguments.len() + 2);
+        let parameters = [arguments, &[RawValue::new(key)?, RawValue::new(&context)?]].concat();
+        let _earlier = EarlierStage(STAGE.replace(Stage::Sending));
+        self.run_raw(&text, &parameters, each_row)
     }
 
     pub(super) fn may_write(&self) -> bool {

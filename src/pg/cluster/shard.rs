@@ -10,7 +10,7 @@ use std::ptr;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use pgrx::pg_sys::{self, Node, NodeTag, Oid, ParamListInfo, PlannedStmt, Query};
+use pgrx::pg_sys::{self, Datum, Node, NodeTag, Oid, ParamListInfo, PlannedStmt, Query};
 use pgrx::{is_a, pg_guard};
 
 use crate::error::{Error, Result};
@@ -18,6 +18,7 @@ use crate::pg::ffi::caught::raising_errors;
 
 unsafe extern "C-unwind" {
     fn hash_bytes(bytes: *const u8, length: c_int) -> u32;
+    fn ReleaseSysCache(row: pg_sys::HeapTuple);
     fn standard_planner(
         query: *mut Query,
         text: *const c_char,
@@ -39,8 +40,8 @@ pub struct LocalShard {
     pub hashes: RangeInclusive<i32>,
     /// The table that is the shard of `_programs`. A shard that has left the node and come back is another table.
     pub placement: Oid,
-    /// The shard of each table.
-    pub tables: HashMap<Oid, Oid>,
+    /// The shard of each table. A table that an update has added has none, until `distribute` is called again.
+    pub tables: HashMap<Oid, Option<Oid>>,
     /// The programs whose ids this backend has compared with the node's sequences.
     pub known_programs: RefCell<HashSet<Box<str>>>,
 }
@@ -53,10 +54,16 @@ pub struct Target {
     pub lent_view: Option<(Oid, Oid)>,
 }
 
+#[derive(Clone, Copy)]
+struct Hooks {
+    planner: pg_sys::planner_hook_type,
+    statistics: pg_sys::get_relation_stats_hook_type,
+}
+
 thread_local! {
     static TARGET: RefCell<Option<Target>> = const { RefCell::new(None) };
-    /// Once the hook is installed, this holds the hook that was there before.
-    static NEXT_HOOK: Cell<Option<pg_sys::planner_hook_type>> = const { Cell::new(None) };
+    /// Once this file's hooks are installed, these are the hooks that were there before.
+    static NEXT_HOOKS: Cell<Option<Hooks>> = const { Cell::new(None) };
 }
 
 impl Target {
@@ -68,9 +75,14 @@ impl Target {
                 TARGET.set(self.0.take());
             }
         }
-        if NEXT_HOOK.get().is_none() {
-            // SAFETY: the hook lives as long as the backend.
-            NEXT_HOOK.set(Some(unsafe { (&raw mut pg_sys::planner_hook).replace(Some(plan)) }));
+        if NEXT_HOOKS.get().is_none() {
+            // SAFETY: the hooks live as long as the backend.
+            NEXT_HOOKS.set(Some(unsafe {
+                Hooks {
+                    planner: (&raw mut pg_sys::planner_hook).replace(Some(plan)),
+                    statistics: (&raw mut pg_sys::get_relation_stats_hook).replace(Some(borrow_statistics)),
+                }
+            }));
         }
         let _restore = Restore(TARGET.replace(Some(self)));
         body()
@@ -83,8 +95,11 @@ impl Target {
         })
     }
 
-    fn swap_table(&self, table: &mut Oid) -> bool {
-        self.shard.tables.get(table).map(|shard| *table = *shard).is_some()
+    /// Gives false for a table that is not one of the extension's.
+    fn swap_table(&self, table: &mut Oid) -> Result<bool> {
+        let Some(shard) = self.shard.tables.get(table) else { return Ok(false) };
+        *table = shard.ok_or_else(not_prepared)?;
+        Ok(true)
     }
 
     fn lend_rights(&self, relation: Oid, checked_role: &mut Oid) {
@@ -99,7 +114,7 @@ impl Target {
         // SAFETY: the caller upholds the contract. A shard has the columns of its table, in the same order.
         unsafe {
             for entry in elements::<pg_sys::RangeTblEntry>(query.rtable) {
-                if entry.rtekind == pg_sys::RTEKind::RTE_RELATION && self.swap_table(&mut entry.relid) {
+                if entry.rtekind == pg_sys::RTEKind::RTE_RELATION && self.swap_table(&mut entry.relid)? {
                     // The planner expects the parser to have taken this lock.
                     pg_sys::LockRelationOid(entry.relid, entry.rellockmode);
                     if pg_sys::get_rel_relkind(entry.relid) == 0 {
@@ -111,12 +126,18 @@ impl Target {
             }
             #[cfg(not(feature = "pg15"))]
             for rights in elements::<pg_sys::RTEPermissionInfo>(query.rteperminfos) {
-                self.swap_table(&mut rights.relid);
+                self.swap_table(&mut rights.relid)?;
                 self.lend_rights(rights.relid, &mut rights.checkAsUser);
             }
         }
         Ok(())
     }
+}
+
+pub fn not_prepared() -> Error {
+    Error::not_ready("not_configured", "loyalty is not set up on this node of the cluster").hint(
+        "Call loyalty.distribute() on the coordinator, and again after adding a node or updating loyalty.",
+    )
 }
 
 pub fn moved() -> Error {
@@ -147,7 +168,8 @@ unsafe extern "C-unwind" fn plan(
             collect_queries(query.cast(), ptr::from_mut(&mut queries).cast());
             queries.into_iter().try_for_each(|query| target.redirect(&*query))
         });
-        NEXT_HOOK.get().flatten().unwrap_or(standard_planner)(query, text, options, parameters)
+        let next = NEXT_HOOKS.get().and_then(|hooks| hooks.planner).unwrap_or(standard_planner);
+        next(query, text, options, parameters)
     }
 }
 
@@ -161,5 +183,42 @@ unsafe extern "C-unwind" fn collect_queries(node: *mut Node, found: *mut c_void)
         }
         (*found.cast::<Vec<*mut Query>>()).push(node.cast());
         pg_sys::query_tree_walker(node.cast(), Some(collect_queries), found, 0)
+    }
+}
+
+/// A shard that is new or has just moved has no statistics until it is analyzed. Meanwhile it gets those of its table,
+/// without which the planner would scan a program's rows to find one order (`sql/statistics.sql`).
+unsafe extern "C-unwind" fn borrow_statistics(
+    planner: *mut pg_sys::PlannerInfo,
+    entry: *mut pg_sys::RangeTblEntry,
+    column: pg_sys::AttrNumber,
+    found: *mut pg_sys::VariableStatData,
+) -> bool {
+    // SAFETY: the planner passes a live entry and result, and releases the row with `freefunc`. This frame has nothing
+    // to drop when an error is raised.
+    unsafe {
+        let (relation, cache) = ((*entry).relid, pg_sys::SysCacheIdentifier::STATRELATTINH as c_int);
+        let table = TARGET.with_borrow(|target| {
+            target
+                .as_ref()?
+                .shard
+                .tables
+                .iter()
+                .find(|(_, shard)| **shard == Some(relation))
+                .map(|(table, _)| *table)
+        });
+        let Some(table) = table else {
+            let next = NEXT_HOOKS.get().and_then(|hooks| hooks.statistics);
+            return next.is_some_and(|next| next(planner, entry, column, found));
+        };
+        raising_errors(|| {
+            let (column, is_inherited) = (Datum::from(column), Datum::from(false));
+            if pg_sys::SearchSysCacheExists(cache, relation.into(), column, is_inherited, Datum::from(0)) {
+                return Ok(false);
+            }
+            (*found).statsTuple = pg_sys::SearchSysCache3(cache, table.into(), column, is_inherited);
+            (*found).freefunc = Some(ReleaseSysCache);
+            Ok(true)
+        })
     }
 }

@@ -6,9 +6,9 @@
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::conditions::{Condition, FIRST_CONDITION};
-use super::layout::{Layout, Shard, not_prepared};
+use super::layout::{Layout, Shard};
 use super::raw_query::{RawRows, RawValue};
-use super::shard::Target;
+use super::shard::{Target, not_prepared};
 use crate::error::{Error, Result};
 use crate::pg::call::db::Db;
 use crate::pg::entry::export::{FunctionResult, export};
