@@ -1,6 +1,7 @@
 //! A call or a view reaches its program from any kind of statement, and takes along all that its answer depends on.
 
 use loyalty_tests::quote;
+use loyalty_tests::shop::Shop;
 
 use crate::platform::{Platform, REDUCED, SHOPS, members_cart, placing, selling, till};
 

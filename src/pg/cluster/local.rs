@@ -5,14 +5,19 @@ use std::rc::Rc;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::layout::{Layout, Shard};
-use super::presence::is_citus_loaded;
+use super::presence::{is_citus_loaded, is_serving_another_node};
 use super::shard::{LocalShard, hash_of, moved};
 use crate::error::{Error, Result, quoted};
 use crate::pg::backend::reloads::has_transaction_snapshot;
 use crate::pg::call::db::Db;
+use crate::pg::ffi::caught::{Caught, catch};
 use crate::pg::ffi::guard::guarded_externs;
 use crate::pg::query::own::sql;
 use crate::pg::value::convert::ToSql;
+
+/// For each shard. Forgetting a program costs one query.
+const MAX_KNOWN_PROGRAMS: usize = 10_000;
+const SHORT_WAIT_MS: i32 = 200;
 
 guarded_externs! {
     fn OidFunctionCall2Coll(function: Oid, collation: Oid, first: Datum, second: Datum) -> Datum;
@@ -83,7 +88,11 @@ impl Db {
     pub fn on_arrival(&self, program: &str, welcome: impl FnOnce() -> Result<()>) -> Result<()> {
         if let Some(shard) = self.shard().filter(|shard| !shard.known_programs.borrow().contains(program)) {
             welcome()?;
-            shard.known_programs.borrow_mut().insert(program.into());
+            let mut known = shard.known_programs.borrow_mut();
+            if known.len() == MAX_KNOWN_PROGRAMS {
+                known.clear();
+            }
+            known.insert(program.into());
         }
         Ok(())
     }
@@ -107,7 +116,9 @@ impl Db {
             }
         };
         // The first check is for a shard that has been split, whose id Citus no longer knows.
-        self.lock_against_moves(&*check()?, local.id)?;
+        let layout = check()?;
+        let lock = || self.lock_against_moves(&layout, local.id);
+        if is_serving_another_node() { without_long_wait(lock) } else { lock() }?;
         check()?;
         self.shard_locked_in.set(subtransaction);
         Ok(())
@@ -122,4 +133,17 @@ impl Db {
         self.as_owner(|| unsafe { OidFunctionCall2Coll(layout.lock_function, Oid::INVALID, mode, ids) });
         Ok(())
     }
+}
+
+/// Raises 40001 rather than wait long for a move. A move locks all the workers at once, so it may have this node's
+/// lock while it waits for the node that sent the statement. Citus would not always see that deadlock.
+fn without_long_wait(lock: impl FnOnce() -> Result<()>) -> Result<()> {
+    // SAFETY: this is a plain global variable, and no user's code runs until it is restored.
+    let callers_timeout = unsafe { (&raw mut pg_sys::LockTimeout).replace(SHORT_WAIT_MS) };
+    let outcome = catch(lock);
+    // SAFETY: as above.
+    unsafe { pg_sys::LockTimeout = callers_timeout };
+    outcome.unwrap_or_else(|caught| {
+        if caught.sqlstate() == "55P03" { Caught::from(moved()) } else { caught }.rethrow()
+    })
 }

@@ -3,7 +3,7 @@
 use pgrx::pg_sys::{self, Oid};
 
 use crate::pg::ffi::caught::Caught;
-use crate::pg::ffi::settings::is_defined;
+use crate::pg::ffi::settings::{current_value, is_defined};
 
 thread_local! {
     /// Citus can only be loaded when the server starts, so the answer never changes.
@@ -20,6 +20,11 @@ pub fn is_citus_loaded() -> bool {
 pub fn is_citus_installed() -> bool {
     // SAFETY: this is a catalog look-up.
     is_citus_loaded() && unsafe { pg_sys::get_extension_oid(c"citus".as_ptr(), true) } != Oid::INVALID
+}
+
+/// Whether Citus opened this connection, to run another node's statements.
+pub fn is_serving_another_node() -> bool {
+    current_value(c"application_name").to_bytes().starts_with(b"citus_internal")
 }
 
 /// Whether a read of users' tables may have failed because of how the cluster is laid out, or because a node is down.

@@ -114,6 +114,12 @@ impl Db {
             {
                 return false;
             }
+            // An argument that writes would have to be committed together with the call.
+            if !is_a(call, NodeTag::T_FuncExpr)
+                || pg_sys::contain_volatile_functions((*call.cast::<pg_sys::FuncExpr>()).args.cast())
+            {
+                return false;
+            }
             let mut outputs = elements::<pg_sys::TargetEntry>((*plan).targetlist)
                 .map(|output| output.expr.cast::<pg_sys::Node>());
             match (*plan).type_ {

@@ -141,7 +141,7 @@ pub fn not_prepared() -> Error {
 }
 
 pub fn moved() -> Error {
-    Error::must_retry("the program has moved to another node").hint("Run the transaction again.")
+    Error::must_retry("the program is moving or has moved to another node").hint("Run the transaction again.")
 }
 
 /// # Safety
