@@ -113,6 +113,7 @@ fn a_source_that_the_worker_cannot_read_is_an_error_and_never_read_failed() {
            SELECT create_distributed_table('people', 'shop', colocate_with => 'sales');
            INSERT INTO people VALUES ('{SHOP}', 'ada', 36)"#
     ));
+    platform.run("GRANT loyalty_report TO till");
     let own_rows = format!(r#"{{"tenant": {{"column": "shop", "value": "{SHOP}"}}}}"#);
     for (name, options) in [("own", own_rows.as_str()), ("anywhere", "{}")] {
         platform.run(&format!(
