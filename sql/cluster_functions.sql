@@ -82,7 +82,6 @@ BEGIN
     END IF;
     DELETE FROM loyalty._cluster_secret WHERE secret <> shared_secret;
     INSERT INTO loyalty._cluster_secret VALUES (shared_secret) ON CONFLICT DO NOTHING;
-
     -- What was just made goes when the extension is dropped, and keeps no right that it got by default.
     FOR made IN
         SELECT c.oid::regclass AS name, CASE c.relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END AS kind,
@@ -165,7 +164,6 @@ BEGIN
         RAISE insufficient_privilege USING MESSAGE = 'only a superuser may call loyalty.distribute';
     END IF;
     PERFORM loyalty._check_cluster(colocate_with);
-
     -- The others are colocated with _programs, so it comes first.
     tables := ARRAY(SELECT c.oid FROM pg_extension e JOIN pg_class c ON c.oid = ANY (e.extconfig)
                     WHERE e.extname = 'loyalty' AND c.relkind = 'r'
@@ -181,7 +179,6 @@ BEGIN
         LOCK TABLE loyalty._programs;
         PERFORM loyalty._warn_of_local_sources();
     END IF;
-
     IF to_regclass('loyalty._cluster_secret') IS NOT NULL THEN
         shared_secret := coalesce((SELECT secret FROM loyalty._cluster_secret), shared_secret);
     END IF;
@@ -204,7 +201,6 @@ BEGIN
             HINT = format('Every node needs the files of loyalty %s. Call distribute in a transaction of its own.', version);
     END LOOP;
     PERFORM loyalty._prepare_node(shared_secret, last_ids);
-
     IF tables = '{}' THEN
         RETURN;
     END IF;

@@ -415,6 +415,11 @@ COMMENT ON FUNCTION loyalty.set_code_expiry IS
 CREATE FUNCTION loyalty._short_series(first int, last int) RETURNS SETOF int
 LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE ROWS 4 AS 'generate_series_int4';
 
+CREATE FUNCTION loyalty._row_order(
+    argument jsonb, order_id text, is_update boolean, cart jsonb DEFAULT NULL, expected_total_cents bigint DEFAULT NULL,
+    program text DEFAULT 'default')
+RETURNS jsonb LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_row_order';
+
 CREATE TYPE loyalty.amendment AS (
     revision int, difference_cents bigint,
     currency text, subtotal_cents bigint, shipping_cents bigint, discount_cents bigint, total_cents bigint,
@@ -451,11 +456,6 @@ RETURNS loyalty.priced_cart
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_import_order';
 COMMENT ON FUNCTION loyalty.import_order IS
     'Stores an order from another system, with the discounts that it had there. No rule runs and no points move.';
-
-CREATE FUNCTION loyalty._row_order(
-    argument jsonb, order_id text, is_update boolean, cart jsonb DEFAULT NULL, expected_total_cents bigint DEFAULT NULL,
-    program text DEFAULT 'default')
-RETURNS jsonb LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'loyalty_row_order';
 
 CREATE FUNCTION loyalty._unrecorded_lines(order_id text, key text, program text DEFAULT 'default')
 RETURNS TABLE (sequence int, kind text, line_id text, sku text, quantity bigint, gross_cents bigint,
@@ -1357,10 +1357,10 @@ GRANT EXECUTE ON FUNCTION loyalty._fold_code TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._is_code_used TO PUBLIC;
 GRANT EXECUTE ON FUNCTION loyalty.set_code_expiry TO loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._short_series TO PUBLIC;
+GRANT EXECUTE ON FUNCTION loyalty._row_order TO loyalty_app, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.quote_refund, loyalty.quote_amendment TO loyalty_app, loyalty_report, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.amend_order TO loyalty_app, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty.import_order TO loyalty_admin;
-GRANT EXECUTE ON FUNCTION loyalty._row_order TO loyalty_app, loyalty_admin;
 GRANT EXECUTE ON FUNCTION loyalty._unrecorded_lines, loyalty._unrecorded_discounts TO loyalty_report, loyalty_admin;
 GRANT SELECT ON loyalty.order_movements, loyalty.discount_movements TO loyalty_report, loyalty_admin;
 GRANT SELECT ON loyalty.reservations TO loyalty_report, loyalty_admin;
