@@ -47,6 +47,8 @@ if [[ -z ${LOYALTY_ON_CITUS:-} ]]; then
     LOYALTY_ON_CITUS=1 exec scripts/with-server.sh debug scripts/test-cluster.sh "$@"
 fi
 
+# A test spends much of its time waiting for three servers to make and drop its database.
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(nproc) * 2))}
 (($# == 0)) || runs=("$*")
 has_failed=false
 for run in "${runs[@]}"; do

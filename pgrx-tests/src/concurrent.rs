@@ -38,6 +38,12 @@ impl Conn {
         self.run(&format!("BEGIN ISOLATION LEVEL {isolation}"));
     }
 
+    /// Makes the open transaction take its snapshot. On Citus each node takes its own, when it is first used.
+    #[track_caller]
+    pub fn take_snapshot(&self) {
+        self.run(if is_on_citus() { "SELECT loyalty.balance('nobody')" } else { "SELECT 1" });
+    }
+
     /// Runs `body` in a transaction and commits it, starting again after each 40001.
     /// Any other error, a deadlock included, is rolled back and returned.
     #[track_caller]
@@ -54,7 +60,11 @@ impl Conn {
                 Err(error) => error,
             };
             self.try_run("ROLLBACK")?;
-            if !error.is_serialization_failure() {
+            // Citus gives a worker's 40001 at COMMIT as a warning, and then raises an error of its own.
+            let was_refused_at_commit = isolation == Isolation::Serializable
+                && error.message.starts_with("could not commit transaction")
+                && self.take_notices().iter().any(|notice| notice.starts_with("could not serialize"));
+            if !error.is_serialization_failure() && !was_refused_at_commit {
                 return Err(error);
             }
             assert!(started.elapsed() < PATIENCE, "still failing after {PATIENCE:?}: {error}");

@@ -7,7 +7,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::cluster::{SUPERUSER, client_program, cluster_folder, connect};
-use crate::{Citus, Cluster, Conn, is_on_citus, output_of};
+use crate::{Citus, Cluster, Conn, at_once, is_on_citus, output_of};
 
 pub(crate) const TEMPLATE: &str = "loyalty_template";
 
@@ -37,9 +37,7 @@ impl TestDb {
             return Self::without_extension(&options);
         }
         let (name, citus) = (unique_name("test"), Citus::shared());
-        for node in citus.nodes() {
-            node.connect().run(&format!("CREATE DATABASE {name} {options}"));
-        }
+        at_once(citus.nodes(), |_, node| node.connect().run(&format!("CREATE DATABASE {name} {options}")));
         let socket_folder = citus.coordinator.folder().to_owned();
         Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder, workers: &citus.workers }
     }
@@ -117,11 +115,12 @@ impl Deref for TestDb {
 impl Drop for TestDb {
     fn drop(&mut self) {
         // This only saves disk: the whole server goes when the tests end.
-        for folder in [self.socket_folder()].into_iter().chain(self.workers.iter().map(Cluster::folder)) {
+        let folders = [self.socket_folder()].into_iter().chain(self.workers.iter().map(Cluster::folder));
+        at_once(folders, |_, folder| {
             if let Ok(server) = Conn::open(folder, "postgres", SUPERUSER) {
                 let _ = server.try_run(&format!("DROP DATABASE {} WITH (FORCE)", self.name));
             }
-        }
+        });
     }
 }
 

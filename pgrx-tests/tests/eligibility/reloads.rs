@@ -118,7 +118,7 @@ fn a_transaction_whose_snapshot_is_older_than_a_reload_must_run_again() {
             let (app, question) = (shop.system(), format!("SELECT loyalty.is_eligible('{binding}', '1')"));
             for reload in RELOADS {
                 app.begin(isolation);
-                app.run("SELECT 1");
+                app.take_snapshot();
                 shop.run(reload);
                 app.error(&question).assert("40001", "\"bans\" was reloaded");
                 app.run("ROLLBACK");
@@ -135,7 +135,7 @@ fn a_change_that_hides_no_row_leaves_a_transaction_its_snapshot() {
     let shop = shop_with_a_ban();
     let app = shop.system();
     app.begin(Isolation::RepeatableRead);
-    app.run("SELECT 1");
+    app.take_snapshot();
     shop.run("DELETE FROM crm.bans; TRUNCATE crm.addresses; INSERT INTO crm.addresses VALUES (1)");
     shop.run("VACUUM FULL crm.bans");
     for binding in BINDINGS {
@@ -182,7 +182,7 @@ fn a_function_that_catches_an_error_is_not_refused_for_a_table_that_it_does_not_
     let shop = shop_with_a_ban();
     let app = shop.system();
     app.begin(Isolation::RepeatableRead);
-    app.run("SELECT 1");
+    app.take_snapshot();
     shop.run("CREATE TABLE crm.other AS SELECT 1");
     assert!(app.bool("SELECT loyalty.is_eligible('by_catching_function', '2')"));
 }

@@ -49,7 +49,7 @@ fn backends_that_start_at_the_same_row_both_commit() {
             let order: Value = usual_cart().with("codes", json!([name]));
 
             late.begin(isolation);
-            late.run("SELECT 1");
+            late.take_snapshot();
             assert_eq!(early.place(&unique_name("order"), &order), REDUCED);
             assert_eq!(late.place(&unique_name("order"), &order), REDUCED, "{rule}, {isolation}");
             assert_eq!(late.rows(OWN_LANES).len(), 1);
@@ -69,7 +69,7 @@ fn an_older_snapshot_gets_the_uses_that_are_left_and_no_more() {
         let db = shop_with("usage_limit", 5);
         let late = db.connect();
         late.begin(isolation);
-        late.run("SELECT 1");
+        late.take_snapshot();
         assert_eq!(use_up(&db, &usual_cart()), 5);
         late.error(&placing("late", &usual_cart())).assert("40001", "could not serialize");
         late.run("ROLLBACK");
@@ -79,7 +79,7 @@ fn an_older_snapshot_gets_the_uses_that_are_left_and_no_more() {
     let db = shop_with("usage_limit", 5);
     let late = db.connect();
     late.begin(Isolation::RepeatableRead);
-    late.run("SELECT 1");
+    late.take_snapshot();
     assert_eq!(["a", "b", "c"].map(|id| db.place(id, &usual_cart())), [REDUCED; 3]);
     assert_eq!(["d", "e"].map(|id| late.place(id, &usual_cart())), [REDUCED; 2]);
     late.run("SAVEPOINT s");
