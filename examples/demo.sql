@@ -6,86 +6,74 @@
 
 CREATE EXTENSION loyalty;
 
-\echo '1. The shop has its own customers. The tea club is for adults who have joined.'
-\echo
+-- The shop's own table. The extension keeps no list of customers, and reads this one.
 CREATE SCHEMA teashop;
-CREATE TABLE teashop.customers (id text PRIMARY KEY, born_on date, joined_club boolean NOT NULL);
-INSERT INTO teashop.customers VALUES
-    ('c1', '1990-04-01', true),
-    ('c2', '1985-09-12', false),
-    ('c3', NULL, true);
+CREATE TABLE teashop.customers (id text PRIMARY KEY, joined_club boolean NOT NULL, born_on date);
+INSERT INTO teashop.customers VALUES ('ann', true, '1990-04-01'), ('bob', false, '1985-09-12'), ('cy', true, NULL);
 GRANT USAGE ON SCHEMA teashop TO loyalty_reader;
 GRANT SELECT ON teashop.customers TO loyalty_reader;
 
 DO $$ BEGIN
+    PERFORM loyalty.configure_program('{"earn": {"points": 1, "per_cents": 100}}');
+
     PERFORM loyalty.define_subject('customer', 'teashop.customers');
     PERFORM loyalty.define_eligibility('adult_member', 'customer', 'joined_club AND age(born_on) >= 18');
     PERFORM loyalty.bind_eligibility('tea_club', 'adult_member');
-END $$;
 
-SELECT c.*, d.state, d.reasons
-FROM teashop.customers c, loyalty.evaluate('tea_club', c.id) d
-ORDER BY c.id;
-
-\echo '2. Its promotions. Orders earn a point per dollar, and a point pays a cent.'
-\echo
-DO $$ BEGIN
-    PERFORM loyalty.configure_program('{
-        "buy": {"price_per_1000": 900, "tiers": [[0, 0], [2000, 1000]], "annual_limit": 50000},
-        "earn": {"points": 1, "per_cents": 100},
-        "redeem": {"points": 1, "cents": 1}}');
+    -- The rules of one pool share out the cart's units, so that the customer saves the most.
     PERFORM loyalty.define_price_rule('tea 3 for 2', '{"kind": "buy_x_get_y", "buy_x": 2, "get_y": 1,
-        "target": {"categories": ["tea"]}, "description": "the cheapest of three teas is free"}');
-    PERFORM loyalty.define_price_rule('club', '{"kind": "percent_off", "percent": 10,
-        "eligibility": "tea_club", "description": "10% off for the tea club"}');
-    PERFORM loyalty.define_price_rule('welcome', '{"kind": "fixed_off", "amount_cents": 500,
-        "code": "WELCOME", "per_member_limit": 1, "description": "$5 off with WELCOME, once each"}');
-    PERFORM loyalty.define_price_rule('free shipping', '{"kind": "free_shipping",
-        "min_subtotal_cents": 10000, "description": "free shipping from $100"}');
+        "target": {"categories": ["tea"]}, "pool": "shelf"}');
+    PERFORM loyalty.define_price_rule('club 20% off', '{"kind": "percent_off", "percent": 20,
+        "eligibility": "tea_club", "pool": "shelf"}');
+    PERFORM loyalty.define_price_rule('last voucher', '{"kind": "fixed_off", "amount_cents": 500,
+        "code": "LUCKY", "usage_limit": 1}');
+    PERFORM loyalty.define_price_rule('free shipping', '{"kind": "free_shipping", "min_subtotal_cents": 10000}');
 END $$;
 
-SELECT name, kind, definition ->> 'description' AS description FROM loyalty.price_rules ORDER BY id;
+SELECT '{"member": "ann", "codes": ["lucky"], "shipping_cents": 600, "lines": [
+    {"line_id": "1", "sku": "sencha", "category": "tea", "quantity": 3, "unit_price_cents": 1200},
+    {"line_id": "2", "sku": "assam", "category": "tea", "quantity": 1, "unit_price_cents": 900},
+    {"line_id": "3", "sku": "teapot", "quantity": 1, "unit_price_cents": 4500}]}' AS cart \gset
 
-\echo '3. Customer c1 fills a cart, types a code, and will pay partly with points. Amounts are cents.'
+\echo '1. The best deal. Ann buys 3 sencha at 1200 cents, an assam at 900 and a teapot at 4500.'
+\echo '   A unit can have the 3 for 2 or the club price, and she gets the mix that is proved to save most.'
 \echo
-CREATE TABLE teashop.basket (position int, sku text, category text, quantity int, unit_price_cents int);
-INSERT INTO teashop.basket VALUES
-    (1, 'sencha', 'tea', 2, 1200),
-    (2, 'assam', 'tea', 1, 900),
-    (3, 'teapot', 'pots', 1, 4500);
+SELECT rule_name, discount_amount, detail FROM loyalty.explain_cart(:'cart');
+SELECT * FROM loyalty.explain_pools(:'cart');
 
-SELECT jsonb_build_object('member', 'c1', 'codes', ARRAY['welcome'], 'shipping_cents', 600,
-                          'lines', jsonb_agg(to_jsonb(b) ORDER BY position)) AS cart
-FROM teashop.basket b \gset
-
-SELECT sku, quantity, unit_price_cents, quote.line_discounts[position] AS discount_cents
-FROM teashop.basket, loyalty.price_cart(:'cart') quote
-ORDER BY position;
-
-SELECT rule_name, applied, discount_amount, detail FROM loyalty.explain_cart(:'cart');
-
-\echo '4. The checkout is one transaction: buy 2,000 points, then place the order and spend 1,500 of them.'
+\echo '2. Her price is reserved while her card is asked. No transaction stays open.'
 \echo
-BEGIN;
-SELECT base, bonus, price_cents, balance FROM loyalty.require(loyalty.buy_points('c1', 2000, 'top-up-1'));
-SELECT subtotal_cents, shipping_cents, discount_cents, points_cents, total_cents, points_earned
-FROM loyalty.place_order('order-1', :'cart'::jsonb || '{"redeem_points": 1500}');
-COMMIT;
+SELECT subtotal_cents, shipping_cents, discount_cents, total_cents FROM loyalty.reserve_order('order-1', :'cart');
 
-\echo '5. A second checkout gets no welcome discount. Then its payment fails, and it rolls back.'
+\echo '3. Meanwhile Bob tries the same voucher. Its last use is held for Ann.'
 \echo
-BEGIN;
-SELECT discount_cents, total_cents, codes[1].code, codes[1].reason FROM loyalty.place_order('order-2', :'cart');
-ROLLBACK;
+SELECT codes[1].* FROM loyalty.price_cart(:'cart'::jsonb || '{"member": "bob"}');
 
-\echo '6. Nothing is left of it: each rule was used once, and the points are those of the first checkout.'
+\echo '4. The card pays, and the webhook comes twice. There is one order, and it earns its points once.'
 \echo
-SELECT name, usage_count, total_discount_cents FROM loyalty.price_rules ORDER BY id;
-SELECT kind, points, key, order_id FROM loyalty.ledger WHERE member = 'c1' ORDER BY sequence;
+SELECT webhook, total_cents, points_earned, replayed
+FROM (VALUES (1, 'order-1'), (2, 'order-1')) sent (webhook, order_id),
+     loyalty.confirm_order(order_id, expected_total_cents => 6820);
 
-\echo '7. The teapot comes back. The refund is what was paid for it, in money and in points.'
+\echo '5. The teapot comes back. Ann gets what she paid for it, after its share of each discount.'
 \echo
-SELECT refund_cents, points_returned, points_revoked
+SELECT refund_cents, points_revoked
 FROM loyalty.refund_order('order-1', 'return-1', '[{"line_id": "3", "quantity": 1}]');
 
-SELECT loyalty.balance('c1') AS points_left, NOT EXISTS (SELECT FROM loyalty.verify()) AS books_agree;
+\echo '6. Who gets the club price, and why? The rule is SQL over the shop''s own table of customers.'
+\echo
+SELECT id AS customer, state, condition, coalesce(result::text, 'unknown') AS result
+FROM teashop.customers, loyalty.evaluate('tea_club', id, explanation => 'admin'),
+     jsonb_to_recordset(explanation -> 'conditions') c (condition text, result boolean, decisive boolean)
+WHERE decisive
+ORDER BY id;
+
+\echo '7. The report accounts for every cent, line by line, and the books are checked.'
+\echo
+SELECT kind, coalesce(sku, '(shipping)') AS sku, quantity, gross_cents, discount_cents, money_cents
+FROM loyalty.order_movements
+ORDER BY sequence, line_id;
+
+SELECT total_cents - refunded_cents AS kept_cents, loyalty.balance(member) AS points,
+       NOT EXISTS (SELECT FROM loyalty.verify()) AS books_agree
+FROM loyalty.orders;

@@ -3,6 +3,8 @@
 mod clients;
 mod event_worker;
 mod invoices;
+mod manual;
+mod orms;
 mod scripts;
 
 use std::process::{Command, Output};

@@ -1,6 +1,6 @@
 //! The demo, and the reports on the shop that it leaves.
 
-use loyalty_tests::shop::{Shop, With, fixed_off};
+use loyalty_tests::shop::{Shop, With, cart, fixed_off};
 use loyalty_tests::{TestDb, json, output_of};
 
 use crate::example;
@@ -11,18 +11,23 @@ fn the_demo_shows_the_expected_amounts() {
     assert_rows(
         &printed,
         &[
-            "c1|1990-04-01|t|eligible|{}",
-            "c2|1985-09-12|f|ineligible|{not_satisfied}",
-            "c3||t|indeterminate|{value_null}",
-            "assam|1|900|900",
-            "2000|200|1800|2200",
-            // 900 for the free tea, 10% of the 6900 that is left, and 500 for the code.
-            "7800|600|2090|1500|4810|42",
-            "1590|6810|WELCOME|per_member_limit",
-            "welcome|1|500",
-            // The teapot's 4500, less 450 and 326 of discounts, was paid with 2746 cents and 978 points.
-            "2746|978|28",
-            "1692|t",
+            // The 3 for 2 alone would save 1200, and the club price alone 1800.
+            "tea 3 for 2|1200|",
+            "club 20% off|1080|",
+            "free shipping|0|1000 short of the minimum",
+            "shelf|2280|t",
+            "9000|600|2780|6820",
+            "LUCKY|f|usage_limit",
+            "1|6820|62|f",
+            "2|6820|62|t",
+            // The teapot's 4500, less 900 for the club and 268 of the voucher.
+            "3332|34",
+            "ann|eligible|joined_club|true",
+            "bob|ineligible|joined_club|false",
+            "cy|indeterminate|age(born_on) >= 18|unknown",
+            "placed|teapot|1|4500|1168|3332",
+            "refunded|teapot|-1|-4500|-1168|-3332",
+            "3488|28|t",
         ],
     );
 }
@@ -30,18 +35,20 @@ fn the_demo_shows_the_expected_amounts() {
 #[test]
 fn the_reports_need_only_the_reporting_role_and_keep_to_their_month() {
     let (db, _) = demo();
-    db.update_rule("welcome", json!({"usage_limit": 10, "budget_cents": 2000}));
-    let month = db.text("SELECT to_char(placed_at, 'YYYY-MM') FROM loyalty.orders");
+    db.update_rule("last voucher", json!({"usage_limit": 10, "budget_cents": 2000}));
+    db.configure(json!({"buy": {"price_per_1000": 900}, "redeem": {"points": 1, "cents": 1}}));
+    db.call("buy_points('bob', 2000, 'top-up')");
+    db.place("order-2", &cart(&[(1, 4000)]).with("member", "bob").with("redeem_points", 1500));
+    let month = db.text("SELECT to_char(min(placed_at), 'YYYY-MM') FROM loyalty.orders");
     assert_rows(
         &reports(&db, &month),
         &[
-            "USD|1|7800|2090|1500|4810|2746",
-            // The revenue is the order's 4810 less its refund.
-            "welcome|USD|1|1|500|2064",
-            "welcome|9|1500",
+            "USD|2|13000|2780|1500|9320|3332",
+            // The revenue is the order's 6820 less its refund.
+            "last voucher|USD|1|1|500|3488",
+            "last voucher|9|1500",
             "order_redeem|1|-1500",
-            // 1500 were spent, and 978 of them came back.
-            "bought|1478|1478|2000|522|0|0|0",
+            "bought|500|500|2000|1500|0|0|0",
             "tea_club|indeterminate|1",
             "check_name|subject|detail",
             "(0 rows)",
