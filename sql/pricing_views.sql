@@ -24,7 +24,8 @@ WHERE (SELECT sum(CASE WHEN k.balance_cents IS NULL THEN c.uses ELSE c.cents END
        WHERE c.program = k.program AND c.counter = k.counter) >= coalesce(k.balance_cents, 1);
 
 -- Asks _used_codes, for a view that seldom needs the answer and would otherwise plan that query every time. Anyone may
--- call it, so it takes the code's counter: taking the text would let a caller try guesses.
+-- call it, so it takes the code's counter: taking the text would let a caller try guesses. A caller can learn how many
+-- codes are used, in a program whose `roles` do not hide it, but not what they are.
 CREATE FUNCTION loyalty._is_code_used(counter bigint, program text DEFAULT 'default') RETURNS boolean
 LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'loyalty_is_code_used';
 GRANT EXECUTE ON FUNCTION loyalty._is_code_used TO PUBLIC;

@@ -23,7 +23,7 @@ pub fn run(report: &mut Report) {
             let member =
                 format!("member-{}-{}", 1 + n * 7 % ORDERS_A_DAY, 1 + (n + n / ORDERS_A_DAY) % (days - 1));
             let cart = carts[n % CARTS].replacen('{', &format!(r#"{{"member": "{member}", "#), 1);
-            vec![format!("call-{n}"), cart]
+            vec![format!("{}-call-{n}", member.replace("member", "order")), cart]
         }
     });
     let call = "(loyalty.place_order($1, $2::text::jsonb)).discount_cents";

@@ -59,13 +59,15 @@ fn update(program: &Program, outdated: CachedBook) -> Result<Option<(Book, Optio
 }
 
 fn load(program: &Program) -> Result<(Book, Option<Change>)> {
+    // A read can move the call to a newer snapshot. Applying a change twice is harmless, but missing one is not.
+    let last_change = store::last_change(program)?;
     let mut entries = Vec::new();
     store::each_active(program, |row| {
         entries.push(Entry::new(row));
         Ok(())
     })?;
     let book = Book::new(entries, store::last_id(program, Timestamp::MAX)?, check_interrupts)?;
-    Ok((book, store::last_change(program)?))
+    Ok((book, last_change))
 }
 
 impl CachedBook {

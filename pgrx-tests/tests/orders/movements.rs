@@ -54,8 +54,10 @@ fn an_orders_released_refunds_are_read_once_for_all_their_rows() {
     assert_eq!((lines(&db), discounts(&db)), stored);
     assert!(refunds_read() - before <= 4 * 60, "{} refunds were read", refunds_read() - before);
 
-    db.run("UPDATE loyalty._refunds SET key = key || '-renamed'");
-    assert_eq!(lines(&db), stored.0);
+    for renamer in [&db.connect(), &*db] {
+        renamer.run("UPDATE loyalty._refunds SET key = key || '-renamed'");
+        assert_eq!(lines(&db), stored.0);
+    }
 }
 
 #[test]

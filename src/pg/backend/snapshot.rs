@@ -10,7 +10,10 @@ use super::reloads::{NewerTables, TRANSACTION_NEWER_TABLES, has_transaction_snap
 /// unless a savepoint was rolled back in between.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct SnapshotStamp {
+    /// PostgreSQL leaves this 0 in a copied snapshot, such as a statement's. The next two fields tell those apart.
     transactions_ended: u64,
+    first_unseen: pg_sys::TransactionId,
+    running: (u32, i32),
     command: pg_sys::CommandId,
 }
 
@@ -57,9 +60,12 @@ impl Snapshot {
     unsafe fn register(snapshot: pg_sys::Snapshot, owner: pg_sys::ResourceOwner) -> Self {
         // SAFETY: the caller upholds the contract.
         unsafe {
+            let seen = &*snapshot;
             let stamp = SnapshotStamp {
-                transactions_ended: (*snapshot).snapXactCompletionCount,
-                command: (*snapshot).curcid,
+                transactions_ended: seen.snapXactCompletionCount,
+                first_unseen: seen.xmax,
+                running: (seen.xcnt, seen.subxcnt),
+                command: seen.curcid,
             };
             let raw = pg_sys::RegisterSnapshotOnOwner(snapshot, owner);
             Self { raw, stamp, owner, newer: Cell::new(NewerTables::from_now_on()) }
