@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::options::{OnRepeat, TriggerOptions};
 use super::row_order::RowOrder;
+use super::store;
 use super::table::ShopTable;
 use super::write_back::{RoundingCheck, WhenToWrite, WriteBack};
 use crate::checkout::priced_cart::PricedCart;
@@ -79,9 +80,8 @@ fn carry_out_elsewhere(
     trigger: &Trigger,
 ) -> Result<Option<Outcome>> {
     let RowOrder { order_id, cart, expected_total, .. } = row_order;
-    let statement = "SELECT loyalty._row_order($2, $3, $4, $5, $6, $7)".to_owned();
     let arguments = (argument, &**order_id, trigger.is_update, cart, expected_total, program);
-    let outcome: Option<JsonBuf> = db.run_as_caller(statement, &trigger.row, arguments)?.pop().flatten();
+    let outcome = store::call_row_order(db, &trigger.row, arguments)?;
     outcome.map(|outcome| decode(outcome.as_json(), "the order's amounts")).transpose()
 }
 

@@ -3,7 +3,7 @@
 //! `api` goes through the steps. `options` is the trigger's argument, and `order_id`, `fields` and `scale` are parts
 //! of it. `table` makes the SQL that reads the row, `row_order` makes the call, and `write_back` makes the SQL that
 //! writes the amounts. That SQL, and so the shop's cart function, runs as the role that the trigger fires under.
-//! `store` has the queries on the catalog.
+//! `store` has the other queries.
 
 mod api;
 mod column_sql;
