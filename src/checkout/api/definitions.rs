@@ -2,7 +2,7 @@
 
 use crate::document::{Id, Json};
 use crate::eligibility;
-use crate::error::{Error, Result, quoted};
+use crate::error::Result;
 use crate::pg::{Db, export};
 use crate::points::settings::PointsSettings;
 use crate::pricing::rule::Definition;
@@ -32,11 +32,5 @@ pub fn check(program: &Program, definition: &Definition) -> Result<()> {
         return Ok(());
     }
     let settings = program.section::<PointsSettings>()?;
-    match definition.statuses.iter().find(|name| !settings.status.contains(name)) {
-        Some(name) => {
-            Err(Error::invalid(format!("statuses names {}, which this program does not have", quoted(name)))
-                .hint("Statuses are listed under \"status\" in configure_program."))
-        }
-        None => Ok(()),
-    }
+    definition.statuses.iter().try_for_each(|name| settings.status.require(name, "statuses"))
 }

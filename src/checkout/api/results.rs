@@ -1,7 +1,5 @@
 //! How the results of checkout become SQL values.
 
-use std::borrow::Cow;
-
 use crate::checkout::amendment::Amendment;
 use crate::checkout::calls::quote::RuleOutcome;
 use crate::checkout::priced_cart::{Application, CodeResult, LineDiscounts, PricedCart};
@@ -35,10 +33,4 @@ record!(CodeResult { code, applied, reason });
 record!(Refund { refund_cents, line_refunds, shipping_cents, points_returned, points_revoked, replayed });
 record!(RuleOutcome { rule_id, rule_name, applied, discount_amount, reason, detail });
 
-impl LineDiscounts {
-    fn amounts(&self) -> Cow<'_, [Cents]> {
-        self.by_line()
-    }
-}
-
-to_sql_as!(LineDiscounts => [Cents], LineDiscounts::amounts);
+to_sql_as!(LineDiscounts => [Cents], LineDiscounts::by_line);

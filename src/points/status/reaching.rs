@@ -42,7 +42,7 @@ impl Ledger<'_> {
                 "next_status": after.next_status,
                 "points_to_next": after.points_to_next,
             })?;
-            events::status_reached(&program, member.name(), order_id, standing.as_json())?;
+            events::status_reached(&program, account.member(), order_id, standing.as_json())?;
         }
         Ok(true)
     }

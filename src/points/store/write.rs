@@ -12,10 +12,6 @@ use crate::points::kind::EntryKind;
 use crate::points::lot::{LotId, LotPoints, WaitId};
 
 impl StoredMember<'_> {
-    pub fn name(&self) -> &str {
-        self.name
-    }
-
     /// Stores the account. Returns false, and writes nothing, if another transaction has changed the member since
     /// their row was read.
     pub fn save(&self, account: &Account) -> Result<bool> {
