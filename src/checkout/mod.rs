@@ -1,4 +1,4 @@
-//! Whatever spans pricing, points and eligibility: quotes, reservations, orders and refunds.
+//! Whatever spans pricing, points and eligibility: quotes, reservations, orders, refunds and issued codes.
 //!
 //! A call enters at `api` or `trigger`. `calls` takes it through its steps, and `store` has the queries. The other
 //! modules are plain data and arithmetic.

@@ -108,7 +108,7 @@ impl OrderAmounts {
     }
 }
 
-/// What an order earns points on, and at what rate. Its refunds take points back on the same terms.
+/// What an order earns points on, and at what rate. Its refunds take points back by the same figures.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Earning {
     pub rate: EarningRate,
@@ -123,7 +123,7 @@ impl Earning {
         Self { rate, line_cents: lines.map(|(line, cents)| line.options.earns.then_some(cents)).collect() }
     }
 
-    /// The same terms, but the lines with these indexes earn nothing.
+    /// Makes the lines with these indexes earn nothing.
     pub fn without(mut self, lines: impl IntoIterator<Item = usize>) -> Self {
         for line in lines {
             if let Some(cents) = self.line_cents.get_mut(line) {

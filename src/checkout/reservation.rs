@@ -58,13 +58,13 @@ impl Reservation {
         self.packed_bill.as_ref().ok_or_else(missing)?.unpack()
     }
 
-    /// What confirming it would give. This reads only that part of the bill.
+    /// The perks that confirming would give. This reads only that part of the bill.
     pub fn perks(&self) -> Result<Perks> {
         let stored = self.packed_bill.as_ref().and_then(|bill| bill.document.as_json().get("perks"));
         stored.map_or_else(|| Ok(Perks::default()), |perks| decode(perks, "a stored reservation"))
     }
 
-    /// The points that it holds of this member's.
+    /// The points that the reservation has set aside, if it is `member`'s.
     pub fn points_of(&self, member: &str) -> Option<ReservedPoints> {
         self.points.filter(|_| self.member.as_deref() == Some(member))
     }
@@ -81,7 +81,7 @@ pub struct ReservedBill {
     pub terms: PricingTerms,
     /// An element for each of `priced.applications`.
     pub applications: Vec<ReservedApplication>,
-    /// The cart's.
+    /// The cart's attributes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attributes: Option<JsonBuf>,
 }

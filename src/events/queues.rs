@@ -20,7 +20,7 @@ pub struct Queues {
     queues: Vec<Queue>,
     /// The id of the last event that this backend wrote for the program.
     pub(super) last_id: Cell<Option<i64>>,
-    /// Where the program was when this backend learned `last_id` and the heads.
+    /// The program's place in a cluster when this backend learned `last_id` and the heads.
     placement: Cell<Option<Oid>>,
 }
 

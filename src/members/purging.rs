@@ -36,7 +36,8 @@ fn purge_reservations(program: &Program, before: Timestamp, max_rows: i64) -> Re
         check_interrupts();
         points::reservations::advance_clock(program, &member)?;
     }
-    // PostgreSQL can report a cancel as the short timeout below, so the wait for a whole table must come first.
+    // Under the short `lock_timeout` below, PostgreSQL can report a cancel as that timeout. So any wait for the whole
+    // table must come first.
     locks::wait_for_table_of_claims(program)?;
     locks::unless_it_would_wait(program, || {
         Counters::new(program).give_back(reserved::delete_all(program, &order_ids)?)

@@ -14,9 +14,10 @@ pub struct EntryRequest {
     pub key: Option<String>,
     /// A key that the ledger shows but that belongs elsewhere: to a hold, a sender or an order's refund.
     pub other_key: Option<String>,
-    /// The order's id, or the key of the entry that this request ends or undoes.
+    /// The order's id, the key of the entry that this request ends or undoes, a reward's key, or the other member of
+    /// a merge.
     pub parent: Option<String>,
-    /// The other member of a transfer, or the buyer of a gift.
+    /// The other member of a transfer or a merge, or the buyer of a gift.
     pub counterparty: Option<String>,
     pub note: Option<String>,
     /// The call's remaining arguments, as a text that does not depend on any setting.

@@ -1,8 +1,8 @@
 //! Buying points, and each member's ledger.
 //!
 //! A call enters at `api` or, from `checkout`, at `orders`, `reservations`, `rewards` or `selling`, and from
-//! `members` at `succession`. `ledger` loads the member's `account`, one of `calls` changes the account in memory, and `store` writes the difference. `account` and
-//! `calls` know nothing of the database.
+//! `members` at `succession`. `ledger` loads the member's `account`, one of `calls` changes the account in memory, and
+//! `store` writes the difference. `account` and `calls` know nothing of the database.
 //! `account/README.md` explains lots, waits, debt and the member's clock.
 
 mod account;

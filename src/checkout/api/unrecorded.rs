@@ -25,7 +25,7 @@ record!(LineRow {
     amounts.quantity, amounts.gross, amounts.discount, amounts.allowance, amounts.points, amounts.rounding,
 });
 
-/// It has no code, which the view shows only to those who may see it.
+/// The code is left out, since the view shows a code only to those who may see it.
 struct DiscountRow {
     sequence: i32,
     rule_id: i64,

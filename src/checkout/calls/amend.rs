@@ -117,7 +117,7 @@ struct OrderToAmend<'a> {
     terms: PricingTerms,
     rules: RulesThen,
     revocable: Revocable,
-    /// Its standing allowances, for the rows of the new cart.
+    /// The order's standing allowances, for the rows of the new cart.
     allowances: Option<Vec<Cents>>,
 }
 
@@ -147,7 +147,7 @@ impl<'a> OrderToAmend<'a> {
         let old_cart = order.cart()?;
         let terms = match revisions::pricing_terms(program, order_id)? {
             Some(terms) => terms,
-            None => terms::by_the_clock(program, order.placed_at, old_cart.member.as_deref())?,
+            None => terms::reconstruct(program, order.placed_at, old_cart.member.as_deref())?,
         };
         let program_then = program.with_settings_version(terms.settings_version)?;
         check_cart(order_id, order, &old_cart, cart, cart.currency.unwrap_or(program_then.currency()))?;

@@ -44,7 +44,7 @@ pub struct CartMember<'a> {
     program: &'a Program<'a>,
     cart: &'a Cart<'a>,
     priced_at: Timestamp,
-    /// A reservation whose holdings count as free.
+    /// The reservation that the cart would replace. Its uses and points count as free.
     replaced: Option<&'a Reservation>,
     amended: Option<AmendedOrder<'a>>,
     /// `None` for a quote, whose eligibility decisions are not recorded.
@@ -109,7 +109,7 @@ impl<'a> CartMember<'a> {
         Ok(live)
     }
 
-    /// For the new cart of an order that exists.
+    /// Answers on the terms of `order`, which the cart is to amend.
     pub fn amending(self, order: AmendedOrder<'a>) -> Self {
         Self { amended: Some(order), ..self }
     }

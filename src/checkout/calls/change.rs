@@ -19,9 +19,9 @@ pub struct Change<'a> {
     pub program: &'a Program<'a>,
     pub order_id: &'a str,
     pub key: &'a str,
-    /// As it was before the change.
+    /// The order as it was before the change.
     pub order: &'a Order,
-    /// That of the change's movement.
+    /// The sequence number that the change's movement gets.
     pub sequence: i32,
 }
 

@@ -3,7 +3,7 @@
 use super::cart_member::{CartMember, LockedFor};
 use super::order_id::{self, IdOwner, LockedReservation};
 use super::repeat::repeat;
-use super::steps::{on_every_claim, settle};
+use super::steps::{change_every_claim, settle};
 use super::total_check::check_total;
 use crate::checkout::order::{OrderHeader, Revision};
 use crate::checkout::priced_cart::PricedCart;
@@ -44,7 +44,7 @@ pub fn confirm(
             .hint("Reserve or place the cart again."));
     }
     let priced = match if_lapsed {
-        // An error undoes the deleting of some of the claims, so this needs no subtransaction.
+        // If a claim is missing, the next arm raises an error, which undoes `make_lasting` with no subtransaction.
         IfLapsed::Refuse
             if is_live && reserved::make_lasting(program, order_id)? == reservation.claim_count =>
         {
@@ -55,7 +55,7 @@ pub fn confirm(
                 .hint(r#"If it has been paid for, confirm it with the option {"late": true}."#));
         }
         IfLapsed::TakeAgain => {
-            let in_time = if is_live { if_whole(program, &reservation)? } else { None };
+            let in_time = if is_live { confirm_live(program, &reservation)? } else { None };
             in_time.map_or_else(|| confirm_late(program, &reservation), Ok)?
         }
     };
@@ -64,9 +64,9 @@ pub fn confirm(
 }
 
 /// Confirms a live reservation. Gives `None`, and changes nothing, if a call with a later clock has found it lapsed.
-pub(super) fn if_whole(program: &Program, reservation: &Reservation) -> Result<Option<PricedCart>> {
+pub(super) fn confirm_live(program: &Program, reservation: &Reservation) -> Result<Option<PricedCart>> {
     let order_id = &reservation.order_id;
-    if !on_every_claim(program, reservation, || reserved::make_lasting(program, order_id))? {
+    if !change_every_claim(program, reservation, || reserved::make_lasting(program, order_id))? {
         return Ok(None);
     }
     record(program, reservation, reservation.bill()?).map(Some)

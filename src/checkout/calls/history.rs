@@ -25,7 +25,7 @@ pub struct History {
 impl History {
     /// `cart` is the order's own.
     pub fn read(program: &Program, order_id: &str, order: &Order, cart: &Cart) -> Result<Self> {
-        let priced = look_up::with_applications(program, order_id, order, cart)?;
+        let priced = look_up::latest_result(program, order_id, order, cart)?;
         let placed = Breakdown::of_priced(cart, &priced);
         let (mut sum, mut last_sequence) = (BreakdownSum::new(placed.emptied()), 0);
         each_derived(program, order_id, order, &placed, |movement| {

@@ -35,7 +35,7 @@ pub fn import(
         }
         Some(IdOwner::Reservation(ended)) => {
             carts::replace(program, order_id, cart)?;
-            release::tidy(program, &ended)?
+            release::close_for_import(program, &ended)?
         }
     };
 

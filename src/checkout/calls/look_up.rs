@@ -18,16 +18,11 @@ use crate::program::Program;
 
 pub fn find_priced_order(program: &Program, order_id: &str) -> Result<Option<PricedCart>> {
     let Some(order) = orders::find(program, order_id)? else { return Ok(None) };
-    with_applications(program, order_id, &order, &order.cart()?).map(Some)
+    latest_result(program, order_id, &order, &order.cart()?).map(Some)
 }
 
 /// The result of the order's latest revision. `cart` is the order's own.
-pub fn with_applications(
-    program: &Program,
-    order_id: &str,
-    order: &Order,
-    cart: &Cart,
-) -> Result<PricedCart> {
+pub fn latest_result(program: &Program, order_id: &str, order: &Order, cart: &Cart) -> Result<PricedCart> {
     read_result(program, Revision { order_id, number: order.revision }, &order.amounts, cart)
 }
 

@@ -25,7 +25,7 @@ pub fn place(
     // A write moves the call to a new snapshot, and the rules must be those of the program's token.
     let book = cache::book(program)?;
     let referrers = if book.has_referrals { perks::referrers_in_cart(program, cart)? } else { Vec::new() };
-    let confirm = |reservation: &_| confirm::if_whole(program, reservation);
+    let confirm = |reservation: &_| confirm::confirm_live(program, reservation);
     let replaced =
         match order_id::take_or_repeat(program, order_id, cart, &referrers, expected_total, confirm)? {
             TakenId::Repeat(priced) => return Ok(*priced),

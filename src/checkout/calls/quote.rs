@@ -20,7 +20,7 @@ use crate::pricing::rule::Rule;
 use crate::program::Program;
 use crate::time::Timestamp;
 
-/// A priced cart, with the terms on which it earns its points.
+/// A priced cart, with what it earns points on, and its perks.
 pub struct Bill {
     pub priced: PricedCart,
     /// `None` if it earns no points.
@@ -32,18 +32,18 @@ impl Bill {
     /// Adds to the discounts the points that pay, and the points that are earned.
     pub fn new(live: &mut Live<CartMember>, cart: &Cart, pricing: Pricing) -> Result<Self> {
         let (currency, code_outcomes) = (live.currency, live.code_outcomes(&pricing));
-        let (perks, unearning) =
-            (Perks::of_pricing(&pricing)?, Vec::from_iter(pricing.lines_that_earn_nothing()));
+        let perks = Perks::of_pricing(&pricing)?;
+        let barred_lines = Vec::from_iter(pricing.lines_that_earn_nothing());
         let mut priced = PricedCart::new(cart, currency, pricing, code_outcomes);
         let mut earning = None;
         if let Some(standing) = live.member.standing_in(currency)? {
             let redemption = standing.redemption(cart.redeem_points.0, priced.redeemable_cents(cart))?;
             priced.pay_with_points(cart, redemption);
             if standing.earning_rate.points > 0 || perks.bonus_points > 0 {
-                let terms = Earning::of_cart(cart, &priced, standing.earning_rate).without(unearning);
+                let basis = Earning::of_cart(cart, &priced, standing.earning_rate).without(barred_lines);
                 priced.points_earned =
-                    money::add(terms.points_after(0)?, perks.bonus_points, "the points earned")?;
-                earning = (priced.points_earned > 0).then_some(terms);
+                    money::add(basis.points_after(0)?, perks.bonus_points, "the points earned")?;
+                earning = (priced.points_earned > 0).then_some(basis);
             }
         }
         Ok(Self { priced, earning, perks })

@@ -29,7 +29,7 @@ pub fn release(program: &Program, order_id: &Id) -> Result<bool> {
 
 /// Closes a reservation that is no longer live, so that its id can go to an imported order. It gives the claims that
 /// the reservation still had. The caller must give those back together with its own, to keep the order of locks.
-pub fn tidy(program: &Program, ended: &LockedReservation) -> Result<Vec<Claim>> {
+pub fn close_for_import(program: &Program, ended: &LockedReservation) -> Result<Vec<Claim>> {
     let Reservation { order_id, member, points, .. } = &ended.reservation;
     if let Some(member) = member {
         points::reservations::replace(program, member, *points, None)?;

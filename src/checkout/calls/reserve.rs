@@ -3,7 +3,7 @@
 use super::cart_member::LockedFor;
 use super::order_id::{self, TakenId};
 use super::quote;
-use super::steps::{Checkout, on_every_claim};
+use super::steps::{Checkout, change_every_claim};
 use super::total_check::check_total;
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::reservation::Reservation;
@@ -71,7 +71,7 @@ fn latest_deadline(program: &Program, priced_at: Timestamp) -> Result<Timestamp>
 fn extend(program: &Program, reservation: &Reservation, wanted: Timestamp) -> Result<Option<PricedCart>> {
     let order_id = &reservation.order_id;
     let deadline = wanted.min(latest_deadline(program, reservation.reserved_at)?).max(reservation.expires_at);
-    if !on_every_claim(program, reservation, || reserved::set_deadline(program, order_id, deadline))? {
+    if !change_every_claim(program, reservation, || reserved::set_deadline(program, order_id, deadline))? {
         return Ok(None);
     }
     if deadline > reservation.expires_at {

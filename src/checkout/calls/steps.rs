@@ -207,7 +207,7 @@ pub fn settle(
 
 /// Runs `write`, which changes a reservation's claims and gives their number. If any claim is missing, a call with a
 /// later clock has found the reservation lapsed. The write is then undone, and this gives false.
-pub fn on_every_claim(
+pub fn change_every_claim(
     program: &Program,
     reservation: &Reservation,
     write: impl FnOnce() -> Result<u64>,

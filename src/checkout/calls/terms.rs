@@ -9,8 +9,8 @@ use crate::pricing::store::rules;
 use crate::program::Program;
 use crate::time::Timestamp;
 
-/// What had been written by the time of an order stands in for its terms.
-pub fn by_the_clock(program: &Program, priced_at: Timestamp, member: Option<&str>) -> Result<PricingTerms> {
+/// Takes as an order's terms the settings, the rules and the member's status that were stored by `priced_at`.
+pub fn reconstruct(program: &Program, priced_at: Timestamp, member: Option<&str>) -> Result<PricingTerms> {
     let settings_version = program.settings_version_at(priced_at)?;
     let program_then = program.with_settings_version(settings_version)?;
     let status =
@@ -24,7 +24,7 @@ pub fn by_the_clock(program: &Program, priced_at: Timestamp, member: Option<&str
 pub fn store_missing_terms(program: &Program, member: &str) -> Result<()> {
     for (order_id, placed_at) in revisions::orders_without_terms(program, member)? {
         check_interrupts();
-        revisions::set_pricing_terms(program, &order_id, &by_the_clock(program, placed_at, Some(member))?)?;
+        revisions::set_pricing_terms(program, &order_id, &reconstruct(program, placed_at, Some(member))?)?;
     }
     Ok(())
 }

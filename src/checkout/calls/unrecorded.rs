@@ -60,7 +60,7 @@ pub fn movement(program: &Program, order_id: &Id, key: &str) -> Result<Option<Rc
 fn replay_all(program: &Program, order_id: &Id) -> Result<HashMap<String, Rc<Movement<'static>>>> {
     let order = orders::require(program, order_id)?;
     let cart = order.cart()?;
-    let placed = Breakdown::of_priced(&cart, &look_up::with_applications(program, order_id, &order, &cart)?);
+    let placed = Breakdown::of_priced(&cart, &look_up::latest_result(program, order_id, &order, &cart)?);
     let mut movements = HashMap::default();
     each_derived(
         program,

@@ -238,7 +238,7 @@ impl BreakdownSum {
         }
     }
 
-    /// Adds a row for a line that is new.
+    /// The index of the line's row. A new line gets an empty row.
     fn row_index(&mut self, key: &LineKey) -> usize {
         *self.row_indexes.entry(key.clone()).or_insert_with(|| {
             self.total.keys.push(key.clone());
@@ -247,7 +247,7 @@ impl BreakdownSum {
         })
     }
 
-    /// Adds a rule that is new.
+    /// The index of the rule's discounts. A new rule starts with none.
     fn rule_index(&mut self, rule: &RuleKey) -> usize {
         *self.rule_indexes.entry(rule.clone()).or_insert_with(|| {
             self.total.rules.push(RuleDiscounts { rule: rule.clone(), cents: Vec::new() });

@@ -11,7 +11,7 @@ pub struct LineReturn {
     pub quantity: i64,
     /// The units that earlier refunds returned.
     pub returned_before: i64,
-    /// The same, with this refund's.
+    /// The units returned in all, this refund's included.
     pub returned_after: i64,
     /// What was paid for all of the line's units.
     pub paid: Paid,
@@ -113,7 +113,7 @@ pub fn due(
 }
 
 /// The money that stays paid for the lines that earn points. `points_refunded` is the value of all the points that
-/// have come back, this refund's included. `new_prices` are the lines' if the refund reprices.
+/// have come back, this refund's included. `new_prices` has a price for each line if the refund reprices.
 pub fn earning_cents_kept(
     lines: &[LineReturn],
     new_prices: Option<&[Cents]>,

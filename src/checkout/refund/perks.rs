@@ -18,7 +18,7 @@ use crate::pricing::miss::Miss;
 #[derive(Default)]
 pub struct LostPerks {
     pub bonus_points: i64,
-    /// Of the rules that the kept units no longer meet.
+    /// The codes and referrals of the rules that the kept units no longer meet.
     pub revocable: Revocable,
 }
 

@@ -40,7 +40,7 @@ pub struct RefundPlan {
     pub movement: Breakdown,
     pub refunded_after: Refunded,
     pub state_after: OrderState,
-    /// Their bonus points are a part of the refund's `points_revoked`.
+    /// The perks that the refund takes back. Their bonus points are a part of the refund's `points_revoked`.
     pub lost: LostPerks,
 }
 

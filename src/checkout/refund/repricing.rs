@@ -22,7 +22,7 @@ pub struct OwnRules {
 }
 
 impl OwnRules {
-    /// `applications` has the rule, the code and the amount of each of the order's, in the order in which they ran.
+    /// `applications` are the order's, in the order in which they ran. Each is a rule, its code and its amount.
     pub fn new(
         applications: impl IntoIterator<Item = (Rule, Option<String>, Cents)>,
         max_discount_basis_points: Option<i64>,

@@ -19,7 +19,7 @@ use crate::time::Interval;
 
 export!(order_trigger, row_order);
 
-/// What an action that gives amounts has for the row.
+/// What placing, reserving or confirming gives to write into the shop's row.
 #[derive(Serialize, Deserialize)]
 struct Outcome {
     replayed: bool,

@@ -24,7 +24,7 @@ pub struct Event {
 row!(Event { event_id, occurred_at, kind, member, order_id, data });
 row!(Sighting { transaction, oldest_running, last_drawn_id, first_waiting_id });
 
-/// `first_id` is where the queue is known to begin.
+/// Reads what `Head::after` needs. `first_id` is where the queue is known to begin.
 pub fn sight(program: &Program, queue: &str, first_id: i64) -> Result<Sighting> {
     let query = sql!(
         "SELECT pg_current_xact_id()::text::bigint, pg_snapshot_xmin(pg_current_snapshot())::text::bigint,

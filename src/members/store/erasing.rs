@@ -8,7 +8,7 @@ use crate::program::Program;
 /// The ids to erase, and what takes their place. The queries have these fields as `$2`, `$3` and `$4`.
 pub struct Pseudonyms {
     pub ids: Vec<String>,
-    /// One for each id.
+    /// A pseudonym for each id.
     pub names: Vec<String>,
     /// Random, and never stored. Keys are hashed with it, so that two copies of a key stay equal.
     pub salt: String,

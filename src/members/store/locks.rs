@@ -44,6 +44,7 @@ pub fn try_orders(program: &Program, member: &str) -> Result<bool> {
     Ok(program.db.write_one(lock_orders!("SKIP LOCKED"), (program.name(), member))?.unwrap_or(false))
 }
 
+/// Takes the table lock that deleting a reserved claim needs, and deletes nothing.
 pub fn wait_for_table_of_claims(program: &Program) -> Result<()> {
     let query = sql!("DELETE FROM loyalty._reserved_claims WHERE program = $1 AND false");
     program.db.write(query, (program.name(),)).map(drop)
@@ -55,10 +56,11 @@ pub fn unless_it_would_wait(program: &Program, work: impl FnOnce() -> Result<()>
     let db = program.db;
     let set_timeout = |value: &str| db.write(sql!("SELECT set_config('lock_timeout', $1, true)"), (value,));
     let outcome = db.try_subtransaction(|| {
-        let callers: Option<String> = db.read_one(sql!("SELECT current_setting('lock_timeout')"), ())?;
+        let callers_timeout: Option<String> =
+            db.read_one(sql!("SELECT current_setting('lock_timeout')"), ())?;
         set_timeout("1ms")?;
         work()?;
-        set_timeout(callers.as_deref().unwrap_or("0"))?;
+        set_timeout(callers_timeout.as_deref().unwrap_or("0"))?;
         Ok(Ending::Keep(()))
     });
     match outcome {

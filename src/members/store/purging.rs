@@ -16,7 +16,7 @@ pub fn delete_decisions(program: &Program, before: Timestamp, count: i64) -> Res
     program.db.write(query, (program.name(), before, count))
 }
 
-/// Those that have lapsed count as ended, whether or not a sweep has met them.
+/// A lapsed reservation counts as ended, whether or not `expire_reservations` has marked it.
 pub fn lock_ended_reservations(program: &Program, before: Timestamp, count: i64) -> Result<Vec<String>> {
     let query = sql!(
         "SELECT order_id FROM loyalty._reservations
@@ -26,7 +26,7 @@ pub fn lock_ended_reservations(program: &Program, before: Timestamp, count: i64)
     program.db.write_returning(query, (program.name(), before, count, program.now()))
 }
 
-/// The members for whom the end of one of these reservations' points is not written yet.
+/// The members whose points still wait in one of these reservations, since their clock is before its deadline.
 pub fn lock_members_with_lapsed_points(program: &Program, order_ids: &[String]) -> Result<Vec<String>> {
     let query = sql!(
         "SELECT m.member
@@ -58,7 +58,7 @@ pub fn delete_reservations(program: &Program, order_ids: &[String]) -> Result<u6
     program.db.write(query, (program.name(), order_ids))
 }
 
-/// Only an order's first revision can be from 0.1.0.
+/// Only 0.1.0 stored a cart's facts in place of their digest, and it made only first revisions.
 pub fn lock_carts_with_facts(program: &Program, before: Timestamp, count: i64) -> Result<Vec<String>> {
     let query = sql!(
         "SELECT order_id FROM loyalty._orders o JOIN loyalty._carts c USING (program, order_id)

@@ -17,7 +17,8 @@ pub fn has_live(program: &Program, member: &str) -> Result<bool> {
     Ok(program.db.read_one(query, (program.name(), member, program.now()))?.unwrap_or(false))
 }
 
-/// Marks them as released, and gives their ids. The caller must give back their points and their claims.
+/// Marks the member's live reservations as released, and gives their ids. The caller must give back their points and
+/// their claims.
 pub fn release_live(program: &Program, member: &str) -> Result<Vec<String>> {
     let query = sql!(concat!(
         "UPDATE loyalty._reservations

@@ -35,7 +35,8 @@ struct RuleChange<'a> {
     /// The first new version starts later, and so would leave the rule's unwanted versions in force until then.
     deactivates_first: bool,
     named_rules: Vec<Id<'a>>,
-    has_codes_of_today: bool,
+    /// One of the rule's stored definitions has `codes_of`.
+    has_lender_now: bool,
 }
 
 #[derive(Default)]
@@ -102,12 +103,12 @@ impl<'a> RulesPlan<'a> {
         versions::deal_ahead(program, counters)
     }
 
-    /// Each rule comes after the rules that it names. Those that have `codes_of` today come early, since they bar some
-    /// changes to the rule that they name until they have let go of it.
+    /// Each rule comes after the rules that it names. A rule that has a lender now comes early, since its `codes_of`
+    /// bars some changes to the lender.
     fn in_order(&self) -> Vec<(&'a Id<'a>, &RuleChange<'a>)> {
         let mut to_visit =
             Vec::from_iter(self.changes.iter().rev().map(|(&name, change)| (name, change, false)));
-        to_visit.sort_by_key(|(_, change, _)| change.has_codes_of_today);
+        to_visit.sort_by_key(|(_, change, _)| change.has_lender_now);
         let (mut visited, mut ordered) = (BTreeSet::new(), Vec::new());
         while let Some((name, change, is_ready)) = to_visit.pop() {
             if is_ready {
@@ -158,7 +159,7 @@ impl Surroundings<'_> {
         Ok(Some(RuleChange {
             named_rules: named.flatten().filter_map(|name| decode(name, place).ok()).collect(),
             deactivates_first: in_force.is_none() && kept < current.len(),
-            has_codes_of_today: current.iter().any(|definition| definition.codes_of.is_some()),
+            has_lender_now: current.iter().any(|definition| definition.codes_of.is_some()),
             documents,
         }))
     }

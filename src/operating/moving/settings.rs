@@ -13,11 +13,11 @@ use crate::points::settings::PointsSettings;
 use crate::program::Program;
 
 /// These settings name roles, which differ from one server to the next.
-const SERVERS_OWN: [&str; 3] = ["roles", "reader", "gateways"];
+const SERVER_SPECIFIC_KEYS: [&str; 3] = ["roles", "reader", "gateways"];
 
 pub fn export<'a>(program: &'a Program) -> Result<BTreeMap<&'a str, Json<'a>>> {
     let mut settings: BTreeMap<&str, Json> = decode(program.document(), "the stored settings")?;
-    settings.retain(|key, _| !SERVERS_OWN.contains(key));
+    settings.retain(|key, _| !SERVER_SPECIFIC_KEYS.contains(key));
     Ok(settings)
 }
 
@@ -34,7 +34,7 @@ impl SettingsPlan {
         let settings: BTreeMap<&str, Json> = decode(wanted, "settings")?;
         check_keys(wanted)?;
         for (key, value) in settings {
-            if SERVERS_OWN.contains(&key) {
+            if SERVER_SPECIFIC_KEYS.contains(&key) {
                 return Err(Error::invalid(format!(
                     "settings {key} belongs to the server, and cannot be applied"
                 ))

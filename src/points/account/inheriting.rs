@@ -11,15 +11,15 @@ use crate::points::kind::EntryKind;
 use crate::points::lot::{LotId, LotPoints, PointsBySource, WaitId, WaitingPoints};
 use crate::time::Timestamp;
 
-/// The account that a member's was merged into.
+/// The account into which a member was merged.
 pub(super) struct Heir<'a> {
     pub account: Account<'a>,
     /// The merged member's status points that the heir has not been given yet.
     pub status_points: Vec<StatusPoints>,
 }
 
-/// All that an account had.
-struct Estate {
+/// All that an account had before it was emptied.
+struct Holdings {
     spendable: Vec<LotPoints>,
     pending: Vec<WaitingPoints>,
     debt: i64,
@@ -85,7 +85,7 @@ impl<'a> Account<'a> {
     }
 
     /// Adds the loss of all the points and the debt to the next entry.
-    fn empty_out(&mut self) -> Result<Estate> {
+    fn empty_out(&mut self) -> Result<Holdings> {
         let spendable = self.debit_from_lots(self.spendable)?;
         let pending =
             self.lots.take_waiting(WaitId::first_at(self.clock), WaitId::last_at(Timestamp::MAX))?;
@@ -95,14 +95,14 @@ impl<'a> Account<'a> {
         }
         let debt = mem::take(&mut self.debt);
         self.draft.debt_change = -debt;
-        Ok(Estate { spendable, pending, debt })
+        Ok(Holdings { spendable, pending, debt })
     }
 
     /// Gives the heir all that the account has. Pending lots get an entry each, since a wait belongs to one entry.
     fn hand_over(&mut self, key: Option<&str>) -> Result<Option<LedgerEntry>> {
         let Some(mut taken) = self.heir.take() else { return Ok(None) };
         let Heir { account: heir, status_points } = &mut *taken;
-        let Estate { spendable, pending, debt } = self.empty_out()?;
+        let Holdings { spendable, pending, debt } = self.empty_out()?;
         let has_more_than_pending =
             !spendable.is_empty() || debt > 0 || self.bought_in_year != 0 || !status_points.is_empty();
         for StatusPoints { earned_at, points } in mem::take(status_points) {
@@ -206,7 +206,8 @@ impl<'a> Account<'a> {
         let mut places = Vec::from_iter(
             arrivals.filter(is_place).map(|entry| (LotId { sequence: entry.sequence, ..lot }, entry.wait())),
         );
-        // A lot that arrived pending has the very points, and the others are shared with lots of the same expiry.
+        // A lot that arrived pending comes first, since it has only this lot's points. The others mix all the merged
+        // member's lots of one expiry.
         places.sort_unstable_by_key(|&(place, wait)| (wait.is_none(), place));
         Ok(places)
     }
@@ -232,7 +233,7 @@ impl<'a> Account<'a> {
     }
 }
 
-/// The other member is also the `parent`, which has an index.
+/// One side of a merge. The other member is also the `parent`, whose index finds the entry again.
 pub fn merge_request(kind: EntryKind, other_member: &str) -> EntryRequest {
     EntryRequest::new(kind, 0).with_counterparty(other_member).with_parent(other_member)
 }

@@ -13,7 +13,7 @@ pub struct MemberRow {
     pub sequence: i64,
     /// The spendable points or, when negative, the debt. A member in debt has no spendable or pending points.
     pub balance: i64,
-    /// The pending and held points. The column is `reserved`.
+    /// The points that are pending, in a hold or in a reservation. The column is `reserved`.
     pub waiting: i64,
     /// Every lapse and end of a wait up to this instant is stored. The instant never goes back.
     pub clock: Timestamp,

@@ -19,7 +19,7 @@ pub fn insufficient(needed: i64, balance: i64) -> Error {
         .hint("Lower the cart's redeem_points.")
 }
 
-/// What an order earns, or a change in that, in its two parts. A plain number is all `for_status`.
+/// What an order earns, or a change in that, in its two parts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct EarnedPoints {
     /// Earned at the program's rate, with the status's bonus.

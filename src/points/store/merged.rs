@@ -111,7 +111,7 @@ impl StoredMember<'_> {
         self.program.db.write(query, self.parameters((heir.name,))).map(drop)
     }
 
-    /// The member as one who is not erased yet, so that their holds can all be released before one `forfeit` entry.
+    /// Ignores the member's mark of erasure, so that all their holds can be released before a single `forfeit` entry.
     pub fn before_forfeit(mut self) -> Self {
         self.marks.is_erased = false;
         self
