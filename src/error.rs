@@ -89,6 +89,16 @@ impl Error {
         Self::new("XX000", message).hint("This is a bug in the loyalty extension.")
     }
 
+    /// Stored rows contradict each other.
+    pub fn damaged(message: impl Display) -> Self {
+        Self::bug(message).hint("loyalty.verify() lists the damage.")
+    }
+
+    /// Whether the DETAIL is this reason and no more.
+    pub fn has_reason(&self, reason: &str) -> bool {
+        self.0.detail.as_deref() == Some(reason)
+    }
+
     /// Sets the DETAIL. If the DETAIL already holds a reason, the text is added after the reason.
     pub fn detail(mut self, detail: impl Display) -> Self {
         self.0.detail = Some(match self.0.detail.take() {

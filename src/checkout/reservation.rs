@@ -53,8 +53,7 @@ pub struct Reservation {
 
 impl Reservation {
     pub fn bill(&self) -> Result<ReservedBill> {
-        let missing =
-            || Error::bug("a stored reservation has no amounts").hint("loyalty.verify() lists the damage.");
+        let missing = || Error::damaged("a stored reservation has no amounts");
         self.packed_bill.as_ref().ok_or_else(missing)?.unpack()
     }
 

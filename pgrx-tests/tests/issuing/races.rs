@@ -48,6 +48,20 @@ fn two_rewards_from_one_balance_give_one_code() {
 }
 
 #[test]
+fn a_repeat_that_races_a_free_code_pays_nothing_though_the_rule_has_gained_a_price() {
+    let db = shop();
+    let (first, repeat) = (db.connect(), db.connect());
+    db.create_rule("gift", &issuing_rule(json!({})));
+    let issuing = "SELECT points, replayed FROM loyalty.issue_code('gift', 'ann', 'k')";
+    first.run(&format!("BEGIN; {issuing}"));
+    db.update_rule("gift", json!({"issue": {"points": 400}}));
+    first.blocks(&repeat, issuing, "COMMIT").unwrap_err().assert("23505", "has just been used");
+    assert_eq!(repeat.text(issuing), "0|t");
+    assert_eq!(balance(&db), 1000);
+    db.assert_sound();
+}
+
+#[test]
 fn issuing_waits_for_no_other_member_and_changes_no_definition() {
     let db = shop();
     db.create_rule("friend", &issuing_rule(json!({"referral_points": 1, "usage_limit": 5})));

@@ -40,8 +40,14 @@ impl IssuedCode {
 
 pub fn issue_code(program: &Program, rule_name: &str, member: Option<&str>, key: &str) -> Result<IssuedCode> {
     let request = IssueRequest { program, rule_name, member, key };
-    // A repeat gets its first answer, even if the member has been merged since.
-    request.answer().or_else(|error| request.find_first()?.map(IssuedCode::replayed).ok_or(error))
+    match request.answer() {
+        // A repeat gets its first answer, even if the member has been merged since. Any other error may follow a
+        // payment, which only raising it undoes.
+        Err(error) if error.has_reason("merged") => {
+            request.find_first()?.map(IssuedCode::replayed).ok_or(error)
+        }
+        answer => answer,
+    }
 }
 
 /// The arguments of one `issue_code` call.

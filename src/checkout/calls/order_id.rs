@@ -111,9 +111,8 @@ pub fn take(program: &Program, order_id: &str, cart: &Cart, referrers: &[String]
     if carts::insert_if_free(program, Revision::first(order_id), cart)? {
         return Ok(None);
     }
-    let owner = lock_owner_for(program, order_id, new_cart)?.ok_or_else(|| {
-        Error::bug("a stored cart has no order and no reservation").hint("loyalty.verify() lists the damage.")
-    })?;
+    let owner = lock_owner_for(program, order_id, new_cart)?
+        .ok_or_else(|| Error::damaged("a stored cart has no order and no reservation"))?;
     Ok(Some(owner))
 }
 

@@ -47,7 +47,5 @@ pub fn read(program: &Program, revision: Revision) -> Result<JsonBuf> {
     );
     let packed: Option<PackedCart> =
         program.db.read_one(query, (program.name(), revision.order_id, revision.number))?;
-    packed
-        .ok_or_else(|| Error::bug("a stored order has no cart").hint("loyalty.verify() lists the damage."))?
-        .unpack()
+    packed.ok_or_else(|| Error::damaged("a stored order has no cart"))?.unpack()
 }

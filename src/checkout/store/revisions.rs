@@ -82,7 +82,5 @@ pub fn past_amounts(program: &Program, revision: Revision) -> Result<OrderAmount
          FROM loyalty._past_revisions WHERE program = $1 AND order_id = $2 AND revision = $3"
     );
     let amounts = program.db.read_one(query, (program.name(), revision.order_id, revision.number))?;
-    amounts.ok_or_else(|| {
-        Error::bug("an order's revision is missing").hint("loyalty.verify() lists the damage.")
-    })
+    amounts.ok_or_else(|| Error::damaged("an order's revision is missing"))
 }

@@ -86,6 +86,5 @@ pub trait AccountStore {
 
 /// The error for stored rows that contradict each other.
 pub fn inconsistent(what: &str) -> Error {
-    Error::bug(format!("the member's stored points are inconsistent: {what}"))
-        .hint("loyalty.verify() lists the damage.")
+    Error::damaged(format!("the member's stored points are inconsistent: {what}"))
 }
