@@ -21,7 +21,7 @@ make_tarball() {
     install -D --target-directory="$work/$name/lib" "$library"
     strip_library "$work/$name/lib/$library_file"
     install -D --mode=644 --target-directory="$work/$name/extension" "$scripts"/*
-    install --mode=644 --target-directory="$work/$name" LICENSE docs/install.md
+    install --mode=644 --target-directory="$work/$name" LICENSE docs/install.md docs/upgrading.md
     tar --create --gzip --owner=0 --group=0 --sort=name --file="$out/$name.tar.gz" --directory="$work" "$name"
     say "Made $out/$name.tar.gz"
 }

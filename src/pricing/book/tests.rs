@@ -31,7 +31,7 @@ fn row(id: i64, keys: &Value) -> RuleRow {
 
 #[test]
 fn an_outline_gives_the_keys_of_the_parsed_rule() {
-    let listed = json!({"skus": ["a", 7, "a", " b"], "categories": [2.0], "exclude_skus": ["c"]});
+    let listed = json!({"skus": ["a", 7, "a", " b"], "categories": [20], "exclude_skus": ["c"]});
     for (keys, is_outlined) in [
         (json!({"target": listed}), true),
         (json!({"target": listed, "requires": [{"target": {"skus": ["d"]}}]}), true),

@@ -42,7 +42,7 @@ pub fn price<'r>(
         }
         if let Some(pool) = candidate.rule.definition.pool.as_deref() {
             if waiting_pools.take_turn(pool) {
-                let later = &candidates[position + 1..];
+                let later = candidates.get(position + 1..).unwrap_or_default();
                 pools.extend(pricer.run_pool(pool, candidate, later, &mut waiting_pools)?);
             }
             continue;

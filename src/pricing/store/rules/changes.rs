@@ -35,6 +35,9 @@ pub(super) fn next_change(program: &Program) -> Result<Change> {
     Ok(Change { number: last_change(program)?.map_or(0, |last| last.number) + 1, mark: random_token()? })
 }
 
+/// The number of a version's last write, the marks of all its writes, and whether it is active.
+type ChangedRow = Joined<(i64, Vec<i64>, bool), RuleRow>;
+
 pub struct Changes {
     /// Each version as it stands, with whether it is active.
     pub versions: Vec<(RuleRow, bool)>,
@@ -48,7 +51,7 @@ pub fn changes_since(program: &Program, known: Change) -> Result<Option<Changes>
         rule_columns!(),
         " FROM loyalty._rules r WHERE r.program = $1 AND r.last_change >= $2 ORDER BY r.last_change LIMIT $3"
     ));
-    let rows: Vec<Joined<(i64, Vec<i64>, bool), RuleRow>> =
+    let rows: Vec<ChangedRow> =
         program.db.read(query, (program.name(), known.number, MAX_CHANGED_ROWS + 1))?;
     if rows.len() > MAX_CHANGED_ROWS as usize {
         return Ok(None);
