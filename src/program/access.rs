@@ -18,11 +18,11 @@ use crate::time::Timestamp;
 pub struct Program<'a> {
     pub db: &'a Db,
     pub(super) loaded: Rc<LoadedProgram>,
-    /// The same as `loaded`, unless that has the settings of an earlier version.
+    /// Today's settings, kept while `with_settings_version` puts an earlier version in `loaded`.
     todays: Rc<LoadedProgram>,
     token: i64,
     now: Timestamp,
-    /// Set once the call has read the key.
+    /// The key for hashing identifiers, once the call has read it.
     pub(super) identifier_key: OnceCell<String>,
 }
 
@@ -34,7 +34,8 @@ impl<'a> Program<'a> {
         Self::admit_caller(db, loaded.token, loaded)
     }
 
-    /// Points the call's queries at the program's rows. Every way of opening a program starts with this.
+    /// On a cluster, points the call's queries at the program's shard, and catches this node's sequences up with the
+    /// program's ids. Every way of opening a program starts with this.
     pub(super) fn go_to(db: &Db, name: &str) -> Result<()> {
         db.go_to_program(name)?;
         if db.is_read_only() { Ok(()) } else { db.on_arrival(name, || skip_ids_of_program(db, name)) }

@@ -1,9 +1,10 @@
-//! Opens a program whose settings are about to be written. Such a program need not exist yet.
+//! Changes or previews a program's settings. The program need not exist yet.
 
 use super::access::Program;
 use super::cache;
 use super::loaded::LoadedProgram;
-use super::store::{self, IfMissing, ProgramRow};
+use super::settings::ProgramSettings;
+use super::store::{self, IfMissing, NewSettings, ProgramRow};
 use crate::document::{Json, merge};
 use crate::error::Result;
 use crate::pg::{Db, random_token};
@@ -11,9 +12,32 @@ use crate::pg::{Db, random_token};
 impl<'a> Program<'a> {
     /// As `open_for_change`, but creates the program if it is missing, and admits a time zone that the server lacks.
     pub fn open_to_configure(db: &'a Db, name: &str) -> Result<Self> {
-        db.require_writable();
-        Self::go_to(db, name)?;
-        Self::admit_caller(db, random_token()?, cache::lock(db, name, IfMissing::Create)?)
+        Self::lock(db, name, IfMissing::Create)
+    }
+
+    /// Applies `changes` to the settings, and gives their version. A program that does not exist is created.
+    /// `check_sections` lets the areas refuse the new settings.
+    pub fn configure(
+        db: &'a Db,
+        name: &str,
+        changes: Json,
+        check_sections: fn(Json) -> Result<()>,
+    ) -> Result<i32> {
+        let program = Self::open_to_configure(db, name)?;
+        let before = &program.loaded;
+        let document = merge(before.document.as_json(), changes, "settings")?;
+        let document = document.as_json();
+        let settings = ProgramSettings::read(document)?;
+        settings.check_zone(&before.settings)?;
+        check_sections(document)?;
+        if before.settings_version > 0 && document == before.document.as_json() {
+            return Ok(before.settings_version);
+        }
+        settings.check_roles(db, &before.settings)?;
+        cache::forget_locked(name);
+        let new =
+            NewSettings { document, parsed: &settings, token: random_token()?, created_at: program.now() };
+        store::add_version(db, name, &new)
     }
 
     /// The program with the settings that `changes` would give it. Nothing is written or locked.

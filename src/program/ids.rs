@@ -5,8 +5,8 @@ use super::store;
 use crate::error::Result;
 use crate::pg::Db;
 
-/// Moves this node's sequences past the ids that a program drew on another node, so that its ids go on rising. Rules
-/// and events make this check for themselves.
+/// Moves this node's sequences past the ids that a program drew on another node, so that its ids go on rising. The
+/// sequences of rules and of events are checked where their ids are drawn.
 pub(super) fn skip_ids_of_program(db: &Db, name: &str) -> Result<()> {
     store::last_ids(db, name)?.into_iter().try_for_each(|(sequence, id)| skip_taken_ids(db, &sequence, id))
 }

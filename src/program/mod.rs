@@ -2,7 +2,8 @@
 //!
 //! A call that touches stored data starts with `Program::open` (`access`), which gets the program's settings from the
 //! `cache` or the `store`, and checks the caller's roles. A call that changes definitions starts with
-//! `Program::open_for_change` (`change`). README.md explains the token, which keeps every backend's caches right.
+//! `Program::open_for_change` (`change`), and `configuring` changes the settings. README.md explains the token, which
+//! keeps every backend's caches right.
 
 mod access;
 mod api;

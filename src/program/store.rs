@@ -133,7 +133,7 @@ pub fn set_sequence(db: &Db, sequence: &str, id: Option<i64>) -> Result<()> {
     db.write(query, (sequence, id)).map(drop)
 }
 
-/// Sequences, each with the last id that the program or its shard has from it.
+/// The name of each sequence, with the program's last id from it. For codes, it is the last id in the whole shard.
 pub fn last_ids(db: &Db, name: &str) -> Result<Vec<(String, Option<i64>)>> {
     let query = sql!(
         "VALUES ('loyalty._change_ids', (SELECT max(change_id) FROM loyalty._admin_changes WHERE program = $1)),
