@@ -36,7 +36,7 @@ CREATE TABLE loyalty._orders (
     line_points_cents bigint[],         -- NULL when points paid nothing
     code_reasons text[],                -- why each of the cart's codes did not apply, or NULL for one that did
     earn_terms jsonb,                   -- the rate at which it earned points, or NULL if it earned none
-    -- A refund changes only these five, `allowances` and `bonus_points`.
+    -- A refund changes only these five, `allowances` and `bonus_points`, unless it reverses the packed applications.
     refunded_cents bigint NOT NULL DEFAULT 0,
     refunded_points_cents bigint NOT NULL DEFAULT 0,
     refunded_earning_cents bigint NOT NULL DEFAULT 0, -- money that earned points, and no longer does
@@ -79,7 +79,7 @@ CREATE INDEX _orders_by_member ON loyalty._orders (member, program) WHERE member
 CREATE INDEX _orders_by_time ON loyalty._orders (placed_at);
 SELECT pg_catalog.pg_extension_config_dump('loyalty._orders', '');
 
--- A row for each refund or cancellation. No row ever changes.
+-- A row for each refund or cancellation. Only erasing changes a row.
 CREATE TABLE loyalty._refunds (
     program text COLLATE "C",
     order_id text COLLATE "C",
@@ -127,8 +127,8 @@ CREATE TABLE loyalty._past_revisions (
 );
 SELECT pg_catalog.pg_extension_config_dump('loyalty._past_revisions', '');
 
--- What each change did to an order. No row ever changes. Until an order is amended, its placing and the refunds
--- that 0.1.0 made have no row here: the views derive them from the order.
+-- What each change did to an order. Only erasing changes a row. Until an order is amended, its placing and the
+-- refunds that 0.1.0 made have no row here: the views derive them from the order.
 CREATE TABLE loyalty._movements (
     program text COLLATE "C",
     order_id text COLLATE "C",

@@ -47,14 +47,14 @@ SELECT * FROM loyalty._applications
 UNION ALL
 SELECT * FROM loyalty._packed_applications;
 
--- generate_series, for which the planner expects four rows and not a thousand.
+-- The same as generate_series, but the planner expects four rows from it, and not a thousand.
 CREATE FUNCTION loyalty._short_series(first int, last int) RETURNS SETOF int
 LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE ROWS 4 AS 'generate_series_int4';
 GRANT EXECUTE ON FUNCTION loyalty._short_series TO PUBLIC;
 
 -- The UNION is of plain tables, so that the planner can take a join's keys to their indexes.
--- It has no constant column, on which the planner would run a reader's conditions before _is_visible.
--- A standing application's code is used unless it has a balance, so most codes need no count.
+-- No column of the UNION may be a constant: the planner would test a reader's condition on it before _is_visible.
+-- The code of an application that is not reversed has been used, so only a code with a balance needs its count read.
 CREATE VIEW loyalty.rule_applications AS
 SELECT l.program, l.order_id, l.rule_ids[n] AS rule_id, l.rule_names[n] AS rule_name,
        CASE WHEN l.codes[n] IS NULL OR pg_catalog.pg_has_role('loyalty_admin', 'USAGE')

@@ -1,3 +1,5 @@
+-- Defining eligibility rules, and asking them.
+
 CREATE TYPE loyalty.decision AS (
     binding text,
     subject text,

@@ -1,3 +1,5 @@
+-- What users read of eligibility.
+
 CREATE VIEW loyalty.eligibility_rules AS
 SELECT r.program, r.name, r.version, r.subject, r.expression,
        (r.options -> 'facts') || coalesce(r.used_facts, '{}') AS facts,

@@ -1,3 +1,5 @@
+-- Buying, moving and reporting points.
+
 CREATE TYPE loyalty.purchase AS (
     accepted boolean, reason text, base bigint, bonus bigint, price_cents bigint, bought_ytd bigint,
     balance bigint, replayed boolean);

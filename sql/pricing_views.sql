@@ -23,9 +23,9 @@ FROM loyalty._codes k
 WHERE (SELECT sum(CASE WHEN k.balance_cents IS NULL THEN c.uses ELSE c.cents END) FROM loyalty._overall_slots c
        WHERE c.program = k.program AND c.counter = k.counter) >= coalesce(k.balance_cents, 1);
 
--- Asks _used_codes, for a view that seldom needs the answer and would otherwise plan that query every time. Anyone may
--- call it, so it takes the code's counter: taking the text would let a caller try guesses. A caller can learn how many
--- codes are used, in a program whose `roles` do not hide it, but not what they are.
+-- Whether a code is in _used_codes. rule_applications seldom needs to know, and this spares it planning that view.
+-- Anyone may call the function, so it takes the code's counter: taking the text would let a caller try guesses.
+-- A caller can learn how many codes are used in a program that has no `roles`, but not what they are.
 CREATE FUNCTION loyalty._is_code_used(counter bigint, program text DEFAULT 'default') RETURNS boolean
 LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'loyalty_is_code_used';
 GRANT EXECUTE ON FUNCTION loyalty._is_code_used TO PUBLIC;

@@ -91,7 +91,8 @@ impl CompiledBinding {
         // An expression that fails its check still gives an evaluator, which keeps the error.
         let checked = check(&rule.text.expression, None, &vocabulary);
         if checked.is_err() && program.db.placement().is_some() {
-            // On a cluster the check also fails if this node lacks a source and its types, which must be raised.
+            // On a cluster, the check may have failed only because this node lacks a source. This raises that error,
+            // so that it does not pass for a broken rule.
             current_layout(program.db, &subject)?;
         }
         let evaluator = Evaluator::new(subject, rule.options(), checked, providers);

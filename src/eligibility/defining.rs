@@ -11,7 +11,7 @@ use crate::error::{Error, Result, quoted};
 use crate::pg::{Db, Oid, random_token, warn};
 use crate::program::Program;
 
-/// Runs `write`, and records the definition before and after if `write` says that it changed it.
+/// Runs `write`. If `write` reports a change, this records the definition as it was before and after.
 fn recorded(
     program: &Program,
     kind: DefinitionKind,
@@ -50,7 +50,7 @@ pub fn put_provider(program: &Program, name: &str, provider: &Provider) -> Resul
     recorded(program, DefinitionKind::Provider, name, || store::put_provider(program, name, provider))
 }
 
-/// Only the rules that the caller named are recorded. The others have a new version only because they use those.
+/// Records only the rules that the caller named. Any other rule has a new version only because it uses a named rule.
 pub fn put_rules(program: &Program, versions: &[NewVersion], was_named: impl Fn(&str) -> bool) -> Result<()> {
     for new in versions {
         let write = || store::add_version(program, new, &BTreeMap::new()).map(|_| true);

@@ -94,7 +94,7 @@ impl<'a> Drafts<'a> {
             let place = format!("rule {}, which uses a changed rule, would break:", quoted(&user));
             versions.push(self.new_version(&user, text).map_err(|error| error.at(place))?);
         }
-        // A rule uses all that its used rules use, and those rules besides.
+        // `uses` reaches to any depth, so a rule's list is longer than that of any rule which it uses.
         versions.sort_by_key(|new| new.uses.len());
         Ok(versions)
     }

@@ -21,7 +21,7 @@ impl PinnedText {
         self.find_text(program, name, &self.text, preferred)
     }
 
-    /// The rules that lack a version which the pin needs, even once `planned` are stored.
+    /// The rules that would still lack a version which the pin needs, after the `planned` versions are stored.
     pub fn rules_to_extend(
         &self,
         drafts: &Drafts,
@@ -44,6 +44,7 @@ impl PinnedText {
                 continue;
             }
             if drafts.latest_text(&name)?.is_none() {
+                // This gives the usual error for a rule that does not exist.
                 store::rule(drafts.program, &name, None)?;
             }
             let used = drafts.check_with(Some(&name), text, &self.uses)?.uses;

@@ -21,7 +21,7 @@ pub struct Plan<'a> {
     versions: Vec<NewVersion>,
     purposes: BTreeMap<String, Purpose>,
     bindings: BTreeMap<String, WrittenBinding>,
-    /// Each definition that is named or will change, with whether it exists.
+    /// For each definition that is named or will change, whether it is stored already.
     exists: BTreeMap<(DefinitionKind, String), bool>,
     changing: BTreeSet<(DefinitionKind, String)>,
 }

@@ -1,4 +1,5 @@
-//! The queries that look users' tables and functions up in the catalog, and that have PostgreSQL check literals.
+//! The queries that read none of the extension's tables. They look users' tables and functions up in the catalog, or
+//! have PostgreSQL parse a text.
 
 use crate::eligibility::values::{LiteralChecker, Type};
 use crate::error::Result;

@@ -20,7 +20,7 @@ use crate::pg::ffi::text::owned_text;
 use crate::time::Timestamp;
 
 /// One call's access to the database. It connects to SPI, takes a snapshot and pins `search_path` only when each is
-/// first needed. Its methods are spread over this folder, by subject.
+/// first needed. Its methods are spread over `pg`, by subject.
 pub struct Db {
     pub(in crate::pg) call: pg_sys::FunctionCallInfo,
     pub(in crate::pg) signature: Signature,

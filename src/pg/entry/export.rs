@@ -13,7 +13,8 @@ use crate::pg::value::convert::{FromSql, ToSql};
 use crate::pg::value::sql_type::expect_type;
 
 /// Exports each `fn name(db: &Db, arguments..) -> Result<_>` as the C symbol `loyalty_name`. NULL for an argument
-/// that is not an `Option` raises 22004.
+/// that is not an `Option` raises 22004. On a cluster, a function whose last SQL argument is named `program` runs on
+/// that program's node.
 ///
 /// `export!(name as row_filter)` exports a function that hides rows from a view: see `row_filter.rs`.
 macro_rules! export {

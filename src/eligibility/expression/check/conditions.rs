@@ -95,7 +95,7 @@ impl Checker<'_> {
             return Err(self.past_limit(at, format!("a list has more than {MAX_LIST_VALUES} values")));
         }
         let terms = self.copied_operands(at, operands, Mixing::ByText)?;
-        // PostgreSQL makes a comparison of each value that is not a constant.
+        // PostgreSQL turns each value that is not a constant into a comparison of its own.
         self.count_conditions(at, terms.iter().skip(1).filter(|term| !term.is_literal()).count())?;
         Ok(terms)
     }
