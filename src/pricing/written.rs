@@ -73,7 +73,7 @@ pub struct WrittenDefinition<'a> {
     pub common: CommonKeys<'a>,
     kind: KindKeys<'a>,
     /// The keys that were written but belong only to other kinds.
-    foreign_keys: Vec<&'a str>,
+    keys_of_other_kinds: Vec<&'a str>,
 }
 
 impl WrittenDefinition<'_> {
@@ -91,11 +91,11 @@ impl WrittenDefinition<'_> {
     /// Makes the rule's effect from its kind's keys, and refuses the keys of other kinds.
     pub fn take_effect(&mut self) -> Result<Effect> {
         let effect = self.kind.parse();
-        if effect.is_ok() && self.foreign_keys.is_empty() {
+        if effect.is_ok() && self.keys_of_other_kinds.is_empty() {
             return effect;
         }
         let unused_key =
-            keys_of_all_kinds().find(|key| self.foreign_keys.contains(key) || self.kind.has(key));
+            keys_of_all_kinds().find(|key| self.keys_of_other_kinds.contains(key) || self.kind.has(key));
         let Some(key) = unused_key else { return effect };
         Err(match effect {
             Ok(effect) => Error::invalid(format!("{key} is not a key of kind {}", effect.kind_name())),
@@ -125,7 +125,7 @@ impl<'a> Visitor<'a> for DefinitionVisitor {
     fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
         let mut common = CommonKeys::default();
         let mut kind: Option<KindKeys> = None;
-        let mut foreign_keys = Vec::new();
+        let mut keys_of_other_kinds = Vec::new();
         while let Some(key) = map.next_key::<&str>()? {
             if key == "kind" {
                 kind = Some(map.next_value()?);
@@ -142,10 +142,10 @@ impl<'a> Visitor<'a> for DefinitionVisitor {
             if !check_key_of_any_kind(key, &mut map)? {
                 return Err(de::Error::unknown_field(key, &ALL_KEYS));
             }
-            foreign_keys.push(key);
+            keys_of_other_kinds.push(key);
         }
         let kind = kind.ok_or_else(|| de::Error::missing_field("kind"))?;
-        Ok(WrittenDefinition { common, kind, foreign_keys })
+        Ok(WrittenDefinition { common, kind, keys_of_other_kinds })
     }
 }
 

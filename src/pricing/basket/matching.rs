@@ -11,7 +11,7 @@ impl Basket<'_> {
     }
 
     /// As `matching`, with the lines that are not discountable too.
-    pub fn holding(&self, target: &Target) -> LineIndexes {
+    pub fn described_by(&self, target: &Target) -> LineIndexes {
         self.lines_where(target, |line| target.describes(line))
     }
 

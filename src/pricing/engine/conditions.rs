@@ -14,7 +14,7 @@ pub fn qualifying_lines(basket: &Basket, candidate: &Candidate) -> Result<LineIn
     definition.check_attributes(basket.cart())?;
     let lines = match &candidate.listed_lines {
         // A perk discounts nothing, so it counts the lines that are not discountable too.
-        _ if definition.discount_kind().is_none() => basket.holding(&definition.target),
+        _ if definition.discount_kind().is_none() => basket.described_by(&definition.target),
         Some(listed) => basket.matching_listed(&definition.target, listed),
         None => basket.matching(&definition.target),
     };
@@ -53,7 +53,7 @@ struct CountedGoods<'a> {
 
 impl CountedGoods<'_> {
     fn check(&self, requirement: &Requirement) -> Result<(), Miss> {
-        let lines = self.basket.holding(&requirement.target);
+        let lines = self.basket.described_by(&requirement.target);
         let short_units = (requirement.min_quantity - self.quantity(&lines)).max(0);
         let short_cents = (requirement.min_cents - self.cents(&lines)).max(0);
         if short_units > 0 || short_cents > 0 {

@@ -22,14 +22,14 @@ struct Entrant<'r> {
     deal: Deal,
 }
 
-/// What an entrant gives under one sharing.
-struct Grant {
+/// What an entrant may give under one sharing, within the cap and its limits.
+struct Approval {
     amount: Cents,
     code: Option<Code>,
 }
 
-/// For each entrant, its grant or why it has none.
-type Verdicts = Vec<Result<Grant, Refusal>>;
+/// For each entrant, what it may give, or why it gives nothing.
+type Verdicts = Vec<Result<Approval, Refusal>>;
 
 enum Refusal {
     /// The sharing gives the rule no units.
@@ -104,13 +104,13 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
         let mut verdicts = Vec::with_capacity(entrants.len());
         for (entrant, award) in entrants.iter().zip(awards) {
             let verdict = self.judge_award(entrant.rule, award, cap_left)?;
-            cap_left -= verdict.as_ref().map_or(0, |grant| grant.amount);
+            cap_left -= verdict.as_ref().map_or(0, |approval| approval.amount);
             verdicts.push(verdict);
         }
         Ok(verdicts)
     }
 
-    fn judge_award(&mut self, rule: &Rule, award: &Award, cap_left: Cents) -> Result<Result<Grant, Refusal>> {
+    fn judge_award(&mut self, rule: &Rule, award: &Award, cap_left: Cents) -> Result<Result<Approval, Refusal>> {
         if award.is_empty() {
             return Ok(Err(Refusal::GivenNothing));
         }
@@ -123,7 +123,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
             return Ok(Err(Refusal::CutToNothing(Miss::NothingToDiscount)));
         }
         match self.context.has_room(rule, amount) {
-            Ok(code) => Ok(Ok(Grant { amount, code })),
+            Ok(code) => Ok(Ok(Approval { amount, code })),
             Err(Stop::Miss(miss)) => Ok(Err(Refusal::OverLimit(miss))),
             Err(Stop::Error(error)) => Err(error),
         }
@@ -140,11 +140,11 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
     ) -> Result<Cents> {
         // The misses come first, because they are judged on the basket as the pool found it.
         let mut bound_for_misses = StepBound::STANDARD;
-        let mut granted = Vec::with_capacity(entrants.len());
+        let mut approved = Vec::with_capacity(entrants.len());
         for ((&Entrant { rule, ref deal }, award), verdict) in entrants.iter().zip(awards).zip(verdicts) {
             self.context.check_interrupts();
             match verdict {
-                Ok(grant) => granted.push((rule, award, grant)),
+                Ok(approval) => approved.push((rule, award, approval)),
                 Err(Refusal::CutToNothing(miss) | Refusal::OverLimit(miss)) => self.missed.push((rule, miss)),
                 Err(Refusal::GivenNothing) => {
                     let miss = miss_if_useless(&self.basket, deal, &mut bound_for_misses);
@@ -152,8 +152,8 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
                 }
             }
         }
-        let (mut total, count) = (0, granted.len());
-        for (number, (rule, award, Grant { amount, code })) in (1..).zip(granted) {
+        let (mut total, count) = (0, approved.len());
+        for (number, (rule, award, Approval { amount, code })) in (1..).zip(approved) {
             self.context.check_interrupts();
             let discount = award.discount(&self.basket, amount);
             // The next award starts from the units as this award leaves them.

@@ -9,7 +9,7 @@ use crate::pricing::basket::{Basket, Discount};
 use crate::pricing::keys::{Percent, Quantity, keys, take_maximum, take_required};
 use crate::pricing::miss::Miss;
 use crate::pricing::pool::{
-    Deal, MAX_SLOTS, OffSet, PoolTerms, StepBound, TargetedSlot, miss_of_useless, solve,
+    Deal, MAX_SLOTS, SetDiscount, PoolTerms, StepBound, TargetedSlot, why_useless, solve,
 };
 use crate::pricing::target::{Target, WrittenTarget};
 
@@ -33,7 +33,7 @@ pub struct WrittenSlot<'a> {
 #[derive(Debug, PartialEq, Eq)]
 pub struct SetPrice {
     slots: Box<[TargetedSlot]>,
-    off: OffSet,
+    off: SetDiscount,
     max_sets: i64,
 }
 
@@ -45,8 +45,8 @@ impl RuleKind for SetPrice {
     fn parse(keys: &mut SetPriceKeys) -> Result<Self> {
         let max_sets = take_maximum(&mut keys.max_applications);
         let off = match (keys.price_cents.take(), keys.percent.take()) {
-            (Some(Ranged(price_cents)), None) => OffSet::DownTo(price_cents),
-            (None, Some(Percent { basis_points })) => OffSet::BasisPoints(basis_points),
+            (Some(Ranged(price_cents)), None) => SetDiscount::DownTo(price_cents),
+            (None, Some(Percent { basis_points })) => SetDiscount::BasisPoints(basis_points),
             (None, None) => return Err(Error::invalid("price_cents or percent is required for this kind")),
             (Some(_), Some(_)) => return Err(Error::invalid("percent cannot stand beside price_cents")),
         };
@@ -89,7 +89,7 @@ impl GivesDiscount for SetPrice {
         let deal = Deal::new(self.terms(), basket, lines.into())?;
         match solve(basket, &[&deal], StepBound::STANDARD).awards.first() {
             Some(award) if !award.is_empty() => Ok(award.discount(basket, award.amount())),
-            _ => Err(miss_of_useless(basket, &deal)),
+            _ => Err(why_useless(basket, &deal)),
         }
     }
 

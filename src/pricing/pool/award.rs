@@ -31,7 +31,7 @@ pub(super) fn hand_out(mut problem: Problem, mut portions: Vec<(usize, Portion)>
         is_alike
     });
 
-    let empty_award = |bid: &Bid| Award { runs: Vec::with_capacity(bid.members.len()) };
+    let empty_award = |bid: &Bid| Award { runs: Vec::with_capacity(bid.fitting_classes.len()) };
     let mut awards = Vec::from_iter(problem.bids.iter().map(empty_award));
     problem.classes.iter_mut().for_each(|class| class.runs.reverse());
     for (bid, Portion { units: Units { class, mut count }, saving_each }) in portions {
@@ -103,7 +103,7 @@ impl Award {
         self.runs.chunk_by(|a, b| a.run.line == b.run.line)
     }
 
-    /// Each line has the whole cents of its saving. Spare cents go to the largest remainders, and then the earlier line.
+    /// Each line has the whole cents of its saving. Leftover cents go to the largest remainders, and then the earlier line.
     fn line_shares(&self) -> Vec<Cents> {
         let mut shares = Vec::with_capacity(self.runs.len());
         let mut remainders = Vec::new();
@@ -114,8 +114,8 @@ impl Award {
             }
         }
         remainders.sort_unstable();
-        let spare = self.amount() - shares.iter().sum::<Cents>();
-        for &(_, index) in remainders.iter().take(spare as usize) {
+        let leftover = self.amount() - shares.iter().sum::<Cents>();
+        for &(_, index) in remainders.iter().take(leftover as usize) {
             shares[index] += 1;
         }
         shares
@@ -137,15 +137,15 @@ fn fraction(saving: Exact) -> Exact {
 }
 
 /// Takes `share` off the awarded units of one line, and adds the units to `into`. Each unit has the whole cents of its
-/// saving. Spare cents fall on the first units whose saving has a fraction, which are above their floors still.
+/// saving. Leftover cents fall on the first units whose saving has a fraction, which are above their floors still.
 fn subtract_savings(awarded: &[AwardedRun], share: Cents, into: &mut Vec<UnitRun>) {
-    let mut spare =
+    let mut leftover =
         share - awarded.iter().map(|each| whole_cents(each.saving_each) * each.run.count).sum::<Cents>();
     for &AwardedRun { mut run, saving_each } in awarded {
         run.cents_each -= whole_cents(saving_each);
-        if spare > 0 && fraction(saving_each) > 0 {
-            let rounded_up = run.take_first(spare);
-            spare -= rounded_up.count;
+        if leftover > 0 && fraction(saving_each) > 0 {
+            let rounded_up = run.take_first(leftover);
+            leftover -= rounded_up.count;
             into.push(UnitRun { cents_each: rounded_up.cents_each - 1, ..rounded_up });
         }
         if run.count > 0 {

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::seating::{Seating, SlotMask};
-use super::terms::{OffSet, PoolTerms, TargetedSlot};
+use super::terms::{SetDiscount, PoolTerms, TargetedSlot};
 use crate::money::Cents;
 use crate::pricing::basket::{Basket, LineIndexes};
 use crate::pricing::miss::Miss;
@@ -86,8 +86,8 @@ impl Deal {
                     Slot { lines: matching, quantity: slot.quantity }
                 };
                 let reward = match off {
-                    OffSet::DownTo(price_cents) => Reward::TotalDownTo(price_cents),
-                    OffSet::BasisPoints(basis_points) => Reward::PercentOffEach { basis_points },
+                    SetDiscount::DownTo(price_cents) => Reward::TotalDownTo(price_cents),
+                    SetDiscount::BasisPoints(basis_points) => Reward::PercentOffEach { basis_points },
                 };
                 of_sets(join_slots(slots.iter().map(resolve)), reward, max_sets)
             }

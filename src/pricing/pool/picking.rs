@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::deal::Reward;
 use super::plan::Applications;
-use super::problem::{Member, Problem, Set, Units};
+use super::problem::{FittingClass, Problem, Set, Units};
 use super::seating::{Seating, slots_in};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub struct Sets {
     sides: Option<[i64; 2]>,
     empty_seating: Seating,
     /// The bid's classes, each with how many of its units are left.
-    stock: Vec<(Member, i64)>,
+    stock: Vec<(FittingClass, i64)>,
     /// For each slot or side, the indexes in `stock` that may fill it. The first choice is last, to be popped.
     queues: SmallVec<[Vec<usize>; 4]>,
 }
@@ -48,15 +48,15 @@ type Picked = SmallVec<[(usize, i64); 4]>;
 impl Sets {
     pub fn new(problem: &Problem, index: usize, picking: Picking, left: impl Fn(usize) -> i64) -> Self {
         let bid = &problem.bids[index];
-        let mut stock = Vec::from_iter(bid.members.iter().map(|&member| (member, left(member.class))));
+        let mut stock = Vec::from_iter(bid.fitting_classes.iter().map(|&fitting| (fitting, left(fitting.class))));
         match picking {
             // What a single unit gains is known at once, and a floor or a fallback may make a dear unit a poor choice.
-            Picking::Dearest if bid.size() == 1 => stock.sort_by_cached_key(|&(Member { class, .. }, _)| {
+            Picking::Dearest if bid.size() == 1 => stock.sort_by_cached_key(|&(FittingClass { class, .. }, _)| {
                 Reverse(problem.gain(index, &[Units { class, count: 1 }]))
             }),
             Picking::Dearest => {}
-            Picking::FewestSlots => stock.sort_by_key(|(member, _)| member.slots.count_ones()),
-            Picking::ByRoom => stock.sort_by_key(|(member, _)| problem.classes[member.class].room),
+            Picking::FewestSlots => stock.sort_by_key(|(fitting, _)| fitting.slots.count_ones()),
+            Picking::ByRoom => stock.sort_by_key(|(fitting, _)| problem.classes[fitting.class].room),
         }
         let sides = match (picking, bid.reward) {
             (Picking::ByRoom, Reward::Free { buy, get, .. }) => Some([buy, get]),
@@ -69,8 +69,8 @@ impl Sets {
             queues.push((0..stock.len()).collect());
         } else {
             queues.resize(bid.quantities.len(), Vec::new());
-            for (place, (member, _)) in stock.iter().enumerate().rev() {
-                slots_in(member.slots).for_each(|slot| queues[slot].push(place));
+            for (place, (fitting, _)) in stock.iter().enumerate().rev() {
+                slots_in(fitting.slots).for_each(|slot| queues[slot].push(place));
             }
         }
         Self { bid: index, size: bid.size(), sides, empty_seating: bid.empty_seating(), stock, queues }
@@ -91,8 +91,8 @@ impl Sets {
         while wanted > 0 {
             let open_slots = (0..self.queues.len()).filter(|&slot| !seating.is_full(slot));
             let place = open_slots.filter_map(|slot| self.head_of(slot)).min()?;
-            let (member, left) = &mut self.stock[place];
-            let count = seating.seat(member.slots, *left);
+            let (fitting, left) = &mut self.stock[place];
+            let count = seating.seat(fitting.slots, *left);
             *left -= count;
             wanted -= count;
             picked.push((place, count));
@@ -133,9 +133,9 @@ impl Iterator for Sets {
         let repeats = picked.iter().map(|&(place, count)| self.stock[place].1 / count).min()?;
         let mut set = Set::new();
         for (place, count) in picked {
-            let (member, left) = &mut self.stock[place];
+            let (fitting, left) = &mut self.stock[place];
             *left -= count * repeats;
-            set.push(Units { class: member.class, count });
+            set.push(Units { class: fitting.class, count });
         }
         set.sort_unstable_by_key(|units| units.class);
         Some(Applications { bid: self.bid, set, times: 1 + repeats })

@@ -49,15 +49,16 @@ pub struct Bid {
     /// How many units each slot holds.
     pub quantities: SmallVec<[i64; 4]>,
     /// The classes that fit some slot, dearest first.
-    pub members: Vec<Member>,
+    pub fitting_classes: Vec<FittingClass>,
     /// No sharing has more applications of this bid.
     pub most_applications: i64,
     /// Whether the rule's cap is what sets `most_applications`.
     pub is_capped: bool,
 }
 
+/// A class, and the slots of one bid that the class fits.
 #[derive(Clone, Copy)]
-pub struct Member {
+pub struct FittingClass {
     pub class: usize,
     pub slots: SlotMask,
 }
@@ -83,15 +84,15 @@ impl Problem {
     /// `runs` must be in the cart's order.
     pub fn new(runs: &[UnitRun], deals: &[&Deal]) -> Self {
         let classes = classify(runs, deals);
-        let mut members =
+        let mut fitting_classes =
             Vec::from_iter(deals.iter().map(|deal| Vec::with_capacity(deal.slots[0].lines.len())));
         for (index, class) in classes.iter().enumerate() {
             for fit in &class.fits {
-                members[fit.bid].push(Member { class: index, slots: fit.slots });
+                fitting_classes[fit.bid].push(FittingClass { class: index, slots: fit.slots });
             }
         }
         let bids =
-            deals.iter().zip(members).map(|(deal, members)| Bid::new(deal, members, &classes)).collect();
+            deals.iter().zip(fitting_classes).map(|(deal, fitting_classes)| Bid::new(deal, fitting_classes, &classes)).collect();
         let mut problem = Self { classes, bids };
         problem.choose_fallbacks();
         problem
@@ -99,7 +100,7 @@ impl Problem {
 
     fn choose_fallbacks(&mut self) {
         for (index, bid) in self.bids.iter().enumerate().filter(|(_, bid)| !bid.is_contested()) {
-            for &Member { class, .. } in &bid.members {
+            for &FittingClass { class, .. } in &bid.fitting_classes {
                 let score = self.score(index, &[Units { class, count: 1 }]);
                 let class = &mut self.classes[class];
                 if score > class.fallback_score {
@@ -120,7 +121,7 @@ impl Problem {
             let mut part = Part { bids: vec![first], classes: Vec::new() };
             let mut next = 0;
             while let Some(&bid) = part.bids.get(next) {
-                for &Member { class, .. } in &self.bids[bid].members {
+                for &FittingClass { class, .. } in &self.bids[bid].fitting_classes {
                     if std::mem::take(&mut is_class_waiting[class]) {
                         part.classes.push(class);
                         let linked = self.classes[class].fits.iter().map(|fit| fit.bid);
@@ -178,13 +179,13 @@ fn fits_of(runs: &[UnitRun], deals: &[&Deal]) -> Vec<Fits> {
 }
 
 impl Bid {
-    fn new(deal: &Deal, members: Vec<Member>, classes: &[Class]) -> Self {
+    fn new(deal: &Deal, fitting_classes: Vec<FittingClass>, classes: &[Class]) -> Self {
         let quantities = deal.quantities();
         let count_fitting = |slots: SlotMask| -> i64 {
-            members
+            fitting_classes
                 .iter()
-                .filter(|member| member.slots & slots != 0)
-                .map(|member| classes[member.class].count)
+                .filter(|fitting| fitting.slots & slots != 0)
+                .map(|fitting| classes[fitting.class].count)
                 .sum()
         };
         let by_slot =
@@ -195,7 +196,7 @@ impl Bid {
             reward: deal.reward,
             takes_sets: deal.takes_sets,
             quantities,
-            members,
+            fitting_classes,
             most_applications: enough_for.min(deal.max_applications),
             is_capped: deal.max_applications < enough_for,
         }
@@ -212,13 +213,13 @@ impl Bid {
     }
 
     pub fn slots_for(&self, class: usize) -> SlotMask {
-        self.members
-            .binary_search_by_key(&class, |member| member.class)
-            .map_or(0, |found| self.members[found].slots)
+        self.fitting_classes
+            .binary_search_by_key(&class, |fitting| fitting.class)
+            .map_or(0, |found| self.fitting_classes[found].slots)
     }
 
     pub fn has_overlapping_slots(&self) -> bool {
-        self.members.iter().any(|member| slots_in(member.slots).count() > 1)
+        self.fitting_classes.iter().any(|fitting| slots_in(fitting.slots).count() > 1)
     }
 
     /// Whether `set` fills the slots exactly.
@@ -234,6 +235,6 @@ impl Bid {
     }
 
     pub fn empty_seating(&self) -> Seating {
-        Seating::new(&self.quantities, self.members.iter().map(|member| member.slots))
+        Seating::new(&self.quantities, self.fitting_classes.iter().map(|fitting| fitting.slots))
     }
 }

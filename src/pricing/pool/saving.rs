@@ -138,7 +138,7 @@ impl Problem {
     pub fn needs_several_open_sets(&self, index: usize) -> bool {
         let bid = &self.bids[index];
         bid.quantities.len() == 1
-            && bid.members.iter().any(|member| self.is_cut_when_free(index, member.class))
+            && bid.fitting_classes.iter().any(|fitting| self.is_cut_when_free(index, fitting.class))
     }
 
     /// Whether `bid` takes its saving off the free units, and the floor of `class` would cut that saving.
@@ -174,7 +174,7 @@ impl Problem {
         bases
     }
 
-    /// Shares `amount` over the units of `set` in proportion to their prices. Spare cents go to the largest
+    /// Shares `amount` over the units of `set` in proportion to their prices. Leftover cents go to the largest
     /// remainders, and then to the units with the most room.
     fn share_over(&self, set: &[Units], amount: Cents) -> Bases {
         let total = self.total(set);
@@ -182,7 +182,7 @@ impl Problem {
             .iter()
             .map(|&units| (units, pro_rata(amount, self.classes[units.class].price, total)))
             .collect();
-        let mut spare = amount - shares.iter().map(|(units, cents)| units.count * cents).sum::<Cents>();
+        let mut leftover = amount - shares.iter().map(|(units, cents)| units.count * cents).sum::<Cents>();
         shares.sort_by_key(|&(units, cents)| {
             let class = &self.classes[units.class];
             let remainder =
@@ -191,8 +191,8 @@ impl Problem {
         });
         let mut bases = Bases::new();
         for (units, cents) in shares {
-            let rounded_up = units.count.min(spare);
-            spare -= rounded_up;
+            let rounded_up = units.count.min(leftover);
+            leftover -= rounded_up;
             if rounded_up > 0 {
                 bases.push((Units { count: rounded_up, ..units }, cents + 1));
             }

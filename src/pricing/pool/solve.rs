@@ -55,7 +55,7 @@ pub fn miss_if_useless(basket: &Basket, deal: &Deal, bound: &mut StepBound) -> O
     if dearest_sets_save(&problem, 0) {
         return None;
     }
-    let miss = miss_of_useless(basket, deal);
+    let miss = why_useless(basket, deal);
     // Only floors and overlapping slots let other sets save where the dearest do not.
     let is_in_doubt = matches!(miss, Miss::Floor) || problem.bids[0].has_overlapping_slots();
     let saves = is_in_doubt
@@ -63,8 +63,8 @@ pub fn miss_if_useless(basket: &Basket, deal: &Deal, bound: &mut StepBound) -> O
     (!saves).then_some(miss)
 }
 
-/// The reason of a deal that is known to save nothing alone.
-pub fn miss_of_useless(basket: &Basket, deal: &Deal) -> Miss {
+/// The miss of a deal that is known to save nothing alone: either floors are the cause, or there is nothing to discount.
+pub fn why_useless(basket: &Basket, deal: &Deal) -> Miss {
     let mut runs = basket.units_of(&lines_of([deal]));
     runs.iter_mut().for_each(|run| run.floor_cents = 0);
     if dearest_sets_save(&Problem::new(&runs, &[deal]), 0) { Miss::Floor } else { Miss::NothingToDiscount }

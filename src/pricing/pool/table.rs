@@ -3,7 +3,7 @@
 //! A *state* is a selection of the part's units, numbered with one digit for each class.
 
 use super::plan::{Applications, Plan};
-use super::problem::{Member, Part, Problem, Set, Units};
+use super::problem::{FittingClass, Part, Problem, Set, Units};
 use super::saving::Score;
 use super::seating::Seating;
 use super::steps::{STEPS_PER_STATE, Steps};
@@ -15,27 +15,27 @@ const STEPS_PER_CHOICE: usize = 8;
 /// The part's best plan, or `None` if that would take too many steps.
 pub fn search_table(problem: &Problem, part: &Part, steps: &mut Steps) -> Option<Plan> {
     let states = States::new(problem, part, *steps)?;
-    let mut candidates = Vec::new();
+    let mut sets_by_bid = Vec::new();
     let mut cost = states.count * STEPS_PER_STATE;
     for &bid in &part.bids {
         let of_bid = gaining_sets(problem, bid, &states, steps)?;
-        let tries: usize = of_bid.iter().map(|candidate| candidate.rest_count).sum();
+        let tries: usize = of_bid.iter().map(|gaining| gaining.rest_count).sum();
         let rounds = if of_bid.is_empty() { 0 } else { rounds_for(problem, bid) };
         cost = cost.checked_add(rounds.checked_mul(states.count + tries)?)?;
         if !steps.covers(cost) {
             return None;
         }
-        candidates.push((bid, of_bid, rounds));
+        sets_by_bid.push((bid, of_bid, rounds));
     }
     steps.spend(cost)?;
 
     let mut best = vec![Score::ZERO; states.count];
     let mut history = Vec::new();
     let (mut rests, mut before) = (Vec::new(), Vec::new());
-    for (bid, of_bid, rounds) in &candidates {
+    for (bid, of_bid, rounds) in &sets_by_bid {
         let can_repeat = !problem.bids[*bid].is_capped;
         rests.clear();
-        of_bid.iter().for_each(|candidate| states.list_beside(&candidate.set, &mut rests));
+        of_bid.iter().for_each(|gaining| states.list_beside(&gaining.set, &mut rests));
         for _ in 0..*rounds {
             if !can_repeat {
                 before.clone_from(&best);
@@ -52,9 +52,9 @@ pub fn search_table(problem: &Problem, part: &Part, steps: &mut Steps) -> Option
     let mut plan = Plan::new();
     let mut state = states.count - 1;
     for (bid, of_bid, can_repeat, choices) in history.into_iter().rev() {
-        while let Some(candidate) = of_bid.get(choices[state] as usize) {
-            plan.add_if_gaining(problem, Applications { bid, set: candidate.set.clone(), times: 1 });
-            state -= candidate.state;
+        while let Some(gaining) = of_bid.get(choices[state] as usize) {
+            plan.add_if_gaining(problem, Applications { bid, set: gaining.set.clone(), times: 1 });
+            state -= gaining.state;
             if !can_repeat {
                 break;
             }
@@ -72,22 +72,22 @@ fn rounds_for(problem: &Problem, bid: usize) -> usize {
 /// The choice of a state that a round did not improve.
 const NO_CHOICE: u32 = u32::MAX;
 
-/// Lets every state add one of `candidates` to its score in `before`, or any number of them if there is no `before`.
+/// Lets every state add one of `sets` to its score in `before`, or any number of them if there is no `before`.
 /// `best` has the most that each state's units can gain, and `rests` the states that leave enough units for each
-/// candidate in turn. Returns the candidate that each state added last.
+/// set in turn. Returns the index of the set that each state added last.
 fn add_round(
     best: &mut [Score],
     before: Option<&[Score]>,
-    candidates: &[Candidate],
+    sets: &[GainingSet],
     mut rests: &[usize],
 ) -> Vec<u32> {
     let mut choices = vec![NO_CHOICE; best.len()];
-    for (choice, candidate) in (0..).zip(candidates) {
-        let (own_rests, later_rests) = rests.split_at(candidate.rest_count);
+    for (choice, gaining) in (0..).zip(sets) {
+        let (own_rests, later_rests) = rests.split_at(gaining.rest_count);
         rests = later_rests;
         for &rest in own_rests {
-            let score = before.unwrap_or(best)[rest] + candidate.gain;
-            let state = rest + candidate.state;
+            let score = before.unwrap_or(best)[rest] + gaining.gain;
+            let state = rest + gaining.state;
             if score > best[state] {
                 (best[state], choices[state]) = (score, choice);
             }
@@ -149,8 +149,7 @@ impl States {
     }
 }
 
-/// A set that gains something.
-struct Candidate {
+struct GainingSet {
     set: Set,
     state: usize,
     /// How many states leave enough units for the set.
@@ -158,12 +157,12 @@ struct Candidate {
     gain: Score,
 }
 
-/// A set that is being formed from the bid's members, in order.
+/// A set that is being formed from the bid's fitting classes, in order.
 struct PartialSet {
     set: Set,
     seating: Seating,
     wanted: i64,
-    next_member: usize,
+    next_fitting: usize,
 }
 
 fn gaining_sets(
@@ -171,42 +170,42 @@ fn gaining_sets(
     index: usize,
     states: &States,
     steps: &mut Steps,
-) -> Option<Vec<Candidate>> {
+) -> Option<Vec<GainingSet>> {
     let bid = &problem.bids[index];
-    let count_of = |member: &Member| problem.classes[member.class].count;
-    let mut candidates = Vec::new();
+    let count_of = |fitting: &FittingClass| problem.classes[fitting.class].count;
+    let mut sets = Vec::new();
     let mut unfinished = vec![PartialSet {
         set: Set::new(),
         seating: bid.empty_seating(),
         wanted: bid.size(),
-        next_member: 0,
+        next_fitting: 0,
     }];
-    while let Some(PartialSet { set, seating, wanted, next_member }) = unfinished.pop() {
+    while let Some(PartialSet { set, seating, wanted, next_fitting }) = unfinished.pop() {
         if wanted == 0 {
             steps.spend(STEPS_PER_SET)?;
             let gain = problem.gain(index, &set);
             if gain > Score::ZERO {
                 let (state, rest_count) = (states.state_of(&set), states.count_beside(&set));
-                candidates.push(Candidate { set, state, rest_count, gain });
+                sets.push(GainingSet { set, state, rest_count, gain });
             }
             continue;
         }
         let mut later_units = 0;
-        for (place, member) in bid.members.iter().enumerate().skip(next_member).rev() {
+        for (place, fitting) in bid.fitting_classes.iter().enumerate().skip(next_fitting).rev() {
             // With fewer units of this class, the later classes could not finish the set.
             let fewest = (wanted - later_units).max(1);
-            for count in fewest..=wanted.min(count_of(member)) {
+            for count in fewest..=wanted.min(count_of(fitting)) {
                 steps.spend(STEPS_PER_CHOICE + seating.steps_to_seat())?;
                 let mut seating = seating.clone();
-                if seating.seat(member.slots, count) < count {
+                if seating.seat(fitting.slots, count) < count {
                     break;
                 }
                 let mut set = Set::from_slice(&set);
-                set.push(Units { class: member.class, count });
-                unfinished.push(PartialSet { set, seating, wanted: wanted - count, next_member: place + 1 });
+                set.push(Units { class: fitting.class, count });
+                unfinished.push(PartialSet { set, seating, wanted: wanted - count, next_fitting: place + 1 });
             }
-            later_units += count_of(member);
+            later_units += count_of(fitting);
         }
     }
-    Some(candidates)
+    Some(sets)
 }

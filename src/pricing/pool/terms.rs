@@ -33,7 +33,7 @@ pub enum PoolTerms<'k> {
     },
     SetPrice {
         slots: &'k [TargetedSlot],
-        off: OffSet,
+        off: SetDiscount,
         max_sets: i64,
     },
 }
@@ -47,7 +47,7 @@ pub struct TargetedSlot {
 
 /// What comes off a whole set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OffSet {
+pub enum SetDiscount {
     DownTo(Cents),
     BasisPoints(i64),
 }
