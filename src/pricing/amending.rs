@@ -161,7 +161,7 @@ impl<'a, M: MemberLookup> Amending<'a, M> {
             rule.id() <= Some(*last_rule_id) && !loaded.contains(&*rule.name)
         });
         candidates.extend(versions.iter().map(Candidate::from));
-        candidates.sort_by_key(|candidate| (candidate.rule.rank(), candidate.rule.id()));
+        candidates.sort_by(|a, b| a.rule.cmp_running_order(b.rule));
         self.live.codes.find_lenders(&candidates, self.live.at);
         engine::price(cart, &candidates, self)
     }
@@ -233,9 +233,6 @@ impl<M: MemberLookup> Context for Amending<'_, M> {
     fn amount_allowed(&mut self, rule: &Rule, amount: Cents) -> Result<Cents> {
         let Some(own) = self.rules.own.get(&rule.name) else { return Ok(amount) };
         let allowed = self.within_budgets(rule, own, amount)?;
-        if rule.definition.gives_by_code() {
-            return Ok(allowed);
-        }
         // The order's code can have a balance although this version does not keep one.
         let balance = self.live.codes.own_balance(rule, &mut self.live.counters)?;
         Ok(allowed.min(balance.unwrap_or(allowed)))

@@ -107,7 +107,7 @@ impl CartCodes {
     }
 
     pub fn any_opens(&self, rule: &Rule, among: Among) -> bool {
-        self.found().any(|code| code.opens(rule) && (among == Among::All || code.own_cents.is_some()))
+        self.found().any(|code| code.opens(rule) && code.is_among(among))
     }
 
     /// The first code that opens `rule` and has room for a use of `amount`.
@@ -200,7 +200,7 @@ impl CartCodes {
         let mut opening: Vec<&mut FoundCode> = Vec::new();
         for code in self.codes.iter_mut().flatten() {
             let is_duplicate = opening.iter().any(|earlier| earlier.stored.counter_id == code.stored.counter_id);
-            if code.opens(rule) && !is_duplicate && (among == Among::All || code.own_cents.is_some()) {
+            if code.opens(rule) && !is_duplicate && code.is_among(among) {
                 opening.push(code);
             }
         }
@@ -231,6 +231,10 @@ fn check_state(code: &StoredCode, cart: &Cart, at: Timestamp) -> Result<(), Miss
 impl FoundCode {
     fn is(&self, code: Option<&Code>) -> bool {
         code.is_some_and(|code| code.as_str() == self.stored.code)
+    }
+
+    fn is_among(&self, among: Among) -> bool {
+        among == Among::All || self.own_cents.is_some()
     }
 
     fn belongs_to(&self, rule: &Rule) -> bool {

@@ -4,7 +4,6 @@ use foldhash::HashMap;
 
 use super::cart::sort_unique;
 use super::code::Code;
-use super::rule::Definition;
 use super::store::codes::{self as store, CHUNK, CodeTerms, StoredCode};
 use super::store::rules;
 use crate::counters::Counters;
@@ -16,13 +15,6 @@ use crate::program::Program;
 /// The most codes for which one call prepares the counters' quotas. A longer list is taken to have a code for each
 /// person, whose orders do not compete, so each code's first order prepares its counter.
 const MAX_DEALT_AHEAD: usize = 1000;
-
-impl Definition {
-    /// What a code is worth if it is made under this definition, and keeps a balance.
-    pub fn code_balance(&self) -> Option<Cents> {
-        self.fixed_amount().filter(|_| self.keep_balance)
-    }
-}
 
 /// The terms of new codes for a rule, with no limit and for anybody. A rule that has no use for codes is refused.
 pub fn terms_for(program: &Program, name: &str) -> Result<CodeTerms<'static>> {

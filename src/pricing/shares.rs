@@ -69,12 +69,17 @@ impl ShareArrays {
 
     /// The shares of each application in turn, for a cart of `line_count` lines.
     pub fn shares(&self, line_count: usize) -> impl Iterator<Item = Shares> {
-        let lines = self.line_numbers.iter().map(|&number| (number as usize).wrapping_sub(1));
+        let lines = self.line_numbers.iter().copied().map(line_index);
         let mut shares = lines.zip(self.cents.iter().copied());
         self.ends.iter().zip(self.ends.iter().skip(1)).map(move |(&start, &end)| {
             Shares::new(shares.by_ref().take(end.abs_diff(start) as usize).collect(), line_count)
         })
     }
+}
+
+/// The index in the cart of a stored line number, which counts from 1.
+pub fn line_index(number: i16) -> usize {
+    (number as usize).wrapping_sub(1)
 }
 
 fn to_dense(shares: &[LineShare], line_count: usize) -> Vec<Cents> {

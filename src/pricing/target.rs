@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::cart::{Line, Values, sort_unique};
+use super::cart::{Attributes, Line, Values, sort_unique};
 use crate::document::{Id, Ranged};
 use crate::error::{Error, Result, quoted};
 use crate::money::Cents;
@@ -70,9 +70,6 @@ const MAX_VALUES: usize = 1000;
 /// The names of some attributes, each with a list of values.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct AttributeLists(Box<[(Box<str>, Names)]>);
-
-/// The attributes of a cart or a line.
-type Attributes<'a> = BTreeMap<&'a str, Values<'a>>;
 
 impl AttributeLists {
     /// `place` names the object in an error.

@@ -115,7 +115,7 @@ impl<'r> Items<'_, 'r> {
         applied: &[Applied],
         context: &mut JudgedOnce<impl Context>,
     ) -> Result<Vec<Rc<str>>> {
-        rules.sort_unstable_by_key(|rule| (rule.rank(), rule.id()));
+        rules.sort_unstable_by(|a, b| a.cmp_running_order(b));
         rules.dedup_by_key(|rule| rule.id());
         let earns = line.options.earns && applied.iter().all(|applied| applied.rule.definition.earns);
         let mut offers = Vec::new();

@@ -203,6 +203,11 @@ impl Definition {
         }
     }
 
+    /// With `keep_balance`, what a code that is made under this definition is worth.
+    pub fn code_balance(&self) -> Option<Cents> {
+        self.fixed_amount().filter(|_| self.keep_balance)
+    }
+
     /// Whether each of the rule's codes gives an amount of its own.
     pub fn gives_by_code(&self) -> bool {
         self.per_code || self.keep_balance

@@ -7,7 +7,7 @@ use crate::pg::row::Joined;
 use crate::pg::{check_interrupts, row, sql};
 use crate::pricing::counting::ApplicationCounters;
 use crate::pricing::rule::Rule;
-use crate::pricing::shares::Shares;
+use crate::pricing::shares::{Shares, line_index};
 use crate::pricing::store::rules::{RuleRow, rule_columns};
 use crate::pricing::store::taken_counters::RecordedCounters;
 use crate::program::Program;
@@ -34,7 +34,7 @@ row!(ApplicationRow { rule_id, rule_name, code, amount, line_numbers, line_cents
 impl ApplicationRow {
     fn into_application(self, line_count: usize) -> StoredApplication {
         let Self { rule_id, rule_name, code, amount, line_numbers, line_cents } = self;
-        let lines = line_numbers.into_iter().map(|number| (number as usize).wrapping_sub(1));
+        let lines = line_numbers.into_iter().map(line_index);
         let shares = Shares::new(Vec::from_iter(lines.zip(line_cents)), line_count);
         StoredApplication { rule_id, rule_name, code, amount, shares }
     }
