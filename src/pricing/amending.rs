@@ -68,7 +68,8 @@ impl RulesThen {
             let replaced = rules::replaced_since(program, priced_at, last_rule_id)?;
             versions.extend(replaced.into_iter().filter(|rule| !own.contains_key(&rule.name)));
         }
-        // The book's copy of a version that has since given way to a scheduled one has the limits of its own day.
+        // The book's copy of a version that has since given way to a scheduled one has outdated limits, so the
+        // version is read again, to take the current limits below.
         for rule in book.retired_between(priced_at, program.now())? {
             let Some(stored) = rule.stored else { continue };
             let was_in_force = stored.id <= last_rule_id && stored.starts_at <= priced_at;
@@ -112,7 +113,7 @@ pub struct Amending<'a, M> {
     running_families: HashSet<i64>,
     /// Whether the order's applications are marked as reversed, and so no longer count toward `per_member_limit`.
     is_reversed: bool,
-    /// The standing allowance of each line of the new cart, or nothing.
+    /// The standing allowance of each line of the new cart. The list may be empty.
     allowances: &'a [Cents],
     has_given_code: bool,
 }
@@ -166,8 +167,8 @@ impl<'a, M: MemberLookup> Amending<'a, M> {
         engine::price(cart, &candidates, self)
     }
 
-    /// Prices the cart, and takes from the counters the difference from `old_claims`, which reversing the order's
-    /// applications gave.
+    /// Prices the cart, and claims only the difference from `old_claims`. Those are what the order's applications held
+    /// before they were reversed.
     pub fn price_and_claim(&mut self, book: &'a Book, old_claims: &[Claim]) -> Result<ClaimedPricing<'a>> {
         self.is_reversed = true;
         loop {
@@ -233,7 +234,8 @@ impl<M: MemberLookup> Context for Amending<'_, M> {
     fn amount_allowed(&mut self, rule: &Rule, amount: Cents) -> Result<Cents> {
         let Some(own) = self.rules.own.get(&rule.name) else { return Ok(amount) };
         let allowed = self.within_budgets(rule, own, amount)?;
-        // The order's code can have a balance although this version does not keep one.
+        // The order's code can have a balance although this version lacks `keep_balance`. A version that has the key
+        // goes through `allow_code_use`, and never comes here.
         let balance = self.live.codes.own_balance(rule, &mut self.live.counters)?;
         Ok(allowed.min(balance.unwrap_or(allowed)))
     }

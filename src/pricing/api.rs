@@ -73,7 +73,8 @@ fn fold_code(_: &Db, code: &str) -> Result<String> {
     Ok(fold(code).into_owned())
 }
 
-/// `loyalty._is_code_used`, with which `rule_applications` decides whether to show a code. A hidden program has none.
+/// `loyalty._is_code_used`, with which `rule_applications` decides whether to show a code. It is false for
+/// a program that the caller may not see.
 fn is_code_used(db: &Db, counter: i64, program: &str) -> Result<bool> {
     db.use_statement_snapshot();
     Ok(is_visible(db, program)? && store::is_used_by_counter(db, program, counter)?)

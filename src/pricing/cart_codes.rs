@@ -199,7 +199,8 @@ impl CartCodes {
     fn opening(&mut self, rule: &Rule, among: Among) -> Vec<&mut FoundCode> {
         let mut opening: Vec<&mut FoundCode> = Vec::new();
         for code in self.codes.iter_mut().flatten() {
-            let is_duplicate = opening.iter().any(|earlier| earlier.stored.counter_id == code.stored.counter_id);
+            let is_duplicate =
+                opening.iter().any(|earlier| earlier.stored.counter_id == code.stored.counter_id);
             if code.opens(rule) && !is_duplicate && code.is_among(among) {
                 opening.push(code);
             }

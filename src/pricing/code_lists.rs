@@ -11,6 +11,7 @@ use crate::program::Program;
 
 const MAX_CODES_IN_A_LIST: usize = 1_000_000;
 
+/// Adds codes to a rule, and returns how many are new or changed.
 /// A code that the rule has already takes the new limit and member, and stays disabled if it is.
 pub fn add(
     program: &Program,

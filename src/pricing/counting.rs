@@ -92,7 +92,7 @@ pub fn rule_counter(stored: &StoredVersion, limits: &Limits) -> Counter {
     if stored.limits_version > 1 { counter.over_every_slot() } else { counter }
 }
 
-/// A code with a balance is limited by that alone.
+/// A code with a balance is limited by the balance alone, and not by its `usage_limit`.
 pub fn code_counter(
     id: i64,
     usage_limit: Option<i64>,
@@ -137,7 +137,7 @@ pub fn limit_key(
     Ok(CounterKey { owner: limit.owner, holder: holder.map(Into::into), period })
 }
 
-/// Those of an order's `recorded` counters that belong to one of the rule's `limits`, with the limits that it has.
+/// Those of an order's `recorded` counters that belong to one of the rule's `limits`, with their limits from `rule`.
 pub fn recorded_limit_counters(rule: &Rule, recorded: &[Counter]) -> ApplicationCounters {
     let current = |counter: &Counter| {
         Some(limit_counter(rule.stored.as_ref()?, limit_of(rule, &counter.key)?, counter.key.clone()))

@@ -16,6 +16,7 @@ pub struct OrderTerms {
     pub code_uses: Vec<GivenByCode>,
 }
 
+/// What one application gave an order, and under which code.
 pub struct GivenByCode {
     pub rule_id: i64,
     pub code: Option<Code>,
@@ -36,7 +37,7 @@ pub fn price_draft<'r>(cart: &Cart, rules: &'r [Rule], check_interrupts: fn()) -
     price_again(cart, rules, &OrderTerms::default(), &mut |_, amount| amount, check_interrupts)
 }
 
-/// As `price_draft`, for what is kept of an order. Each application is cut to what `amount_allowed` makes of it.
+/// As `price_draft`, for what a refund leaves of an order. Each application is cut to what `amount_allowed` returns.
 pub fn price_again<'r>(
     cart: &Cart,
     rules: &'r [Rule],

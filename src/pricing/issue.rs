@@ -1,4 +1,4 @@
-//! A rule's `issue`: the terms on which the application makes the rule's codes.
+//! A rule's `issue`: the terms on which the rule's codes are issued.
 
 use chrono::Days;
 use serde::Deserialize;

@@ -46,7 +46,7 @@ impl<'r> IssuingRule<'r> {
         })
     }
 
-    /// The rule, if an order can give its codes: they would be usable, and are no rewards or referrals.
+    /// The rule, if an order can give its codes: they would be usable, and are neither rewards nor referrals.
     fn for_orders(program: &Program, versions: &'r [Rule]) -> Result<Option<Self>> {
         match first_unclosed(versions.iter(), program.now()).and_then(Self::of) {
             Some(rule) if !rule.issue.needs_member() && !rule.starts_too_late(program)? => Ok(Some(rule)),
@@ -107,7 +107,7 @@ fn first_unclosed<'r>(versions: impl Iterator<Item = &'r Rule>, now: Timestamp) 
     unclosed.min_by_key(|rule| rule.stored.map(|stored| stored.starts_at))
 }
 
-/// Leaves a code no use that any order could take, for good. Gives false if an order or a live reservation has
+/// Closes a code for good, so that no order can use it. Gives false if an order or a live reservation has
 /// the code, and the caller must then roll this back.
 ///
 /// An order only reads the code's row, so disabling it would not stop an order that has read the row already, nor the late
@@ -146,7 +146,7 @@ pub fn issues_for_orders(program: &Program, rule_name: &str) -> Result<bool> {
     Ok(IssuingRule::for_orders(program, &active_versions(program, rule_name)?)?.is_some())
 }
 
-/// These come from the table, since confirming has no book.
+/// Reads the versions from the table, since confirming has no book.
 fn active_versions(program: &Program, name: &str) -> Result<Vec<Rule>> {
     let mut versions = Vec::new();
     rules::each_active_version(program, name, |row| row.to_rule().map(|rule| versions.push(rule)))?;
@@ -154,7 +154,7 @@ fn active_versions(program: &Program, name: &str) -> Result<Vec<Rule>> {
 }
 
 /// Gives an order a code of the rule `rule_name`, on behalf of the order's rule `given_by`. An order gets no second
-/// code from one rule, even if the first is disabled, and none of a rule that no longer issues codes for nothing.
+/// code through `given_by`, even if the first is disabled. It gets no code unless `issues_for_orders` still holds.
 pub fn issue_for_order(
     program: &Program,
     order_id: &str,

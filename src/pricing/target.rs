@@ -112,12 +112,12 @@ impl AttributeLists {
         self.iter().find(is_within).map(|(name, _)| name)
     }
 
-    /// The first list of which `attributes` have no value.
+    /// The first list that `attributes` fail: they have none of its values.
     pub fn first_unmet(&self, attributes: &Attributes) -> Option<(&str, &Names)> {
         self.iter().find(|&(name, listed)| !has_listed_value(attributes, name, listed))
     }
 
-    /// The first list of which `attributes` have a value.
+    /// The first list that `attributes` meet: they have at least one of its values.
     pub fn first_met(&self, attributes: &Attributes) -> Option<(&str, &Names)> {
         self.iter().find(|&(name, listed)| has_listed_value(attributes, name, listed))
     }

@@ -130,7 +130,7 @@ pub fn at_prices_of(runs: &[UnitRun], mut priced: Vec<UnitRun>) -> Vec<UnitRun> 
 }
 
 /// Takes `amount` evenly off the units of one line, whose `runs` are in order. What a unit has no room for falls on
-/// the other units, and is lost once all are at their floor. Spare cents fall on the first units that still have room.
+/// the other units, and is lost once all are at their floor. Leftover cents fall on the first units that have room.
 pub fn subtract_evenly(runs: &mut Vec<UnitRun>, mut amount: Cents) {
     let mut least_room_first: SmallVec<[UnitRun; 4]> = SmallVec::from_slice(runs);
     least_room_first.sort_unstable_by_key(UnitRun::room_each);

@@ -46,7 +46,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Values<'a> {
     }
 }
 
-/// Sorts `values` and removes repeats.
+/// Sorts `values` and removes duplicates.
 pub fn sort_unique<T: Ord>(values: &mut Vec<T>) {
     if values.len() > 1 {
         values.sort_unstable();

@@ -24,7 +24,7 @@ pub const MAX_QUANTITY: i64 = 1_000_000_000;
 pub struct Cart<'a> {
     pub member: Option<Id<'a>>,
     pub currency: Option<Currency>,
-    /// Parsing sorts the codes and removes repeats.
+    /// Parsing sorts the codes and removes duplicates.
     pub codes: Vec<Code>,
     pub shipping_cents: Ranged<0>,
     pub facts: Option<Facts<'a>>,
@@ -32,7 +32,7 @@ pub struct Cart<'a> {
     pub attributes: Attributes<'a>,
     /// By name. `pricing::identifiers` gives their hashes.
     pub identifiers: BTreeMap<&'a str, Identifier<'a>>,
-    /// The order id of a reservation whose holdings a quote treats as free.
+    /// The order id of a reservation whose uses and points a quote treats as free.
     pub reservation: Option<Id<'a>>,
     pub lines: Vec<Line<'a>>,
 }

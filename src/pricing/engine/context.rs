@@ -41,8 +41,8 @@ pub trait Context {
     /// Checks the rule's conditions on the cart's member.
     fn admits_member(&mut self, rule: &Rule) -> Result<(), Stop>;
 
-    /// How much of `amount` the rule may give. Only an amended order has a rule cut: elsewhere a limit refuses
-    /// the rule whole.
+    /// How much of `amount` the rule may give. Only amending and a refund's repricing cut a rule: elsewhere a limit
+    /// refuses the rule whole.
     fn amount_allowed(&mut self, _rule: &Rule, amount: Cents) -> Result<Cents> {
         Ok(amount)
     }
@@ -63,7 +63,7 @@ pub trait Context {
         Ok(amount)
     }
 
-    /// Checks that what a perk's rule gives can be given at all. A draft's cannot.
+    /// Checks that the rule's perk can be given at all. A draft's perk never can.
     fn can_give_perk(&mut self, rule: &Rule) -> Result<(), Stop> {
         Err(if rule.definition.gives_points() { Miss::NoPoints } else { Miss::NoCodeToGive }.into())
     }

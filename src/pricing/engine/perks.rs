@@ -139,7 +139,7 @@ fn winners_of_groups<'r>(proposals: &[Applied<'r>]) -> HashMap<Contest<'r>, (&'r
     winners
 }
 
-/// A cart whose discounts and payment are settled, as are those of what a refund leaves of an order.
+/// A cart whose discounts and payment are known already. A refund judges perks on it, for what is left of an order.
 pub struct PaidCart<'c> {
     basket: Basket<'c>,
     earning_lines: EarningLines,

@@ -110,7 +110,12 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
         Ok(verdicts)
     }
 
-    fn judge_award(&mut self, rule: &Rule, award: &Award, cap_left: Cents) -> Result<Result<Approval, Refusal>> {
+    fn judge_award(
+        &mut self,
+        rule: &Rule,
+        award: &Award,
+        cap_left: Cents,
+    ) -> Result<Result<Approval, Refusal>> {
         if award.is_empty() {
             return Ok(Err(Refusal::GivenNothing));
         }

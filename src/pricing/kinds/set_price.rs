@@ -9,7 +9,7 @@ use crate::pricing::basket::{Basket, Discount};
 use crate::pricing::keys::{Percent, Quantity, keys, take_maximum, take_required};
 use crate::pricing::miss::Miss;
 use crate::pricing::pool::{
-    Deal, MAX_SLOTS, SetDiscount, PoolTerms, StepBound, TargetedSlot, why_useless, solve,
+    Deal, MAX_SLOTS, PoolTerms, SetDiscount, StepBound, TargetedSlot, solve, why_useless,
 };
 use crate::pricing::target::{Target, WrittenTarget};
 

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::seating::{Seating, SlotMask};
-use super::terms::{SetDiscount, PoolTerms, TargetedSlot};
+use super::terms::{PoolTerms, SetDiscount, TargetedSlot};
 use crate::money::Cents;
 use crate::pricing::basket::{Basket, LineIndexes};
 use crate::pricing::miss::Miss;

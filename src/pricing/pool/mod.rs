@@ -22,6 +22,6 @@ mod tests;
 pub use award::Award;
 pub use deal::Deal;
 pub use seating::MAX_SLOTS;
-pub use solve::{miss_if_useless, why_useless, solve};
+pub use solve::{miss_if_useless, solve, why_useless};
 pub use steps::StepBound;
-pub use terms::{SetDiscount, PoolTerms, TargetedSlot};
+pub use terms::{PoolTerms, SetDiscount, TargetedSlot};

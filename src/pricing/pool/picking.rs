@@ -48,12 +48,15 @@ type Picked = SmallVec<[(usize, i64); 4]>;
 impl Sets {
     pub fn new(problem: &Problem, index: usize, picking: Picking, left: impl Fn(usize) -> i64) -> Self {
         let bid = &problem.bids[index];
-        let mut stock = Vec::from_iter(bid.fitting_classes.iter().map(|&fitting| (fitting, left(fitting.class))));
+        let mut stock =
+            Vec::from_iter(bid.fitting_classes.iter().map(|&fitting| (fitting, left(fitting.class))));
         match picking {
             // What a single unit gains is known at once, and a floor or a fallback may make a dear unit a poor choice.
-            Picking::Dearest if bid.size() == 1 => stock.sort_by_cached_key(|&(FittingClass { class, .. }, _)| {
-                Reverse(problem.gain(index, &[Units { class, count: 1 }]))
-            }),
+            Picking::Dearest if bid.size() == 1 => {
+                stock.sort_by_cached_key(|&(FittingClass { class, .. }, _)| {
+                    Reverse(problem.gain(index, &[Units { class, count: 1 }]))
+                })
+            }
             Picking::Dearest => {}
             Picking::FewestSlots => stock.sort_by_key(|(fitting, _)| fitting.slots.count_ones()),
             Picking::ByRoom => stock.sort_by_key(|(fitting, _)| problem.classes[fitting.class].room),

@@ -52,7 +52,7 @@ pub struct Bid {
     pub fitting_classes: Vec<FittingClass>,
     /// No sharing has more applications of this bid.
     pub most_applications: i64,
-    /// Whether the rule's cap is what sets `most_applications`.
+    /// Whether `most_applications` comes from the rule's `max_units` or `max_applications`, and not from the cart.
     pub is_capped: bool,
 }
 
@@ -91,8 +91,11 @@ impl Problem {
                 fitting_classes[fit.bid].push(FittingClass { class: index, slots: fit.slots });
             }
         }
-        let bids =
-            deals.iter().zip(fitting_classes).map(|(deal, fitting_classes)| Bid::new(deal, fitting_classes, &classes)).collect();
+        let bids = deals
+            .iter()
+            .zip(fitting_classes)
+            .map(|(deal, fitting_classes)| Bid::new(deal, fitting_classes, &classes))
+            .collect();
         let mut problem = Self { classes, bids };
         problem.choose_fallbacks();
         problem

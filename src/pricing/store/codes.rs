@@ -217,8 +217,8 @@ pub fn set_expiry(program: &Program, codes: &[Code], expires_at: Option<Timestam
     program.db.write(query, (program.name(), stored_spellings(program, codes)?, expires_at))
 }
 
-/// Gives each of a rule's codes that has no balance the last of `amounts` that had started when the code was made,
-/// or else the first.
+/// Gives a balance to each of a rule's codes that lacks one. `amounts[n]` holds from `starts[n]`. A code gets the last
+/// amount that had started when the code was made, or else the first amount.
 pub fn give_balances(program: &Program, family: i64, starts: &[Timestamp], amounts: &[Cents]) -> Result<()> {
     let query = sql!(
         "UPDATE loyalty._codes

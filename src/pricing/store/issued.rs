@@ -73,8 +73,8 @@ pub fn insert(program: &Program, new: &NewCode, origin: Origin, payment: Payment
 }
 
 /// Keeps the sequence of counter ids ahead of the stored ids. Every new code goes to the end of the index that finds
-/// the last id, so under SERIALIZABLE reading it would make any two issues conflict. A backend therefore reads it only
-/// for its first code, and when the sequence has gone back since its last.
+/// the last id, so under SERIALIZABLE reading that id would make any two issues conflict. A backend therefore reads
+/// the id only for its first code, and when the sequence has gone back since its last code.
 fn check_sequence(program: &Program) -> Result<()> {
     // The sequence counts down.
     let has_passed = sql!("SELECT true WHERE pg_sequence_last_value('loyalty._code_counters') <= $1");
@@ -119,7 +119,7 @@ pub fn find_live_referral(program: &Program, family: i64, member: &str) -> Resul
     program.db.read_one(query, (program.name(), family, member, program.now()))
 }
 
-/// An issued code, as returning it needs it.
+/// What returning an issued code needs to know of the code.
 pub struct IssuedRow {
     pub member: Option<String>,
     pub key: Option<String>,

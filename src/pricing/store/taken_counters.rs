@@ -1,4 +1,4 @@
-//! How an application's row records the counters that it took, so that the same counters are given back to.
+//! How an application's row records the counters that it took, so that giving back needs no second calculation.
 
 use std::rc::Rc;
 

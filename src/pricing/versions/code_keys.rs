@@ -6,7 +6,8 @@ use crate::pricing::store::{codes, rules};
 use crate::program::Program;
 use crate::time::Timestamp;
 
-/// Refuses a definition that would chain `codes_of`, share a code that has a balance, or give a code that no order can.
+/// Refuses a definition that would chain `codes_of`, share a code that has a balance, or give a code that orders
+/// cannot give.
 pub fn check(program: &Program, name: &str, definition: &Definition, rule_exists: bool) -> Result<()> {
     if let Some(lender) = &definition.codes_of {
         check_lender(program, name, lender)?;
@@ -81,8 +82,8 @@ fn key_that_bars_lending(definition: &Definition) -> Option<&'static str> {
     definition.codes_of.as_ref().map(|_| "codes_of").or(definition.keep_balance.then_some("keep_balance"))
 }
 
-/// Gives a balance to each code of a rule with `keep_balance` that has none: the `amount_cents` of when each was made.
-/// A code that was made under another kind gets the amount of the new `definition`.
+/// If `definition` has `keep_balance`, each of the rule's codes that lacks a balance gets the `amount_cents` that the rule
+/// had when the code was made. A code that was made under another kind gets the amount of `definition`.
 pub fn give_balances(program: &Program, name: &str, family: i64, definition: &Definition) -> Result<()> {
     let Some(new_amount) = definition.code_balance() else { return Ok(()) };
     let (mut starts, mut amounts) = (Vec::new(), Vec::new());

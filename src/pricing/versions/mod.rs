@@ -1,4 +1,4 @@
-//! Writes a rule's versions. A change adds a row; nothing is deleted or rewritten.
+//! Writes a rule's versions. A change adds a row and ends the older versions. No definition is deleted or rewritten.
 
 mod code_keys;
 mod limit_counters;
@@ -24,10 +24,12 @@ pub struct Author<'a> {
     pub check: fn(&Program, &Definition) -> Result<()>,
 }
 
-/// What a version means that differs only in its dates from a version that has yet to start.
+/// What to do when a new version differs only in its dates from a version that has yet to start.
 #[derive(Clone, Copy, PartialEq)]
 enum NewDates {
+    /// Drop the older version.
     MoveVersion,
+    /// Keep the older version, until the new version starts.
     AddPeriod,
 }
 
