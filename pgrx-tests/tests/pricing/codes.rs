@@ -244,4 +244,14 @@ fn removing_a_rules_code_does_not_open_it_to_everyone_unasked() {
         db.update_rule(name, json!({"code": null, "requires_code": requires_code}));
         assert_eq!(db.discount(&order), discount);
     }
+    for (key, value, removed) in [
+        ("issue", json!({}), json!(null)),
+        ("codes_of", json!("issue"), json!(null)),
+        ("per_code", json!(true), json!(false)),
+        ("keep_balance", json!(true), json!(null)),
+    ] {
+        db.create_rule(key, &fixed_off(500).with(key, value));
+        db.fails(&format!("update_price_rule('{key}', '{}')", json!({key: removed})))
+            .assert("22023", "every cart");
+    }
 }

@@ -64,4 +64,4 @@ SELECT 'code_balance', 'code ' || -k.counter, format('it has no balance; any cha
 FROM (SELECT DISTINCT ON (name) name, family, definition FROM loyalty._rules WHERE program = $1
       ORDER BY name, version DESC) r
 JOIN loyalty._codes k ON k.program = $1 AND k.family = r.family
-WHERE r.definition -> 'keep_balance' = 'true' AND k.balance_cents IS NULL
+WHERE lower(btrim(r.definition ->> 'keep_balance')) = 'true' AND k.balance_cents IS NULL

@@ -45,16 +45,21 @@ impl Author<'_> {
     pub fn update(&self, changes: Json) -> Result<i64> {
         let latest = store::require_latest(self.program, self.name)?;
         let before = latest.document.as_json();
-        // Whoever removes a code that has leaked does not mean to give its discount to everyone.
-        if changes.get("code").is_some_and(Json::is_null)
-            && before.get("code").is_some()
-            && before.get("requires_code").or(changes.get("requires_code")).is_none()
+        // Whoever removes a code that has leaked, or stops issuing codes, does not mean to give the discount to everyone.
+        if latest.definition()?.requires_code
+            && changes.get("requires_code").is_none()
+            && !self.requires_code_after(before, changes)?
         {
-            return Err(Error::invalid("would apply to every cart once its code is removed")
+            return Err(Error::invalid("would apply to every cart once it needs no code")
                 .at(self.place())
                 .hint("Add \"requires_code\": true to keep it closed, or false to open it."));
         }
         self.add("update_price_rule", Some(&latest), before, changes)
+    }
+
+    fn requires_code_after(&self, before: Json, changes: Json) -> Result<bool> {
+        let written = encode(&overlay(before, changes, &self.place())?)?;
+        Ok(Definition::parse(written.as_json(), &self.place())?.requires_code)
     }
 
     /// Gives the rule this whole definition, and writes nothing if the rule has it already.

@@ -124,7 +124,7 @@ pub fn is_active(program: &Program, name: &str, version: i32) -> Result<bool> {
     Ok(program.db.read_one(query, (program.name(), name, version))?.unwrap_or(false))
 }
 
-/// Until a new version's id passes this id, the program cannot have too many active rules. `None` is not known.
+/// The active rules need not be counted until a new version's id passes this id. `None` if they were never counted.
 pub fn count_after_id(program: &Program) -> Result<Option<i64>> {
     let query = sql!("SELECT count_rules_after_id FROM loyalty._programs WHERE program = $1");
     Ok(program.db.read_one::<Option<i64>>(query, (program.name(),))?.flatten())
