@@ -151,6 +151,31 @@ BEGIN
     END IF;
 END $$;
 
+-- A call takes a shard's columns by their places in the node's own table. A column that was added to the coordinator's
+-- table, before the extension's last update, has put those out of step even if it has been dropped since.
+CREATE FUNCTION loyalty._check_columns(tables regclass[]) RETURNS void
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    listing CONSTANT text := format(
+        'SELECT jsonb_agg(jsonb_build_array(attrelid::regclass::text, attnum, attname)) FROM pg_attribute
+         WHERE attrelid = ANY (%L::regclass[]) AND attnum > 0 AND NOT attisdropped', tables);
+    workers CONSTANT jsonb := (SELECT result FROM run_command_on_workers(listing) WHERE success LIMIT 1);
+    odd_table regclass;
+BEGIN
+    SELECT attrelid INTO odd_table
+    FROM (SELECT *, row_number() OVER (PARTITION BY attrelid ORDER BY attnum) AS place FROM pg_attribute
+          WHERE attrelid = ANY (tables) AND attnum > 0 AND NOT attisdropped) a
+    WHERE attnum <> place
+       OR NOT EXISTS (SELECT FROM jsonb_array_elements(workers) c
+                      WHERE to_regclass(c ->> 0) = attrelid AND (c ->> 1)::int = attnum AND c ->> 2 = attname)
+          AND workers IS NOT NULL;
+    IF FOUND THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('%s has or had a column that is not the extension''s, and cannot be distributed', odd_table),
+            HINT = 'Drop the column. If that is not enough, dump and restore the database.';
+    END IF;
+END $$;
+
 CREATE FUNCTION loyalty.distribute(colocate_with regclass DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
@@ -204,6 +229,7 @@ BEGIN
     IF tables = '{}' THEN
         RETURN;
     END IF;
+    PERFORM loyalty._check_columns(tables);
     -- A call writes to its shard directly, so a second copy would never hear of it.
     SET LOCAL citus.shard_replication_factor = 1;
     SET LOCAL citus.multi_shard_modify_mode = sequential;

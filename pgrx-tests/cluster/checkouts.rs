@@ -77,10 +77,15 @@ fn a_checkout_commits_or_rolls_back_whole_and_never_in_two_phases() {
     assert_eq!(platform.rows("SELECT order_id FROM loyalty.orders ORDER BY order_id"), ids);
 
     let far_shop = platform.shop_away_from(shop);
-    let conn = till(&platform.citus.coordinator);
-    conn.run(&format!("BEGIN; {}; {}; COMMIT", placing(shop, "both"), placing(far_shop, "both")));
-    assert!(two_phase_commits() > 0, "orders on two workers must commit together");
-    assert_eq!(platform.int("SELECT count(*) FROM loyalty.orders WHERE order_id = 'both'"), 2);
+    for (number, node) in platform.citus.nodes().enumerate() {
+        let (id, before) = (format!("both-{number}"), two_phase_commits());
+        till(node).run(&format!("BEGIN; {}; {}; COMMIT", placing(shop, &id), placing(far_shop, &id)));
+        assert!(
+            two_phase_commits() > before,
+            "orders on two workers must commit together, from node {number}"
+        );
+        assert_eq!(platform.int(&format!("SELECT count(*) FROM loyalty.orders WHERE order_id = '{id}'")), 2);
+    }
     platform.assert_all_sound();
 }
 

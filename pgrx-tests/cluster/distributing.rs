@@ -102,6 +102,9 @@ fn a_call_that_is_refused_or_rolled_back_distributes_nothing() {
     for table in ["undistributed", "by_number"] {
         conn.error(&format!("SELECT loyalty.distribute('{table}')")).assert("22023", table);
     }
+    conn.run("ALTER TABLE loyalty._orders ADD COLUMN remark text");
+    conn.error(call).assert("0A000", "loyalty._orders has or had a column");
+    conn.run("ALTER TABLE loyalty._orders DROP COLUMN remark");
     conn.run(&format!("BEGIN; {call}; ROLLBACK"));
     assert_same(&layout(&conn), &before);
     assert_eq!(conn.rows("SELECT * FROM loyalty.verify()"), [""; 0]);

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use loyalty_tests::shop::Shop as _;
 use loyalty_tests::{Conn, Isolation, quote, wait_until};
 
 use crate::platform::{FULL, Platform, REDUCED, SHOPS, USAGE_LIMIT, placing, selling, till};
@@ -18,6 +19,45 @@ fn a_move_by_logical_replication_loses_and_doubles_nothing() {
 #[test]
 fn a_move_that_blocks_writes_loses_and_doubles_nothing() {
     move_under_checkouts("block_writes");
+}
+
+#[test]
+fn a_warm_backend_and_an_open_cursor_do_not_miss_what_happened_on_another_worker() {
+    let platform = Platform::open();
+    let [home, other] = platform.home_and_other(SHOP);
+    let (warm, report) = (till(home), other.connect());
+    assert_eq!(warm.int(&placing(SHOP, "before")), REDUCED);
+    report.run(&format!(
+        "BEGIN; DECLARE early CURSOR FOR SELECT order_id FROM loyalty.orders WHERE program = '{SHOP}'"
+    ));
+    move_shop(&platform, "block_writes");
+    report.error("FETCH ALL FROM early").assert("40001", "moved");
+    report.run("ROLLBACK");
+
+    platform.call(&format!("deactivate_price_rule('welcome', program => '{SHOP}')"));
+    move_shop(&platform, "block_writes");
+    assert_eq!(warm.int(&placing(SHOP, "after")), FULL);
+    platform.assert_all_sound();
+}
+
+#[test]
+fn a_worker_that_is_added_later_takes_its_share_of_the_shops() {
+    let platform = Platform::open();
+    let sell_everywhere = |conn: &Conn, id| SHOPS.map(|shop| conn.int(&placing(shop, id)));
+    assert_eq!(sell_everywhere(&platform, "before"), [REDUCED; 6]);
+    let newcomer = platform.citus.add_worker();
+    platform.run("SELECT loyalty.distribute()");
+    platform.run("SELECT rebalance_table_shards('sales', shard_transfer_mode => 'block_writes')");
+    let host = quote(newcomer.folder().display());
+    assert_ne!(
+        platform.int(&format!("SELECT count(*) FROM pg_dist_shard_placement WHERE nodename = {host}")),
+        0
+    );
+
+    assert_eq!(sell_everywhere(&platform, "after"), [REDUCED; 6]);
+    assert_eq!(sell_everywhere(&till(&newcomer), "there"), [REDUCED; 6]);
+    assert_eq!(newcomer.connect().int("SELECT count(*) FROM loyalty.orders"), 18);
+    platform.assert_all_sound();
 }
 
 /// Moves the shop away and back, so that each worker also meets shards that it has had before.

@@ -99,7 +99,7 @@ fn the_callers_settings_and_login_travel_and_cannot_be_forged() {
     platform.run("RESET ROLE; RESET DateStyle; SET TimeZone = 'UTC'");
     assert_eq!(platform.text("SELECT actor, created_at FROM loyalty.ledger"), "grace|2031-03-02 00:00:00+00");
 
-    let context = r#"{2031-01-01, "", "", UTC, ISO, 0, off, gateway, 0}"#;
+    let context = r#"{2031-01-01, "", "", UTC, ISO, 0, off, gateway, 0, 0}"#;
     till(coordinator)
         .error(&format!("SELECT loyalty._enter('{SHOP}', '{context}')"))
         .assert("42501", "not signed");

@@ -7,6 +7,8 @@ use crate::connection::PORT;
 use crate::database::TEMPLATE;
 use crate::{Cluster, Conn, at_once, quote, unique_name};
 
+const SHARDS: usize = 4;
+
 /// Whether the tests run under `make test-cluster`.
 pub fn is_on_citus() -> bool {
     std::env::var_os("LOYALTY_ON_CITUS").is_some()
@@ -22,7 +24,7 @@ impl Citus {
     /// Three new, running servers that have loaded Citus. No database has it yet.
     pub fn unjoined() -> Self {
         let citus = Self::named(&unique_name("citus"));
-        citus.create(4);
+        citus.create(SHARDS);
         citus
     }
 
@@ -68,33 +70,28 @@ impl Citus {
         if first.folder().to_str() == Some(&home) { [first, second] } else { [second, first] }
     }
 
+    /// Starts one more server, and adds it to the cluster of the database `postgres`.
+    pub fn add_worker(&self) -> Cluster {
+        let node = Cluster::named(&unique_name("worker"));
+        create_node(&node, SHARDS);
+        node.connect().run("CREATE EXTENSION citus");
+        self.coordinator.connect().run(&format!("SELECT citus_add_node({})", address(&node)));
+        node
+    }
+
     fn named(name: &str) -> Self {
         let node = |role: &str| Cluster::named(&format!("{name}_{role}"));
         Self { coordinator: node("coordinator"), workers: [node("worker1"), node("worker2")] }
     }
 
     fn create(&self, shards: usize) {
-        at_once(self.nodes(), |_, node| {
-            node.create(&format!(
-                "shared_preload_libraries = 'citus'
-                 wal_level = logical
-                 max_prepared_transactions = 300
-                 # Citus runs a background worker for each database.
-                 max_worker_processes = 100
-                 citus.shard_count = {shards}
-                 citus.local_hostname = {}
-                 citus.node_conninfo = 'sslmode=disable'
-                 citus.enable_statistics_collection = off\n",
-                quote(node.folder().display())
-            ));
-        });
+        at_once(self.nodes(), |_, node| create_node(node, shards));
     }
 
     /// Makes one cluster of the nodes' databases of this name, and installs the extension from the coordinator.
     fn join(&self, database: &str) {
         at_once(self.nodes(), |_, node| node.login(database, SUPERUSER).run("CREATE EXTENSION citus"));
         let conn = self.coordinator.login(database, SUPERUSER);
-        let address = |node: &Cluster| format!("{}, {PORT}", quote(node.folder().display()));
         conn.run(&format!("SELECT citus_set_coordinator_host({})", address(&self.coordinator)));
         for worker in &self.workers {
             conn.run(&format!("SELECT citus_add_node({})", address(worker)));
@@ -115,6 +112,25 @@ impl Citus {
         });
         at_once(self.nodes(), |_, node| node.start());
     }
+}
+
+fn create_node(node: &Cluster, shards: usize) {
+    node.create(&format!(
+        "shared_preload_libraries = 'citus'
+         wal_level = logical
+         max_prepared_transactions = 300
+         # Citus runs a background worker for each database.
+         max_worker_processes = 100
+         citus.shard_count = {shards}
+         citus.local_hostname = {}
+         citus.node_conninfo = 'sslmode=disable'
+         citus.enable_statistics_collection = off\n",
+        quote(node.folder().display())
+    ));
+}
+
+fn address(node: &Cluster) -> String {
+    format!("{}, {PORT}", quote(node.folder().display()))
 }
 
 /// In a database with Citus, each table that is made from here on becomes a reference table if its name, with the

@@ -125,7 +125,7 @@ impl<'a> AdmittedRequest<'a> {
             caller: program.db.caller(),
             caller_kind: admission.kind,
             login: admission.login.clone(),
-            jwt_claims: program.db.jwt_claims(),
+            jwt_claims: program.db.original_jwt_claims(),
             binding: compiled.name.clone(),
             subject: request.subject.as_deref().map(str::to_owned),
             actor: admission.actor.clone(),

@@ -17,7 +17,7 @@ pub fn skip_taken_ids(db: &Db, sequence: &str, last_taken: Option<i64>) -> Resul
         // Without the lock, a second caller could move the sequence back over ids that the first caller has drawn.
         store::lock_sequence(db, sequence)?;
         if store::is_sequence_behind(db, sequence, last_taken)? {
-            store::set_sequence(db, sequence, last_taken)?;
+            store::advance_sequence(db, sequence, last_taken)?;
         }
     }
     Ok(())

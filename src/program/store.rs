@@ -21,16 +21,13 @@ impl ProgramRow {
     }
 }
 
-/// Most quotes run no other query, so this query names every schema and spares the pinning of `search_path`.
 pub fn token(db: &Db, name: &str) -> Result<Option<i64>> {
-    let query = sql!("SELECT token FROM loyalty._programs WHERE program OPERATOR(pg_catalog.=) $1");
-    Ok(db.read_qualified(query, (name,))?.pop())
+    db.read_one(sql!("SELECT token FROM loyalty._programs WHERE program = $1"), (name,))
 }
 
 /// The program's `roles` setting. `None` means that the program is open to every role.
 pub fn roles(db: &Db, name: &str) -> Result<Option<Vec<String>>> {
-    let query = sql!("SELECT roles FROM loyalty._programs WHERE program OPERATOR(pg_catalog.=) $1");
-    Ok(db.read_qualified(query, (name,))?.pop().flatten())
+    Ok(db.read_one(sql!("SELECT roles FROM loyalty._programs WHERE program = $1"), (name,))?.flatten())
 }
 
 pub fn find(db: &Db, name: &str) -> Result<Option<ProgramRow>> {
@@ -124,11 +121,18 @@ pub fn lock_sequence(db: &Db, sequence: &str) -> Result<()> {
     db.write(query, (sequence,)).map(drop)
 }
 
-/// Sets `sequence` to the first of its own values from `id` on. On a cluster, the values between are other nodes'.
-pub fn set_sequence(db: &Db, sequence: &str, id: Option<i64>) -> Result<()> {
+/// Takes `sequence` to the first of its own values from `id` on. On a cluster, the values between are other nodes'.
+/// Other programs may be drawing ids meanwhile, and `setval` would go back over theirs if they passed `id`. So a short
+/// gap is closed by drawing.
+pub fn advance_sequence(db: &Db, sequence: &str, id: Option<i64>) -> Result<()> {
     let query = sql!(
-        "SELECT setval(seqrelid, $2 + ((seqstart - $2) % seqincrement + seqincrement) % seqincrement)
-         FROM pg_sequence WHERE seqrelid = $1::regclass"
+        "SELECT CASE WHEN steps > 1000000
+                     THEN setval(seqrelid, $2 + ((seqstart - $2) % seqincrement + seqincrement) % seqincrement)
+                     ELSE (SELECT max(id) FROM (SELECT nextval(seqrelid) FROM generate_series(1, steps)) drawn (id)) END
+         FROM pg_sequence, LATERAL (
+             SELECT (abs($2) - abs(coalesce(pg_sequence_last_value(seqrelid), 0)) + abs(seqincrement) - 1)
+                    / abs(seqincrement)) gap (steps)
+         WHERE seqrelid = $1::regclass"
     );
     db.write(query, (sequence, id)).map(drop)
 }

@@ -75,7 +75,7 @@ pub fn nondeterministic_columns(db: &Db, relation: &str) -> Result<Vec<String>> 
 /// The `sub` of `request.jwt.claims`, if that is set and is JSON.
 pub fn jwt_subject(db: &Db) -> Result<Option<String>> {
     let query = sql!("SELECT $1::jsonb ->> 'sub'");
-    Ok(unless_malformed::<Option<String>>(db, query, (db.jwt_claims(),))?.flatten())
+    Ok(unless_malformed::<Option<String>>(db, query, (db.original_jwt_claims(),))?.flatten())
 }
 
 /// Runs a query that casts a text. Gives None if the text is not a value of the type.

@@ -43,7 +43,7 @@ impl Db {
     }
 
     /// The text of `request.jwt.claims`, which anyone can set.
-    pub fn jwt_claims(&self) -> String {
+    pub(in crate::pg) fn jwt_claims(&self) -> String {
         // SAFETY: the C function returns a C string, or null for a setting that does not exist.
         unsafe { owned_text(pg_sys::GetConfigOption(c"request.jwt.claims".as_ptr(), true, false)) }
     }

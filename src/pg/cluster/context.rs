@@ -1,7 +1,8 @@
 //! What a call takes along to another node: the caller's settings, and the role that the caller connected as.
 //!
 //! Any role can call `_enter`, and most may neither set `loyalty.now` nor claim a gateway's login. So the sender signs
-//! the context with the nodes' secret.
+//! the context with the nodes' secret. Sessions of the same role can read the signed statement in `pg_stat_activity`,
+//! so a signature holds only for one role and one key, and for a few minutes.
 
 use std::cell::RefCell;
 use std::ffi::CStr;
@@ -29,12 +30,16 @@ const SETTINGS: [&CStr; 7] = [
     c"transaction_read_only",
 ];
 
+/// The nodes' clocks must agree to within this.
+const SIGNATURE_LIFETIME_MINUTES: u64 = 5;
+
 /// The last call that came from another node.
 struct Arrival {
     point: TransactionPoint,
     statement_start: pg_sys::TimestampTz,
     key: String,
     login: String,
+    jwt_claims: String,
 }
 
 thread_local! {
@@ -53,9 +58,20 @@ fn with_arrival<T>(read: impl FnOnce(&Arrival) -> T) -> Option<T> {
     ARRIVAL.with_borrow(|arrival| arrival.as_ref().filter(is_present).map(read))
 }
 
-/// Whether another node sent the present statement here because of `key`.
-pub fn has_arrived_for(key: &str) -> bool {
-    with_arrival(|arrival| arrival.key == key) == Some(true)
+/// The key because of which another node sent the present statement here, if one did.
+pub fn arrival_key() -> Option<String> {
+    with_arrival(|arrival| arrival.key.clone())
+}
+
+fn clock() -> pg_sys::TimestampTz {
+    // SAFETY: this only reads the system's clock.
+    unsafe { pg_sys::GetCurrentTimestamp() }
+}
+
+fn is_recent(signed_at: &str) -> bool {
+    signed_at
+        .parse()
+        .is_ok_and(|signed_at| clock().abs_diff(signed_at) <= SIGNATURE_LIFETIME_MINUTES * 60_000_000)
 }
 
 impl Db {
@@ -64,8 +80,13 @@ impl Db {
         with_arrival(|arrival| arrival.login.clone()).unwrap_or_else(|| self.login_name())
     }
 
-    /// The values of `SETTINGS`, then the login, and then the signature.
-    pub(super) fn pack_context(&self, layout: &Layout) -> Result<Vec<String>> {
+    /// As `jwt_claims`, but those that were signed together with the original login.
+    pub fn original_jwt_claims(&self) -> String {
+        with_arrival(|arrival| arrival.jwt_claims.clone()).unwrap_or_else(|| self.jwt_claims())
+    }
+
+    /// The values of `SETTINGS`, and then the login, the time and the signature.
+    pub(super) fn pack_context(&self, layout: &Layout, key: &str) -> Result<Vec<String>> {
         // Values travel as text, and only this style of date is read the same way everywhere.
         self.pin_search_path();
         if !current_value(c"DateStyle").to_bytes().starts_with(b"ISO") {
@@ -76,8 +97,8 @@ impl Db {
             current_value(name).into_string().map_err(invalid)
         };
         let mut context = SETTINGS.iter().map(value).collect::<Result<Vec<_>>>()?;
-        context.push(self.original_login_name());
-        context.push(self.signature_of(layout, &context)?);
+        context.extend([self.login_name(), clock().to_string()]);
+        context.push(self.signature_of(layout, key, &context)?);
         Ok(context)
     }
 
@@ -89,13 +110,18 @@ impl Db {
         };
         let (signature, signed) = context.split_last().ok_or_else(forged)?;
         // Comparing signatures of the two signatures takes a time that says nothing about the right one.
-        let hidden = |signature: &String| self.signature_of(layout, std::slice::from_ref(signature));
-        if signed.len() != SETTINGS.len() + 1
-            || hidden(signature)? != hidden(&self.signature_of(layout, signed)?)?
+        let hidden = |signature: &String| self.signature_of(layout, key, std::slice::from_ref(signature));
+        let (values, [login, signed_at]) = signed.split_last_chunk().ok_or_else(forged)?;
+        if values.len() != SETTINGS.len()
+            || hidden(signature)? != hidden(&self.signature_of(layout, key, signed)?)?
         {
             return Err(forged());
         }
-        let (login, values) = signed.split_last().ok_or_else(forged)?;
+        if !is_recent(signed_at) {
+            let message =
+                format!("the call was not signed within {SIGNATURE_LIFETIME_MINUTES} minutes of now");
+            return Err(Error::forbidden(message).hint("The nodes' clocks must agree."));
+        }
         for (name, value) in SETTINGS.into_iter().zip(values) {
             let value = c_string(value)?;
             let would_allow_writes = name == c"transaction_read_only" && value.as_c_str() == c"off";
@@ -109,14 +135,14 @@ impl Db {
             statement_start: statement_start(),
             key: key.to_owned(),
             login: login.clone(),
+            jwt_claims: self.jwt_claims(),
         }));
         Ok(())
     }
 
-    /// The signature holds for one role, so a role that reads it in another's statement cannot use it.
-    fn signature_of(&self, layout: &Layout, parts: &[String]) -> Result<String> {
+    fn signature_of(&self, layout: &Layout, key: &str, parts: &[String]) -> Result<String> {
         let mut hash = Hmac::<Sha256>::new_from_slice(layout.secret.as_bytes()).map_err(Error::bug)?;
-        for part in parts.iter().chain([&self.caller_name()]) {
+        for part in parts.iter().map(String::as_str).chain([key, &self.caller_name()]) {
             hash.update(part.as_bytes());
             hash.update(b"\0");
         }

@@ -97,8 +97,9 @@ impl Db {
             self.lock_against_moves(&layout, shard.id)?;
             layout = self.layout()?.unwrap_or(layout);
         }
-        if layout.shard_of(program.as_bytes())?.is_here {
-            return self.go_to_program(program).map(|()| Outcome::IsHere);
+        let shard = layout.shard_of(program.as_bytes())?;
+        if shard.is_here {
+            return self.go_to_shard(shard).map(|_| Outcome::IsHere);
         }
         self.send_call(&layout, program).map(Outcome::Returned)
     }

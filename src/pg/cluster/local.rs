@@ -1,5 +1,6 @@
 //! Points a call at its program's shard on this node, and keeps the shard from moving under the call's writes.
 
+use std::ffi::c_void;
 use std::rc::Rc;
 
 use pgrx::pg_sys::{self, Datum, Oid};
@@ -60,17 +61,24 @@ impl Db {
 
     pub(super) fn go_to_shard(&self, shard: &Shard) -> Result<Rc<LocalShard>> {
         let local = self.open_shard(shard)?;
-        // A snapshot from before a move sees only those of the shard's rows that had been copied by then.
-        // SAFETY: this only reads a global variable. A parallel worker's leader has made this check.
-        if has_transaction_snapshot() && !unsafe { pg_sys::IsInParallelMode() } {
-            let query = sql!(
-                "SELECT true FROM pg_dist_placement JOIN pg_dist_local_group USING (groupid) WHERE shardid = $1"
-            );
-            self.read_one::<bool>(query, (shard.id,))?.ok_or_else(moved)?;
+        if has_transaction_snapshot() {
+            self.require_snapshot_after_move(shard)?;
         }
         self.shard.replace(Some(Rc::clone(&local)));
         self.shard_locked_in.set(None);
         Ok(local)
+    }
+
+    /// A snapshot from before a move sees only those of the shard's rows that had been copied by then.
+    pub(super) fn require_snapshot_after_move(&self, shard: &Shard) -> Result<()> {
+        // SAFETY: this only reads a global variable. A parallel worker's leader has made this check.
+        if unsafe { pg_sys::IsInParallelMode() } {
+            return Ok(());
+        }
+        let query = sql!(
+            "SELECT true FROM pg_dist_placement JOIN pg_dist_local_group USING (groupid) WHERE shardid = $1"
+        );
+        self.read_one::<bool>(query, (shard.id,))?.map(drop).ok_or_else(moved)
     }
 
     #[inline]
@@ -120,6 +128,7 @@ impl Db {
         let lock = || self.lock_against_moves(&layout, local.id);
         if is_serving_another_node() { without_long_wait(lock) } else { lock() }?;
         check()?;
+        commit_other_nodes_in_two_phases();
         self.shard_locked_in.set(subtransaction);
         Ok(())
     }
@@ -133,6 +142,21 @@ impl Db {
         self.as_owner(|| unsafe { OidFunctionCall2Coll(layout.lock_function, Oid::INVALID, mode, ids) });
         Ok(())
     }
+}
+
+/// Tells Citus that this node has written, which it cannot see. If the transaction writes on another node too, Citus
+/// would otherwise commit that part by itself. A transaction that stays on this node is not affected.
+fn commit_other_nodes_in_two_phases() {
+    type Function = unsafe extern "C-unwind" fn();
+    thread_local! {
+        // SAFETY: Citus is loaded, and declares the function so. It only sets a flag.
+        static TELL_CITUS: Function = unsafe {
+            let (library, name) = (c"$libdir/citus".as_ptr(), c"Use2PCForCoordinatedTransaction".as_ptr());
+            std::mem::transmute::<*mut c_void, Function>(pg_sys::load_external_function(library, name, true, std::ptr::null_mut()))
+        };
+    }
+    // SAFETY: as above.
+    TELL_CITUS.with(|tell| unsafe { tell() });
 }
 
 /// Raises 40001 rather than wait long for a move. A move locks all the workers at once, so it may have this node's

@@ -9,12 +9,12 @@ use std::cell::Cell;
 use pgrx::is_a;
 use pgrx::pg_sys::{self, Datum, NodeTag};
 
-use super::context::has_arrived_for;
+use super::context::arrival_key;
 use super::layout::Layout;
 use super::local::is_elsewhere;
 use super::raw_query::{RawValue, first_column};
 use super::shard::{elements, moved, not_prepared};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::pg::call::db::Db;
 use crate::pg::entry::export::export;
 use crate::pg::ffi::settings::set_at_this_level;
@@ -41,6 +41,10 @@ impl Drop for EarlierStage {
     }
 }
 
+fn needs_another_node() -> Error {
+    is_elsewhere("what the statement asks of loyalty")
+}
+
 export!(enter);
 
 /// Readies this node for the call in the same statement. `key` is the program, or another name of the same shard.
@@ -49,7 +53,7 @@ fn enter(db: &Db, key: &str, context: Vec<String>) -> Result<()> {
     match (layout.shard_of(key.as_bytes())?.is_here, STAGE.get()) {
         (true, Stage::Idle) => db.unpack_context(&layout, key, &context),
         // Citus ran the statement on the sender, as it does inside a statement that it has sent itself.
-        (false, Stage::Sending) => Err(is_elsewhere("what the statement asks of loyalty")),
+        (false, Stage::Sending) => Err(needs_another_node()),
         _ => Err(moved()),
     }
 }
@@ -63,8 +67,9 @@ impl Db {
         arguments: &[RawValue],
         each: &mut dyn FnMut(Option<Datum>),
     ) -> Result<()> {
-        if has_arrived_for(key) {
-            return Err(moved());
+        // Citus sends nothing on from a statement that it has sent.
+        if let Some(arrived_for) = arrival_key() {
+            return Err(if arrived_for == key { moved() } else { needs_another_node() });
         }
         self.connect();
         let placeholders: Vec<String> = (1..=arguments.len()).map(|number| format!("${number}")).collect();
@@ -83,7 +88,7 @@ impl Db {
             let _earlier = EarlierStage(STAGE.replace(Stage::Nesting));
             return self.run_raw(&select, arguments, each_row);
         }
-        let context = self.pack_context(layout)?;
+        let context = self.pack_context(layout, key)?;
         let opens_block = if needs_block { c"on" } else { c"off" };
         set_at_this_level(c"citus.function_opens_transaction_block", opens_block);
         let text =

@@ -116,6 +116,9 @@ impl PlainView {
             tests.collect::<String>()
         );
         let values: Vec<RawValue> = conditions.iter().map(|condition| condition.value).collect();
+        // The statement may have begun long ago, as a cursor's has.
+        db.use_statement_snapshot();
+        db.require_snapshot_after_move(shard)?;
         let target =
             Target { shard: db.go_to_shard(shard)?, lent_view: Some((self.oid, db.signature.owner)) };
         // SAFETY: the slot holds a row.
