@@ -45,6 +45,16 @@ pub enum Access {
     DirectWrite,
 }
 
+/// How much of a statement its direct plan has done.
+struct Progress {
+    touched: u64,
+    is_finished: bool,
+}
+
+impl Progress {
+    const NONE: Self = Self { touched: 0, is_finished: false };
+}
+
 /// An open query, which must not outlive the subtransaction that opened it.
 pub struct Cursor<'a> {
     db: &'a Db,
@@ -109,28 +119,37 @@ impl Db {
         access: Access,
         each: RowHandler,
     ) -> Result<u64> {
-        match self.execute_directly(statement, parameters, access, each)? {
-            Some(touched) => Ok(touched),
-            None if access == Access::DirectWrite => Ok(0),
-            None => self.execute_by_spi(statement, parameters, access, each),
+        let Progress { touched, is_finished } = self.execute_directly(statement, parameters, access, each)?;
+        if is_finished || access == Access::DirectWrite {
+            return Ok(touched);
         }
+        if statement.direct().is_some() {
+            self.pin_search_path();
+        }
+        Ok(touched + self.execute_by_spi(statement, parameters, access, each)?)
     }
 
-    /// Gives `None` if the statement has no direct plan, or that plan declines.
+    /// Pinning `search_path` costs a good part of a simple statement, so this pins it only where it could matter.
     fn execute_directly(
         &self,
         statement: &Statement,
         parameters: &dyn ToRow,
         access: Access,
         each: RowHandler,
-    ) -> Result<Option<u64>> {
-        let Some(direct) = statement.direct() else { return Ok(None) };
-        let prepare = || self.with_parameters(statement, parameters, |plan, _, _| Ok(plan));
+    ) -> Result<Progress> {
+        let Some(direct) = statement.direct() else { return Ok(Progress::NONE) };
+        let prepare = || {
+            self.pin_search_path();
+            self.with_parameters(statement, parameters, |plan, _, _| Ok(plan))
+        };
         let prepared = statement.kept_plan().map_or_else(prepare, Ok)?;
         self.require_idle()?;
         // SAFETY: the parameters have the plan's types. They and the rows live until the scratch memory is emptied.
         unsafe {
             let run_and_read = |run: Run| {
+                if run.may_read_settings() {
+                    self.pin_search_path();
+                }
                 let columns = self.convert(parameters)?;
                 statement.plan(&columns.types)?;
                 let outcome = match access {
@@ -140,10 +159,13 @@ impl Db {
                     }
                     Access::Write | Access::DirectWrite => self.write_under_new_snapshot(&run, &columns),
                 };
-                let Some(Outcome { touched, columns, rows }) = outcome else { return Ok(None) };
-                read_rows(columns, &rows, each).map(|()| Some(touched))
+                let Some(Outcome { touched, columns, rows, is_unfinished }) = outcome else {
+                    return Ok(Progress::NONE);
+                };
+                read_rows(columns, &rows, each).map(|()| Progress { touched, is_finished: !is_unfinished })
             };
-            in_scratch(self.scratch(), || direct.with_run(prepared, run_and_read)).unwrap_or(Ok(None))
+            in_scratch(self.scratch(), || direct.with_run(prepared, || self.pin_search_path(), run_and_read))
+                .unwrap_or(Ok(Progress::NONE))
         }
     }
 

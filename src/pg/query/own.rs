@@ -51,8 +51,7 @@ impl Db {
     /// Returns all rows of a query that finds them by index. The reads of a call share one snapshot, until the call
     /// writes.
     pub fn read<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Vec<T>> {
-        self.pin_search_path();
-        self.read_qualified(query, parameters)
+        collect_rows(|each| self.run_look_up(query, &parameters, Access::Read, each))
     }
 
     /// As `read`, for a query that returns at most one row.
@@ -60,21 +59,13 @@ impl Db {
         Ok(self.read(query, parameters)?.pop())
     }
 
-    /// As `read`, but saves the cost of pinning `search_path`. The query must name the schema of every table,
-    /// function, type and operator.
-    pub fn read_qualified<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Vec<T>> {
-        collect_rows(|each| self.run_look_up(query, &parameters, Access::Read, each))
-    }
-
     /// Runs a statement that writes, under a new snapshot, and returns how many rows it wrote.
     pub fn write(&self, query: &Query, parameters: impl ToRow) -> Result<u64> {
-        self.pin_search_path();
         self.run_look_up(query, &parameters, Access::Write, &mut |_| Ok(()))
     }
 
     /// As `write`, and returns the statement's rows. Use this for `SELECT ... FOR UPDATE` too.
     pub fn write_returning<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Vec<T>> {
-        self.pin_search_path();
         collect_rows(|each| self.run_look_up(query, &parameters, Access::Write, each))
     }
 
@@ -83,10 +74,9 @@ impl Db {
         Ok(self.write_returning(query, parameters)?.pop())
     }
 
-    /// As `write_one`, if the statement's [direct plan](direct/README.md) can do the write. Otherwise this gives `None`,
+    /// As `write_one`, if a [direct plan](direct/README.md) can do this INSERT or UPDATE. Otherwise this gives `None`,
     /// having changed and locked no row. So a caller that has another way needs no subtransaction to try this way.
     pub fn write_directly<T: FromRow>(&self, query: &Query, parameters: impl ToRow) -> Result<Option<T>> {
-        self.pin_search_path();
         Ok(collect_rows(|each| self.run_look_up(query, &parameters, Access::DirectWrite, each))?.pop())
     }
 

@@ -21,8 +21,7 @@ guarded_externs! {
 pub enum Planning {
     /// One generic plan serves all values of the parameters.
     Once,
-    /// As `Once`, and a simple plan runs without an executor. No name in the statement may depend on `search_path`,
-    /// unless that is pinned.
+    /// As `Once`, and a simple plan runs without an executor. Running it pins `search_path` where that matters.
     Direct,
     /// Each run is planned for the values of its parameters.
     EachTime,

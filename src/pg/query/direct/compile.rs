@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::{self, CmdType, List, NodeTag, Oid, OnConflictAction, Relation};
 
-use super::expression::{Compiler, Condition, Projection};
+use super::expression::{Compiler, Condition, Projection, Value};
 use super::indexes::Indexes;
 use super::nodes::{cells, node_as, only_item};
 use super::scan::Scan;
@@ -18,11 +18,13 @@ pub struct DirectPlan {
     /// Makes a result row from the current row. `None` for a write without RETURNING.
     pub(super) output: Option<Projection>,
     pub(super) output_columns: pg_sys::TupleDesc,
+    pub(super) may_read_settings: bool,
 }
 
 pub(super) enum Action {
-    Select(Scan),
+    Select { scan: Scan, limit: Option<Value> },
     Lock(Scan),
+    Delete(Scan),
     Update { scan: Scan, next_version: Projection, indexes: Indexes },
     Insert { values: Projection, on_conflict: Option<OnConflict>, indexes: Indexes },
 }
@@ -85,7 +87,7 @@ unsafe fn table_number(top: &pg_sys::Plan) -> Option<pg_sys::Index> {
             NodeTag::T_IndexScan | NodeTag::T_BitmapHeapScan | NodeTag::T_TidScan => {
                 Some(node_as::<pg_sys::Scan>(top, top.type_)?.scanrelid)
             }
-            NodeTag::T_LockRows => table_number(top.lefttree.as_ref()?),
+            NodeTag::T_Limit | NodeTag::T_LockRows => table_number(top.lefttree.as_ref()?),
             NodeTag::T_ModifyTable => {
                 let [table] = cells(node_as::<pg_sys::ModifyTable>(top, top.type_)?.resultRelations) else {
                     return None;
@@ -95,6 +97,12 @@ unsafe fn table_number(top: &pg_sys::Plan) -> Option<pg_sys::Index> {
             _ => None,
         }
     }
+}
+
+fn is_only_a_count(limit: &pg_sys::Limit) -> bool {
+    limit.limitOffset.is_null()
+        && !limit.limitCount.is_null()
+        && limit.limitOption == pg_sys::LimitOption::LIMIT_OPTION_COUNT
 }
 
 /// Whether writing the table takes no more than its rows, its indexes and NOT NULL.
@@ -133,6 +141,7 @@ impl PlannedTable {
             let compiler = &Compiler {
                 inputs: pg_sys::CreateExprContext(self.state),
                 columns: pg_sys::CreateTupleDescCopyConstr((*self.table).rd_att),
+                may_read_settings: false.into(),
             };
             let (action, outputs) = if let Some(write) = node_as(top, NodeTag::T_ModifyTable) {
                 (self.write(compiler, write)?, only_item::<List>(write.returningLists))
@@ -143,15 +152,27 @@ impl PlannedTable {
                 (waits && mark.markType == pg_sys::RowMarkType::ROW_MARK_NOKEYEXCLUSIVE).then_some(())?;
                 (Action::Lock(Scan::compile(compiler, scan, self.lock_mode)?), Some(scan.targetlist))
             } else {
-                (Action::Select(Scan::compile(compiler, top, self.lock_mode)?), Some(top.targetlist))
+                let (scan, limit) = match node_as::<pg_sys::Limit>(top, NodeTag::T_Limit) {
+                    None => (top, None),
+                    Some(limit) if is_only_a_count(limit) => {
+                        (top.lefttree.as_ref()?, Some(compiler.value(limit.limitCount.cast())))
+                    }
+                    Some(_) => return None,
+                };
+                (
+                    Action::Select { scan: Scan::compile(compiler, scan, self.lock_mode)?, limit },
+                    Some(scan.targetlist),
+                )
             };
+            let output = outputs.map(|outputs| compiler.projection(outputs));
             Some(DirectPlan {
                 table: (*self.table).rd_id,
                 lock_mode: self.lock_mode,
                 table_owner: (*(*self.table).rd_rel).relowner,
                 inputs: compiler.inputs,
                 action,
-                output: outputs.map(|outputs| compiler.projection(outputs)),
+                output,
+                may_read_settings: compiler.may_read_settings.get(),
                 output_columns: pg_sys::ExecTypeFromTL(outputs.unwrap_or(std::ptr::null_mut())),
             })
         }
@@ -168,6 +189,10 @@ impl PlannedTable {
                 pg_sys::CheckCmdReplicaIdentity(self.table, CmdType::CMD_UPDATE);
                 compiler.next_version(targets, changed)
             };
+            if write.operation == CmdType::CMD_DELETE {
+                pg_sys::CheckCmdReplicaIdentity(self.table, CmdType::CMD_DELETE);
+                return Scan::compile(compiler, source, self.lock_mode).map(Action::Delete);
+            }
             if write.operation == CmdType::CMD_UPDATE {
                 return Some(Action::Update {
                     scan: Scan::compile(compiler, source, self.lock_mode)?,

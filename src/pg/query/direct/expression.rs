@@ -1,5 +1,6 @@
 //! A direct plan's expressions, which PostgreSQL compiles and evaluates.
 
+use std::cell::Cell;
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, ExprContext, List, TupleDesc, TupleTableSlot};
@@ -10,14 +11,25 @@ pub struct Compiler {
     pub inputs: *mut ExprContext,
     /// A copy of the table's columns, which needs no open relation.
     pub columns: TupleDesc,
+    /// Whether an expression so far calls a function that is not immutable.
+    pub may_read_settings: Cell<bool>,
 }
 
 impl Compiler {
+    /// # Safety
+    /// `expressions` is null, or a live expression or list of expressions.
+    unsafe fn note_functions<T>(&self, expressions: *mut T) {
+        // SAFETY: the caller upholds the contract.
+        let is_mutable = unsafe { pg_sys::contain_mutable_functions(expressions.cast()) };
+        self.may_read_settings.set(self.may_read_settings.get() || is_mutable);
+    }
+
     /// # Safety
     /// `targets` is the target list of a plan node.
     pub unsafe fn projection(&self, targets: *mut List) -> Projection {
         // SAFETY: the slot has a column for each target.
         unsafe {
+            self.note_functions(targets);
             let slot = virtual_slot(pg_sys::ExecTypeFromTL(targets));
             Projection(pg_sys::ExecBuildProjectionInfo(targets, self.inputs, slot, null_mut(), null_mut()))
         }
@@ -28,9 +40,10 @@ impl Compiler {
     /// # Safety
     /// Both lists come from the plan of an update of the table.
     pub unsafe fn next_version(&self, targets: *mut List, changed: *mut List) -> Projection {
-        let (&Self { inputs, columns }, evaluates_targets) = (self, true);
+        let (&Self { inputs, columns, .. }, evaluates_targets) = (self, true);
         // SAFETY: the slot has the table's columns.
         Projection(unsafe {
+            self.note_functions(targets);
             let slot = virtual_slot(columns);
             pg_sys::ExecBuildUpdateProjection(
                 targets,
@@ -48,14 +61,20 @@ impl Compiler {
     /// `conditions` is a plan's list of conditions, which may be empty.
     pub unsafe fn condition(&self, conditions: *mut List) -> Condition {
         // SAFETY: the caller upholds the contract.
-        Condition { state: unsafe { pg_sys::ExecInitQual(conditions, null_mut()) }, inputs: self.inputs }
+        unsafe {
+            self.note_functions(conditions);
+            Condition { state: pg_sys::ExecInitQual(conditions, null_mut()), inputs: self.inputs }
+        }
     }
 
     /// # Safety
     /// `expression` comes from a plan, and refers to no row.
     pub unsafe fn value(&self, expression: *mut pg_sys::Expr) -> Value {
         // SAFETY: the caller upholds the contract.
-        Value { state: unsafe { pg_sys::ExecInitExpr(expression, null_mut()) }, inputs: self.inputs }
+        unsafe {
+            self.note_functions(expression);
+            Value { state: pg_sys::ExecInitExpr(expression, null_mut()), inputs: self.inputs }
+        }
     }
 }
 

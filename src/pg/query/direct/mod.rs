@@ -40,11 +40,17 @@ impl KeptDirectPlan {
     }
 
     /// Locks the statement's table and calls `body`, if the statement has a direct plan that the current role may use.
+    /// `before_planning` is called if PostgreSQL may have to plan the statement again.
     ///
     /// # Safety
     /// `prepared` is a kept statement with a generic plan, and the same in every call. `body` does not run that
     /// statement through SPI.
-    pub unsafe fn with_run<T>(&self, prepared: SPIPlanPtr, body: impl FnOnce(Run) -> T) -> Option<T> {
+    pub unsafe fn with_run<T>(
+        &self,
+        prepared: SPIPlanPtr,
+        before_planning: impl FnOnce(),
+        body: impl FnOnce(Run) -> T,
+    ) -> Option<T> {
         let mut kept = self.0.try_borrow_mut().ok()?;
         // SAFETY: a direct plan's memory lives until the statement is planned again, which changes the generation.
         unsafe {
@@ -52,7 +58,10 @@ impl KeptDirectPlan {
             let is_current = |examined: &&Examined| Some(examined.generation) == valid_generation(source);
             let examined = match kept.as_ref().filter(is_current) {
                 Some(examined) => examined,
-                None => kept.insert(examine(source)?),
+                None => {
+                    before_planning();
+                    kept.insert(examine(source)?)
+                }
             };
             let direct = examined.direct.as_ref()?;
             // Taking the lock brings the news of any change to the table.

@@ -1,5 +1,6 @@
 //! One run of a direct plan.
 
+use std::num::NonZeroU64;
 use std::ops::ControlFlow;
 use std::ptr::null_mut;
 
@@ -16,6 +17,8 @@ pub struct Outcome {
     pub touched: u64,
     pub columns: pg_sys::TupleDesc,
     pub rows: Vec<HeapTuple>,
+    /// A DELETE met a row that has changed. The executor must run it again, for the rows that are left.
+    pub is_unfinished: bool,
 }
 
 /// A direct plan that is valid, and whose table is locked.
@@ -29,7 +32,12 @@ impl<'a> Run<'a> {
     }
 
     pub fn only_reads(&self) -> bool {
-        matches!(self.0.action, Action::Select(_))
+        matches!(self.0.action, Action::Select { .. })
+    }
+
+    /// Whether an expression of the statement could depend on `search_path` or another setting.
+    pub fn may_read_settings(&self) -> bool {
+        self.0.may_read_settings
     }
 
     /// Runs the statement under `snapshot`. Gives `None` if it declines, having changed and locked no row.
@@ -46,7 +54,8 @@ impl<'a> Run<'a> {
             (*plan.inputs).ecxt_param_list_info = parameter_list(parameters);
             (*plan.inputs).ecxt_scantuple = found;
 
-            let outcome = Outcome { touched: 0, columns: plan.output_columns, rows: Vec::new() };
+            let outcome =
+                Outcome { touched: 0, columns: plan.output_columns, rows: Vec::new(), is_unfinished: false };
             let mut open = OpenTable { plan, table, snapshot, found, outcome };
             let finished = open.act();
 
@@ -89,11 +98,24 @@ impl OpenTable<'_> {
         // SAFETY: the table is open and the inputs are set.
         unsafe {
             match &plan.action {
-                Action::Select(scan) => {
+                Action::Select { scan, limit } => {
+                    let limit = limit.as_ref().and_then(|limit| limit.evaluate());
+                    // The executor has the answer to a limit of 0, and the error for a negative one.
+                    let most = limit.map_or(Some(NonZeroU64::MAX), |limit| {
+                        NonZeroU64::new(u64::try_from(limit.value() as i64).ok()?)
+                    })?;
                     scan.for_each(table, snapshot, found, || {
                         self.emit(found);
-                        ControlFlow::Continue(())
+                        if self.outcome.touched < most.get() {
+                            ControlFlow::Continue(())
+                        } else {
+                            ControlFlow::Break(())
+                        }
                     });
+                    Some(())
+                }
+                Action::Delete(scan) => {
+                    scan.for_each(table, snapshot, found, || self.delete_found());
                     Some(())
                 }
                 Action::Lock(scan) => self.with_only_row(scan, |open, place| open.lock(place)),
@@ -168,6 +190,31 @@ impl OpenTable<'_> {
             );
             (result == TM_Result::TM_Ok).then(|| self.emit(self.found))
         }
+    }
+
+    /// Deletes the row in `found`. This ends the scan if that row has changed since the snapshot.
+    unsafe fn delete_found(&mut self) -> ControlFlow<()> {
+        let (crosscheck, waits, changes_partition) = (null_mut(), true, false);
+        // SAFETY: `found` holds a row which the snapshot sees, and keeps its page from being pruned.
+        unsafe {
+            let mut place = (*self.found).tts_tid;
+            let result = pg_sys::table_tuple_delete(
+                self.table,
+                &mut place,
+                pg_sys::GetCurrentCommandId(true),
+                self.snapshot,
+                crosscheck,
+                waits,
+                &mut pg_sys::TM_FailureData::default(),
+                changes_partition,
+            );
+            if result != TM_Result::TM_Ok {
+                self.outcome.is_unfinished = true;
+                return ControlFlow::Break(());
+            }
+            self.emit(self.found);
+        }
+        ControlFlow::Continue(())
     }
 
     /// Replaces the row at `place`, which is in `found`, with its next version.
