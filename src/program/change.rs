@@ -26,9 +26,13 @@ impl<'a> Program<'a> {
         Self::admit_caller(db, random_token()?, loaded)
     }
 
-    /// Runs a query that writes definitions, and renews the token if the query wrote any row.
-    pub fn write_definitions(&self, query: &Query, parameters: impl ToRow) -> Result<()> {
-        if self.db.write(query, parameters)? > 0 { self.renew_token() } else { Ok(()) }
+    /// Runs a query that writes definitions. If the query wrote any row, this renews the token and gives true.
+    pub fn write_definitions(&self, query: &Query, parameters: impl ToRow) -> Result<bool> {
+        let has_written = self.db.write(query, parameters)? > 0;
+        if has_written {
+            self.renew_token()?;
+        }
+        Ok(has_written)
     }
 
     /// Makes every backend drop what it has cached of the program. Whoever changes a definition must call this.

@@ -9,8 +9,7 @@ use crate::eligibility::definitions::{
     Subject,
 };
 use crate::error::{Error, Result, quoted};
-use crate::pg::row::ToRow;
-use crate::pg::{Query, sql};
+use crate::pg::sql;
 use crate::program::Program;
 use crate::time::Timestamp;
 
@@ -21,14 +20,6 @@ pub(super) fn stored<T: DeserializeOwned>(document: &JsonBuf) -> Result<T> {
 pub(super) fn undefined(kind: &str, name: &str, function: &str) -> Error {
     Error::not_found(format!("{kind} {} does not exist", quoted(name)))
         .hint(format!("Create it with loyalty.{function}."))
-}
-
-fn write(program: &Program, query: &Query, parameters: impl ToRow) -> Result<bool> {
-    let has_written = program.db.write(query, parameters)? > 0;
-    if has_written {
-        program.renew_token()?;
-    }
-    Ok(has_written)
 }
 
 /// A definition as one document, if it exists.
@@ -79,7 +70,7 @@ pub fn put_subject(program: &Program, subject: &Subject) -> Result<bool> {
          WHERE (s.source, s.options, s.layout) <> ($3, $4, $5)"
     );
     let Subject { name, source, options, layout, .. } = subject;
-    write(program, query, (program.name(), name, source, encode(options)?, encode(layout)?))
+    program.write_definitions(query, (program.name(), name, source, encode(options)?, encode(layout)?))
 }
 
 pub fn providers(program: &Program) -> Result<Providers> {
@@ -99,7 +90,7 @@ pub fn put_provider(program: &Program, name: &str, provider: &Provider) -> Resul
          WHERE (p.function, p.options) <> ($3, $4)"
     );
     let Provider { function, options, circuit_key } = provider;
-    write(program, query, (program.name(), name, function, encode(options)?, circuit_key))
+    program.write_definitions(query, (program.name(), name, function, encode(options)?, circuit_key))
 }
 
 /// Gives the default purpose if none is named.
@@ -115,7 +106,7 @@ pub fn put_purpose(program: &Program, name: &str, purpose: &Purpose) -> Result<b
         "INSERT INTO loyalty._purposes AS p (program, name, options) VALUES ($1, $2, $3)
          ON CONFLICT (program, name) DO UPDATE SET options = $3 WHERE p.options <> $3"
     );
-    write(program, query, (program.name(), name, encode(purpose)?))
+    program.write_definitions(query, (program.name(), name, encode(purpose)?))
 }
 
 pub fn binding(program: &Program, name: &str) -> Result<Binding> {
@@ -151,7 +142,7 @@ pub fn put_binding(
         &version.text.subject,
         encode(&version.options().facts)?,
     );
-    write(program, query, parameters)
+    program.write_definitions(query, parameters)
 }
 
 /// None resumes the binding. A binding that is suspended already keeps its first time.
@@ -160,7 +151,7 @@ pub fn set_suspended_at(program: &Program, binding: &str, at: Option<Timestamp>)
         "UPDATE loyalty._bindings SET suspended_at = $3
          WHERE program = $1 AND name = $2 AND (suspended_at IS NULL) <> ($3 IS NULL)"
     );
-    write(program, query, (program.name(), binding, at))
+    program.write_definitions(query, (program.name(), binding, at))
 }
 
 /// The active bindings that follow the latest version of the rule, and were bound to another subject than `new` has.

@@ -9,6 +9,7 @@ use crate::pg::call::db::Db;
 use crate::pg::ffi::caught::raising_errors;
 use crate::pg::ffi::guard::guarded_externs;
 use crate::pg::ffi::text::c_string;
+use crate::pg::query::handover::{parameter_list, receiver_methods};
 use crate::pg::query::statement::spi_error;
 use crate::pg::value::convert::{FromSql, ToSql};
 use crate::pg::value::row::column_types;
@@ -70,29 +71,14 @@ impl Db {
         parameters: &[RawValue],
         each: &mut dyn FnMut(*mut TupleTableSlot) -> Result<()>,
     ) -> Result<()> {
-        let methods = DestReceiver {
-            receiveSlot: Some(on_row),
-            rStartup: Some(on_start),
-            rShutdown: Some(do_nothing),
-            rDestroy: Some(do_nothing),
-            mydest: pg_sys::CommandDest::DestTuplestore,
-        };
+        let methods = receiver_methods(on_start, on_row);
         let (mut receiver, text) = (Receiver { methods, each }, c_string(text)?);
         self.connect();
         self.pin_search_path();
         // SAFETY: SPI is connected, and the list has a value of the stated type for each parameter.
         unsafe {
-            let list = pg_sys::makeParamList(parameters.len() as c_int);
-            for (index, parameter) in parameters.iter().enumerate() {
-                (*list).params.as_mut_ptr().add(index).write(pg_sys::ParamExternData {
-                    value: parameter.datum.unwrap_or(Datum::from(0)),
-                    isnull: parameter.datum.is_none(),
-                    pflags: pg_sys::PARAM_FLAG_CONST as u16,
-                    ptype: parameter.ty,
-                });
-            }
             let options = pg_sys::SPIExecuteOptions {
-                params: list,
+                params: parameter_list(parameters.iter().map(|parameter| (parameter.ty, parameter.datum))),
                 read_only: pg_sys::ActiveSnapshotSet(),
                 dest: (&raw mut receiver).cast(),
                 ..Default::default()
@@ -104,8 +90,6 @@ impl Db {
 }
 
 unsafe extern "C-unwind" fn on_start(_: *mut DestReceiver, _: c_int, _: pg_sys::TupleDesc) {}
-
-unsafe extern "C-unwind" fn do_nothing(_: *mut DestReceiver) {}
 
 unsafe extern "C-unwind" fn on_row(slot: *mut TupleTableSlot, receiver: *mut DestReceiver) -> bool {
     // SAFETY: `receiver` is the `Receiver` that `run_raw` made. This frame has nothing to drop when an error is raised.

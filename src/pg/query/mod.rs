@@ -2,5 +2,6 @@
 
 mod direct;
 pub mod execute;
+pub mod handover;
 pub mod own;
 pub mod statement;

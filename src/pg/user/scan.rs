@@ -11,6 +11,7 @@ use crate::pg::cluster::presence::is_citus_installed;
 use crate::pg::ffi::caught::raising_errors;
 use crate::pg::ffi::guard::guarded_externs;
 use crate::pg::ffi::memory::in_memory;
+use crate::pg::query::handover::{parameter_list, receiver_methods};
 use crate::pg::query::statement::{Planning, Statement, spi_error};
 use crate::pg::value::convert::FromSql;
 use crate::pg::value::input::{datum_from_text, oid_from_name};
@@ -108,13 +109,7 @@ impl Reader<'_> {
         parameters: &[Option<&str>],
         each: &mut dyn FnMut(&ScannedRow) -> Result<()>,
     ) -> Result<()> {
-        let methods = DestReceiver {
-            receiveSlot: Some(on_row),
-            rStartup: Some(on_start),
-            rShutdown: Some(do_nothing),
-            rDestroy: Some(do_nothing),
-            mydest: pg_sys::CommandDest::DestTuplestore,
-        };
+        let methods = receiver_methods(on_start, on_row);
         let mut receiver = Receiver { methods, types: SmallList::new(), each };
         let _busy = self.db.mark_busy();
         let snapshot = self.db.snapshot();
@@ -125,7 +120,7 @@ impl Reader<'_> {
             pg_sys::PushActiveSnapshot(snapshot.raw);
             let outcome = scan.types().and_then(|types| {
                 let options = pg_sys::SPIExecuteOptions {
-                    params: parameter_list(types, parameters)?,
+                    params: parameters_from_text(types, parameters)?,
                     read_only: true,
                     dest: (&raw mut receiver).cast(),
                     ..Default::default()
@@ -140,30 +135,17 @@ impl Reader<'_> {
     }
 }
 
-fn parameter_list(types: &[Oid], texts: &[Option<&str>]) -> Result<pg_sys::ParamListInfo> {
-    // SAFETY: the list has room for one parameter of each type, and each is filled in.
-    unsafe {
-        let list = pg_sys::makeParamList(types.len() as c_int);
-        for (index, &ty) in types.iter().enumerate() {
-            let value =
-                texts.get(index).copied().flatten().map(|text| datum_from_text(text, ty)).transpose()?;
-            (*list).params.as_mut_ptr().add(index).write(pg_sys::ParamExternData {
-                value: value.unwrap_or(Datum::from(0)),
-                isnull: value.is_none(),
-                pflags: pg_sys::PARAM_FLAG_CONST as u16,
-                ptype: ty,
-            });
-        }
-        Ok(list)
-    }
+fn parameters_from_text(types: &[Oid], texts: &[Option<&str>]) -> Result<pg_sys::ParamListInfo> {
+    let read = |(index, &ty): (usize, &Oid)| {
+        Ok((ty, texts.get(index).copied().flatten().map(|text| datum_from_text(text, ty)).transpose()?))
+    };
+    Ok(parameter_list(types.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?.into_iter()))
 }
 
 unsafe extern "C-unwind" fn on_start(receiver: *mut DestReceiver, _: c_int, description: pg_sys::TupleDesc) {
     // SAFETY: this is the `Receiver` that `scan` gave, and the executor's descriptor.
     unsafe { (*receiver.cast::<Receiver>()).types = column_types(description) }
 }
-
-unsafe extern "C-unwind" fn do_nothing(_: *mut DestReceiver) {}
 
 unsafe extern "C-unwind" fn on_row(slot: *mut TupleTableSlot, receiver: *mut DestReceiver) -> bool {
     // SAFETY: `receiver` is the `Receiver` that `scan` made. Once all columns are fetched, the slot has a value and

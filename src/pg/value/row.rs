@@ -55,6 +55,11 @@ impl RowWriter<'_> {
         Ok(())
     }
 
+    pub(in crate::pg) fn typed_values(&self) -> impl ExactSizeIterator<Item = (Oid, Option<Datum>)> {
+        let columns = self.types.iter().zip(&self.values).zip(&self.nulls);
+        columns.map(|((&ty, &value), &is_null)| (ty, (!is_null).then_some(value)))
+    }
+
     // Inlined into every query, this function would make up most of the library.
     #[inline(never)]
     pub fn push<T: ToSql + ?Sized>(&mut self, value: &T) -> Result<()> {

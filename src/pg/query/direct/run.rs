@@ -10,6 +10,7 @@ use super::compile::{Action, DirectPlan, OnConflict};
 use super::expression::Projection;
 use super::indexes::{NewRow, Target};
 use super::scan::Scan;
+use crate::pg::query::handover::parameter_list;
 use crate::pg::value::row::RowWriter;
 
 /// What a statement gave. The rows are in the memory context that was current.
@@ -51,7 +52,7 @@ impl<'a> Run<'a> {
         unsafe {
             let table = pg_sys::table_open(plan.table, pg_sys::NoLock.cast_signed());
             let found = pg_sys::table_slot_create(table, null_mut());
-            (*plan.inputs).ecxt_param_list_info = parameter_list(parameters);
+            (*plan.inputs).ecxt_param_list_info = parameter_list(parameters.typed_values());
             (*plan.inputs).ecxt_scantuple = found;
 
             let outcome =
@@ -64,21 +65,6 @@ impl<'a> Run<'a> {
             pg_sys::table_close(table, pg_sys::NoLock.cast_signed());
             finished.map(|()| open.outcome)
         }
-    }
-}
-
-/// # Safety
-/// The values outlive the list.
-unsafe fn parameter_list(parameters: &RowWriter) -> pg_sys::ParamListInfo {
-    let RowWriter { types, values, nulls, .. } = parameters;
-    // SAFETY: the list has room for each value.
-    unsafe {
-        let list = pg_sys::makeParamList(values.len() as i32);
-        let places = (*list).params.as_mut_ptr();
-        for (index, ((&ptype, &value), &isnull)) in types.iter().zip(values).zip(nulls).enumerate() {
-            places.add(index).write(pg_sys::ParamExternData { value, isnull, pflags: 0, ptype });
-        }
-        list
     }
 }
 

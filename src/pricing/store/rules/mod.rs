@@ -182,7 +182,7 @@ pub fn insert(
         change.number,
         change.mark,
     );
-    program.write_definitions(query, row)
+    program.write_definitions(query, row).map(drop)
 }
 
 /// Gives whether the rule was active.
