@@ -21,8 +21,8 @@ pub fn unique_name(prefix: &str) -> String {
 pub struct TestDb {
     name: String,
     socket_folder: PathBuf,
-    /// On Citus, the other nodes that have the database.
-    workers: &'static [Cluster],
+    /// The cluster whose nodes all have the database.
+    citus: Option<&'static Citus>,
     conn: Conn,
 }
 
@@ -39,7 +39,23 @@ impl TestDb {
         let (name, citus) = (unique_name("test"), Citus::shared());
         at_once(citus.nodes(), |_, node| node.connect().run(&format!("CREATE DATABASE {name} {options}")));
         let socket_folder = citus.coordinator.folder().to_owned();
-        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder, workers: &citus.workers }
+        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder, citus: Some(citus) }
+    }
+
+    /// As `new`, for a test that watches the backend that does the work: its locks, memory or reads. On Citus,
+    /// connections go to the worker of the program `default`, whose catalogs show them its shards.
+    pub fn beside_its_rows() -> Self {
+        let mut db = Self::new();
+        if let Some(citus) = db.citus {
+            let [home, _] = citus.home_and_other(&db, "default");
+            home.connect().run(&format!(
+                "ALTER DATABASE {} SET citus.show_shards_for_app_name_prefixes = '*'",
+                db.name
+            ));
+            home.folder().clone_into(&mut db.socket_folder);
+            db.conn = db.connect();
+        }
+        db
     }
 
     /// A fresh database on a plain server, made with these options of CREATE DATABASE, which may be empty.
@@ -49,7 +65,7 @@ impl TestDb {
         static TEMPLATE_MADE: Once = Once::new();
         TEMPLATE_MADE.call_once_force(|_| make_template(&server, &socket_folder));
         server.run(&format!("CREATE DATABASE {name} {options}"));
-        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder, workers: &[] }
+        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder, citus: None }
     }
 
     pub fn name(&self) -> &str {
@@ -115,7 +131,10 @@ impl Deref for TestDb {
 impl Drop for TestDb {
     fn drop(&mut self) {
         // This only saves disk: the whole server goes when the tests end.
-        let folders = [self.socket_folder()].into_iter().chain(self.workers.iter().map(Cluster::folder));
+        let folders = match self.citus {
+            Some(citus) => citus.nodes().map(Cluster::folder).collect(),
+            None => vec![self.socket_folder()],
+        };
         at_once(folders, |_, folder| {
             if let Ok(server) = Conn::open(folder, "postgres", SUPERUSER) {
                 let _ = server.try_run(&format!("DROP DATABASE {} WITH (FORCE)", self.name));

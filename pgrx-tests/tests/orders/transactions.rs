@@ -152,10 +152,8 @@ fn counts_survive_their_rows_being_moved_between_transactions() {
         db.run(&placing(id, &usual_cart()));
         db.run("VACUUM FULL loyalty._counters");
     }
-    db.run(&format!(
-        "BEGIN; {}; CLUSTER loyalty._counters USING _counters_pkey",
-        placing("d", &usual_cart())
-    ));
+    db.run(&format!("BEGIN; {}", placing("d", &usual_cart())));
+    db.run("CLUSTER loyalty._counters USING _counters_pkey");
     assert_eq!(use_up(&db, &usual_cart()), 196);
     db.assert_sound();
 }

@@ -11,11 +11,12 @@ const DAMAGE: [(&str, &str); 27] = [
     ("usage_count|r", "UPDATE _counters SET uses = uses + 1 WHERE counter > 0"),
     ("usage_count|r", "UPDATE _applications SET rule_id = (SELECT max(id) FROM _rules)"),
     ("budget|r", "UPDATE _counters SET cents = cents + 1"),
-    ("code_usage|code 1", "UPDATE _applications SET code = NULL"),
+    ("code_usage|code {id}", "UPDATE _applications SET code = NULL"),
     ("limit_shares|r", "UPDATE _counters SET uses_left = uses_left + 1"),
     ("limit_shares|r", "UPDATE _counters SET cents_left = 0 WHERE counter > 0"),
-    ("limit_shares|code 1", "UPDATE _counters SET uses_left = 0"),
-    ("order_parts|o", "UPDATE _applications SET counters = counters[2:]"),
+    ("limit_shares|code {id}", "UPDATE _counters SET uses_left = 0"),
+    // Citus 13.2.2 crashes on an UPDATE that sets a column to a bare subscript.
+    ("order_parts|o", "UPDATE _applications SET counters = counters[2:] || '{}'"),
     ("order_parts|o", "UPDATE _applications SET counters = counters || counters"),
     ("order_parts|o", "DELETE FROM _carts"),
     ("order_parts|o", "DELETE FROM _orders"),
@@ -40,7 +41,7 @@ const DAMAGE: [(&str, &str); 27] = [
 /// Damage to the applications while they are packed into the order's row.
 const PACKED_DAMAGE: [(&str, &str); 6] = [
     ("usage_count|r", "UPDATE _orders SET rule_ids[1] = (SELECT max(id) FROM _rules)"),
-    ("code_usage|code 1", "UPDATE _orders SET rule_codes = NULL"),
+    ("code_usage|code {id}", "UPDATE _orders SET rule_codes = NULL"),
     ("order_parts|o", "UPDATE _orders SET counter_ends = '{0,1}'"),
     ("discount_shares|o", "UPDATE _orders SET share_cents = '{499}'"),
     ("discount_shares|o", "UPDATE _orders SET rule_ids = NULL"),
@@ -65,10 +66,12 @@ fn each_kind_of_damage_is_named_in_its_own_program_only() {
 }
 
 fn assert_each_is_named(db: &Conn, damages: &[(&str, &str)]) {
+    let code_id = db.text("SELECT -counter FROM loyalty._codes");
     for &(expected, damage) in damages {
+        let expected = expected.replace("{id}", &code_id);
         db.run(&format!("BEGIN; SET LOCAL search_path = loyalty; {damage}"));
         let found = db.rows("SELECT check_name, subject FROM loyalty.verify()");
-        assert!(found.iter().any(|row| row == expected), "{damage} gave {found:#?}");
+        assert!(found.contains(&expected), "{damage} gave {found:#?}");
         assert_eq!(db.int("SELECT count(*) FROM loyalty.verify('other')"), 0);
         db.run("ROLLBACK");
     }

@@ -3,10 +3,18 @@
 use loyalty_tests::shop::{Shop, With, cart};
 use loyalty_tests::{Conn, TestDb, jsonb};
 
-use crate::{Points, program};
+use crate::{Points, START, program};
 
 const SETTINGS: &str = r#"{"earn": {"points": 1, "per_cents": 100, "pending_days": 1}, "expiry": {"months": 1},
                            "redeem": {"points": 1, "cents": 1}, "buy": {"price_per_1000": 100}}"#;
+
+/// For a test that counts the buffers that a call reads.
+fn watched_program() -> TestDb {
+    let db = TestDb::beside_its_rows();
+    db.set_now(START);
+    db.configure(SETTINGS);
+    db
+}
 
 /// Each order earns one pending point.
 fn place_orders(db: &Conn, member: &str, count: i64) {
@@ -17,8 +25,7 @@ fn place_orders(db: &Conn, member: &str, count: i64) {
 }
 
 /// `m` gets this many lots of two points, which lapse a second apart from 1 June.
-fn with_lots(count: i64) -> TestDb {
-    let db = program(SETTINGS);
+fn with_lots(db: TestDb, count: i64) -> TestDb {
     db.run(&format!(
         "SELECT loyalty.import_member('m', 'lots', jsonb_agg(jsonb_build_object(
                     'points', 2, 'expires_at', timestamptz '2027-06-01Z' + n * interval '1 s')))
@@ -45,7 +52,7 @@ fn assert_reads_at_most(db: &Conn, limit: i64) {
 
 #[test]
 fn matured_points_are_read_in_bulk_until_a_sweep_writes_them() {
-    let db = program(SETTINGS);
+    let db = watched_program();
     place_orders(&db, "m", 4000);
     db.set_now("2027-01-20Z");
     for (buffers, swept) in [(200, 1), (20, 0)] {
@@ -71,7 +78,7 @@ fn a_sweep_leaves_a_short_backlog_that_makes_no_entry() {
 #[test]
 fn holds_that_timed_out_are_read_in_bulk_with_or_without_a_debt() {
     for (debt, balance) in [(0, 2000), (5000, -3000)] {
-        let db = with_lots(1000);
+        let db = with_lots(watched_program(), 1000);
         db.run("SELECT count(loyalty.hold_points('m', 2, 'h' || n, n * interval '1 s')) FROM generate_series(1, 999) n");
         if debt > 0 {
             db.given(&[&format!("adjust_points('m', -{debt}, 'fraud', 'a correction')")]);
@@ -88,7 +95,7 @@ fn holds_that_timed_out_are_read_in_bulk_with_or_without_a_debt() {
 
 #[test]
 fn lapses_are_read_in_bulk() {
-    let db = with_lots(4000);
+    let db = with_lots(watched_program(), 4000);
     db.set_now("2027-07-01Z");
     assert_eq!(db.balance("m"), 0);
     assert_reads_at_most(&db, 200);
@@ -96,7 +103,7 @@ fn lapses_are_read_in_bulk() {
 
 #[test]
 fn a_timeout_stops_a_long_call_and_nothing_is_lost() {
-    let db = with_lots(20_000);
+    let db = with_lots(program(SETTINGS), 20_000);
     db.run(
         "CREATE TABLE inputs AS SELECT jsonb_agg(jsonb_build_object('points', n)) AS lots, jsonb_agg(n) AS requests
          FROM generate_series(1, 200000) n",

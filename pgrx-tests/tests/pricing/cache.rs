@@ -3,7 +3,7 @@
 use loyalty_tests::shop::{Shop, With, cart, fixed_off};
 use loyalty_tests::{Conn, Isolation, json, jsonb};
 
-use crate::shop;
+use crate::{shop, watched_shop};
 
 #[track_caller]
 fn discount(db: &Conn) -> i64 {
@@ -65,7 +65,7 @@ fn another_connections_change_shows_when_the_snapshot_shows_it() {
 
 #[test]
 fn an_older_snapshot_gets_its_own_rules_after_newer_ones_were_compiled() {
-    let db = shop();
+    let db = watched_shop();
     db.create_rule("r", &fixed_off(1));
     let keeper = db.connect();
     keeper.begin(Isolation::RepeatableRead);
@@ -120,7 +120,7 @@ fn many_programs_each_keep_their_own_rules_and_codes() {
 /// Rows read stand in for time, which only the benchmark measures.
 #[test]
 fn ended_rules_and_unused_codes_cost_a_cart_nothing() {
-    let db = shop();
+    let db = watched_shop();
     db.create_rule("live", &fixed_off(5).with("requires_code", true));
     db.call("add_codes('live', '{A}', 10)");
     let order = cart(&[(1, 1000)]).with("codes", json!(["A"]));

@@ -171,10 +171,11 @@ fn a_long_carts_applications_read_the_same_at_once_and_from_a_table() {
             db.create_rule(&"r".repeat(rule + 1), &percent_off(3).with("target", target));
         }
         db.run(&format!("CREATE TABLE kept AS SELECT * FROM loyalty.place_order('o', {})", jsonb(&order)));
+        db.run("CREATE TABLE stored AS SELECT * FROM loyalty._all_applications");
         let stored = "SELECT array_agg((rule_id, rule_name, code, discount_amount, ARRAY(
                           SELECT coalesce(cents, 0) FROM generate_series(1, 1001) line
                           LEFT JOIN unnest(lines, line_cents) share (line, cents) USING (line) ORDER BY line)
-                      ) ORDER BY position), count(*) FROM loyalty._all_applications";
+                      ) ORDER BY position), count(*) FROM stored";
         let expected = db.text(stored);
         assert!(expected.ends_with("|20"));
         for source in ["kept".to_owned(), format!("loyalty.price_cart({})", jsonb(&order))] {

@@ -30,6 +30,13 @@ fn shop() -> TestDb {
     db
 }
 
+/// A `shop` for a test that watches the backend that does the work.
+fn watched_shop() -> TestDb {
+    let db = TestDb::beside_its_rows();
+    db.set_now(START);
+    db
+}
+
 /// What each rule takes off each line, in the order in which they ran: `a {500,1500}, b {450,1350}`.
 /// The rules are named `a`, `b` and so on, and exist only for this call. A preview must agree with the quote.
 #[track_caller]

@@ -3,7 +3,7 @@
 use loyalty_tests::shop::{Shop, With, cart, fixed_off};
 use loyalty_tests::{Conn, Value, json, jsonb};
 
-use crate::shop;
+use crate::{shop, watched_shop};
 
 /// The most memory that the backend has had so far.
 fn peak_bytes(conn: &Conn) -> i64 {
@@ -29,7 +29,7 @@ fn a_cent_off_each_unit() -> Value {
 #[test]
 fn a_result_takes_little_more_than_three_times_its_size() {
     const RULES: usize = 500;
-    let db = shop();
+    let db = watched_shop();
     let growth = |rules| {
         let before = peak_bytes(&db);
         let (cart, rules) = (long_cart(10_000, 1), drafts(rules, &a_cent_off_each_unit()));
@@ -63,7 +63,8 @@ fn an_order_of_many_applications_is_stored_and_read_whole_and_in_order() {
 
 #[test]
 fn a_number_with_endless_zeros_is_cut_short_in_a_line_and_in_a_target() {
-    let db = shop();
+    // Citus prints every digit of a cart that it sends to another node.
+    let db = watched_shop();
     // PostgreSQL prints each number that it turns into jsonb, so the subquery has it turn only one.
     let numbers = "jsonb_build_object('size', (SELECT jsonb_agg((SELECT to_jsonb(round(0.5, 16383)))) FROM generate_series(1, 20000)))";
     let order = format!(

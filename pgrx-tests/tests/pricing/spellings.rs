@@ -4,7 +4,7 @@ use loyalty_tests::shop::{Shop, With, fixed_off, returning};
 use loyalty_tests::{Conn, TestDb, json, jsonb};
 
 use crate::codes::{coded, results, typed};
-use crate::shop;
+use crate::{shop, watched_shop};
 
 const SPELLINGS: [(&str, &str); 7] = [
     ("İNDİRİM", "indirim"),
@@ -171,11 +171,12 @@ fn a_text_too_long_to_be_a_code_is_unknown_and_the_order_is_placed() {
 
 #[test]
 fn no_look_up_reads_other_codes_and_an_ascii_code_that_exists_takes_one() {
-    const SCANS_AND_ROWS: &str = "
+    const SCANS_AND_ROWS: &str = r"
         SELECT sum(pg_stat_get_xact_numscans(indexrelid)), sum(pg_stat_get_xact_tuples_returned(indexrelid))
-        FROM pg_index WHERE indrelid = 'loyalty._codes'::regclass";
+        FROM pg_index WHERE indrelid::regclass::text ~ '^loyalty\._codes(_\d+)?$'";
     for only_code in ["ONE", "İKİ"] {
-        let db = coded();
+        let db = watched_shop();
+        db.create_rule("r", &fixed_off(500).with("requires_code", true));
         // The plans are made while the table is small.
         db.run(&format!("SELECT loyalty.add_codes('r', '{{{only_code}}}'); ANALYZE loyalty._codes"));
         db.discount(&typed(&["ＯＮＥ"]));

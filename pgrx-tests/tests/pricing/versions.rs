@@ -3,7 +3,7 @@
 use loyalty_tests::shop::{Shop, With, cart, fixed_off, percent_off};
 use loyalty_tests::{Conn, Value, at_once, json, jsonb};
 
-use crate::shop;
+use crate::{shop, watched_shop};
 
 #[track_caller]
 fn define(db: &Conn, definition: &Value) -> i64 {
@@ -161,7 +161,7 @@ fn an_earlier_definition_can_be_returned_to() {
 /// Rows read stand in for time, which only the benchmark measures.
 #[test]
 fn adding_a_rule_past_id_100_000_does_not_count_the_others() {
-    let db = shop();
+    let db = watched_shop();
     db.create_rule("first", &fixed_off(1));
     db.run(
         "INSERT INTO loyalty._rules
@@ -174,7 +174,8 @@ fn adding_a_rule_past_id_100_000_does_not_count_the_others() {
         conn.run("BEGIN");
         conn.create_rule(name, &fixed_off(1));
         let read = conn.int(
-            "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = '_rules'",
+            r"SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
+              WHERE relname ~ '^_rules(_\d+)?$'",
         );
         conn.run("COMMIT");
         read
