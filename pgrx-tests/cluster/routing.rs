@@ -99,7 +99,7 @@ fn the_callers_settings_and_login_travel_and_cannot_be_forged() {
     platform.run("RESET ROLE; RESET DateStyle; SET TimeZone = 'UTC'");
     assert_eq!(platform.text("SELECT actor, created_at FROM loyalty.ledger"), "grace|2031-03-02 00:00:00+00");
 
-    let context = r#"{2031-01-01, "", "", UTC, ISO, 0, off, gateway, 0, 0}"#;
+    let context = r#"{2031-01-01, "", "", UTC, ISO, 0, off, public, gateway, 0, 0}"#;
     till(coordinator)
         .error(&format!("SELECT loyalty._enter('{SHOP}', '{context}')"))
         .assert("42501", "not signed");
@@ -133,6 +133,29 @@ fn a_source_that_the_worker_cannot_read_is_an_error_and_never_read_failed() {
     for conn in platform.citus.nodes().map(till) {
         conn.error(&asking("own")).assert("42P01", "people");
     }
+}
+
+#[test]
+fn a_view_whose_rights_citus_does_not_keep_is_an_error_and_never_read_failed() {
+    let platform = Platform::open();
+    let grant = "GRANT SELECT ON adults TO loyalty_reader";
+    platform.run("CREATE TABLE people AS SELECT 'ada' AS id, 36 AS age");
+    platform.run("CREATE VIEW adults AS SELECT * FROM people WHERE age >= 18");
+    platform.run(grant);
+    platform.run("SELECT create_reference_table('people')");
+    for call in [
+        "define_subject('person', 'adults'",
+        "define_eligibility('young', 'person', 'age < 40'",
+        "bind_eligibility('young', 'young'",
+    ] {
+        platform.run(&format!("SELECT loyalty.{call}, program => '{SHOP}')"));
+    }
+    let question = format!("SELECT loyalty.is_eligible('young', 'ada', program => '{SHOP}')");
+    platform.error(&question).assert("42501", "view adults");
+    platform.run(grant);
+    platform.error(&question).assert("42501", "table people_");
+    platform.run("GRANT SELECT ON people TO loyalty_reader");
+    assert!(platform.bool(&question));
 }
 
 #[test]

@@ -144,7 +144,7 @@ pub fn replicate_new_tables(conn: &Conn, pattern: &str) {
         r"CREATE FUNCTION public.replicate() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
               PERFORM create_reference_table(objid) FROM pg_event_trigger_ddl_commands()
               WHERE object_type = 'table' AND schema_name <> 'pg_temp' AND object_identity ~ {}
-                AND object_identity !~ '_\d{{6}}$'; -- Making the reference table makes its shard.
+                AND object_identity !~ '_\d{{6}}\W?$'; -- Making the reference table makes its shard.
           END $$;
           CREATE EVENT TRIGGER replicate ON ddl_command_end WHEN TAG IN ('CREATE TABLE', 'CREATE TABLE AS')
           EXECUTE FUNCTION public.replicate()",

@@ -24,7 +24,7 @@ fn display(conn: &Conn, more: &str) -> String {
 fn scenario_18_a_display_answer_is_cached_for_its_time_and_a_hit_records_nothing() {
     let shop = cached_shop();
     assert_eq!(display(&shop, ""), "eligible|f");
-    shop.run(DEMOTE);
+    shop.connect().run(DEMOTE);
     shop.set_now("2026-12-15 12:00:59Z");
     assert_eq!(display(&shop, ""), "eligible|t");
     assert_eq!(
@@ -77,6 +77,23 @@ fn scenario_18_the_cache_never_crosses_callers_or_programs() {
     conn.refusal("'gold', '1'").assert("42501", "portal");
 }
 
+/// An answer that is cached between `start` and `end` is gone afterwards.
+fn assert_forgets(shop: &Shop, start: &str, end: &str) {
+    let conn = shop.connect();
+    conn.run(&format!("{start}; {DEMOTE}"));
+    assert_eq!([display(&conn, ""), display(&conn, "")], ["ineligible|f", "ineligible|t"]);
+    conn.run(end);
+    assert_eq!(display(&conn, ""), "eligible|f", "{end}");
+    conn.run("ROLLBACK");
+}
+
+#[test]
+fn scenario_18_the_cache_keeps_nothing_of_a_prepared_transaction() {
+    let shop = cached_shop();
+    assert_forgets(&shop, "BEGIN", "PREPARE TRANSACTION 'cached'");
+    shop.run("ROLLBACK PREPARED 'cached'");
+}
+
 #[test]
 fn scenario_18_the_cache_keeps_nothing_that_was_rolled_back() {
     let shop = cached_shop();
@@ -84,16 +101,9 @@ fn scenario_18_the_cache_keeps_nothing_that_was_rolled_back() {
         ("BEGIN", "ROLLBACK"),
         ("BEGIN; SAVEPOINT s", "ROLLBACK TO s"),
         ("BEGIN; SAVEPOINT s; SAVEPOINT inner_one", "RELEASE inner_one; ROLLBACK TO s; COMMIT"),
-        ("BEGIN", "PREPARE TRANSACTION 'cached'"),
     ] {
-        let conn = shop.connect();
-        conn.run(&format!("{start}; {DEMOTE}"));
-        assert_eq!([display(&conn, ""), display(&conn, "")], ["ineligible|f", "ineligible|t"]);
-        conn.run(end);
-        assert_eq!(display(&conn, ""), "eligible|f", "{end}");
-        conn.run("ROLLBACK");
+        assert_forgets(&shop, start, end);
     }
-    shop.run("ROLLBACK PREPARED 'cached'");
 
     assert_eq!(display(&shop, ""), "eligible|f");
     shop.run("BEGIN; SELECT loyalty.is_eligible('gold', '2'); ROLLBACK");

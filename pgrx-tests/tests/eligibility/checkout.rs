@@ -139,9 +139,8 @@ fn this_order_lets_a_rule_leave_out_the_order_being_placed() {
 fn this_order_is_found_by_a_uuid_in_either_case() {
     const ID: &str = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11";
     let shop = Shop::new();
-    shop.run(&format!(
-        "ALTER TABLE crm.purchases ALTER order_id TYPE uuid USING NULL; INSERT INTO crm.purchases VALUES (2, '{ID}')"
-    ));
+    shop.run("ALTER TABLE crm.purchases ALTER order_id TYPE uuid USING NULL");
+    shop.run(&format!("INSERT INTO crm.purchases VALUES (2, '{ID}')"));
     shop.rule("new", "NOT EXISTS (SELECT FROM purchases WHERE order_id <> this_order)");
     shop.run(&offer("welcome", 100, "new"));
     assert_eq!(place(&shop, ID, &cart_of(Some("2"), json!({}))), 100);

@@ -14,10 +14,10 @@ fn case_blind_shop() -> Shop {
            INSERT INTO crm.people VALUES ('Ann', 'Oslo', 'new'), ('Bob', 'Rome', 'old');
            INSERT INTO crm.people SELECT n FROM generate_series(1, 5000) n;
            INSERT INTO crm.visits VALUES ('Ann', 'a'), ('ann', 'b');
-           ANALYZE crm.people;
            SELECT loyalty.define_subject('contact', 'crm.people',
                '{"collections": {"visits": {"source": "crm.visits", "key": "person"}}}')"#,
     );
+    shop.run("ANALYZE crm.people");
     shop
 }
 

@@ -124,14 +124,19 @@ fn scenario_12_a_decision_is_part_of_the_callers_transaction() {
         assert_eq!(other.recorded(), kept);
     }
 
-    let same_statement = "INSERT INTO crm.contacts (id, tier) VALUES (6, 'gold')
-        RETURNING loyalty.is_eligible('gold', id::text), (loyalty.evaluate('gold', id::text)).state";
-    assert_eq!(shop.text(same_statement), "t|eligible");
-
     let staff = shop.connect_as(&["loyalty_console", "loyalty_report"]);
     staff.refusal("'gold', '1', consistency => 'transactional'").assert("22023", "system");
     assert_eq!(shop.system().ask("'gold', '1', consistency => ' Transactional'"), ELIGIBLE);
     shop.refusal("'gold', '1', consistency => 'strong'").assert("22023", "consistency");
+}
+
+#[test]
+fn scenario_12_a_decision_sees_the_row_that_its_own_statement_wrote() {
+    let shop = Shop::new();
+    shop.rule("gold", "tier = 'gold'");
+    let same_statement = "INSERT INTO crm.contacts (id, tier) VALUES (6, 'gold')
+        RETURNING loyalty.is_eligible('gold', id::text), (loyalty.evaluate('gold', id::text)).state";
+    assert_eq!(shop.text(same_statement), "t|eligible");
 }
 
 #[test]

@@ -128,7 +128,6 @@ fn a_rule_that_changes_its_subject_suspends_its_followers_until_they_are_bound_a
 fn a_definition_that_cannot_work_is_refused_with_its_cause() {
     let shop = Shop::new();
     shop.rule("gold", "true");
-    shop.run("CREATE TEMP TABLE scratch (id int); CREATE SEQUENCE crm.numbers");
     let subject = |options| format!("define_subject('s', 'crm.contacts', {})", jsonb(options));
     let collection = |source, key| subject(json!({"collections": {"c": {"source": source, "key": key}}}));
     let binding = |options| format!("bind_eligibility('b', 'gold', {})", jsonb(options));
@@ -141,8 +140,6 @@ fn a_definition_that_cannot_work_is_refused_with_its_cause() {
         (collection("crm.nothing", "contact_id"), "42704", "crm.nothing"),
         (collection("a.b.c.d", "contact_id"), "42704", "a.b.c.d"),
         (collection("crm.addresses", "country"), "22023", "key"),
-        ("define_subject('s', 'scratch')".into(), "22023", "temporary"),
-        ("define_subject('s', 'crm.numbers')".into(), "22023", "table or a view"),
         ("define_subject('s', 1::regclass)".into(), "42704", "source"),
         ("define_subject('s', NULL)".into(), "22004", "source"),
         ("define_subject('actor', 'crm.contacts')".into(), "22023", "reserved"),
@@ -170,13 +167,21 @@ fn a_definition_that_cannot_work_is_refused_with_its_cause() {
 }
 
 #[test]
+fn a_temporary_table_or_a_sequence_is_refused_as_a_source() {
+    let shop = Shop::new();
+    shop.run("CREATE TEMP TABLE scratch (id int); CREATE SEQUENCE crm.numbers");
+    for (source, words) in [("scratch", "temporary"), ("crm.numbers", "table or a view")] {
+        shop.error(&format!("SELECT loyalty.define_subject('s', '{source}')")).assert("22023", words);
+    }
+}
+
+#[test]
 fn a_source_is_looked_up_once_by_its_definers_search_path() {
     let shop = Shop::new();
-    shop.run(
-        r#"SET search_path = crm;
-           SELECT loyalty.define_subject('contact', 'contacts',
-               '{"collections": {"addresses": {"source": "Addresses", "key": "contact_id"}}}')"#,
-    );
+    let call = r#"loyalty.define_subject('contact', 'contacts',
+        '{"collections": {"addresses": {"source": "Addresses", "key": "contact_id"}}}')"#;
+    shop.run(&format!("SET search_path = crm; SELECT {call}"));
+    shop.run(&format!("DO $$ BEGIN PERFORM {call}; END $$"));
     shop.rule("housed", "EXISTS (SELECT FROM addresses)");
     assert_eq!(shop.connect().ask("'housed', '1'"), ELIGIBLE);
 }

@@ -5,10 +5,8 @@ use crate::shop::{Asking, Shop};
 #[test]
 fn a_population_that_spills_to_disk_or_uses_workers_is_whole() {
     let shop = Shop::new();
-    shop.run(
-        "INSERT INTO crm.contacts (id, visits) SELECT n, n % 3
-         FROM generate_series(5, 20004) n; ANALYZE crm.contacts",
-    );
+    shop.run("INSERT INTO crm.contacts (id, visits) SELECT n, n % 3 FROM generate_series(5, 20004) n");
+    shop.run("ANALYZE crm.contacts");
     for setting in ["parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size"] {
         shop.run(&format!("ALTER DATABASE {} SET {setting} = 0", shop.name()));
     }

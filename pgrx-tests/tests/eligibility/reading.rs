@@ -2,7 +2,7 @@
 
 use loyalty_tests::{json, jsonb};
 
-use crate::shop::{Asking, ELIGIBLE, INELIGIBLE, Shop, batch, unknown};
+use crate::shop::{Asking, ELIGIBLE, INELIGIBLE, Shop, batch, on_every_node, unknown};
 
 /// Makes contacts a view whose column `probe` runs this PL/pgSQL, and binds `probed` to it.
 fn probe(shop: &Shop, body: &str) {
@@ -77,7 +77,10 @@ fn scenario_04_a_cancel_a_timeout_and_a_conflict_still_raise() {
 #[test]
 fn a_want_of_resources_is_raised_and_lets_nobody_through() {
     let shop = Shop::new();
-    shop.run("SET work_mem = '64kB'; SET temp_file_limit = '100kB'; SET max_stack_depth = '500kB'");
+    for setting in ["work_mem = '64kB'", "temp_file_limit = '100kB'", "max_stack_depth = '500kB'"] {
+        on_every_node(&shop, &format!("ALTER DATABASE {} SET {setting}", shop.name()));
+    }
+    let conn = shop.connect();
     for (body, sqlstate, words) in [
         ("PERFORM count(*) FROM generate_series(1, 100000)", "53400", "temp_file_limit"),
         ("PERFORM crm.probe(id)", "54001", "stack depth"),
@@ -86,7 +89,7 @@ fn a_want_of_resources_is_raised_and_lets_nobody_through() {
     ] {
         probe(&shop, body);
         for question in ["SELECT loyalty.is_eligible('probed', '1')", "SELECT loyalty.population('probed')"] {
-            shop.error(question).assert(sqlstate, words);
+            conn.error(question).assert(sqlstate, words);
         }
     }
     probe(&shop, "RAISE 'another server is full' USING ERRCODE = '53300'");
@@ -192,16 +195,23 @@ fn a_program_may_have_its_own_reader() {
     let reader = shop.create_role(&[]);
     shop.run(&format!("SELECT loyalty.configure_program({})", jsonb(json!({"reader": reader}))));
     assert_eq!(shop.ask("'gold', '1'"), unknown("read_failed"));
-    shop.run(&format!(
-        "GRANT USAGE ON SCHEMA crm TO {reader}; GRANT SELECT ON crm.contacts TO {reader};
-         ALTER TABLE crm.contacts ENABLE ROW LEVEL SECURITY;
-             CREATE POLICY few ON crm.contacts TO {reader} USING (id = 2);
-         SET row_security = off"
-    ));
+    shop.run(&format!("GRANT USAGE ON SCHEMA crm TO {reader}; GRANT SELECT ON crm.contacts TO {reader}"));
+    shop.run("ALTER TABLE crm.contacts ENABLE ROW LEVEL SECURITY");
+    shop.run(&format!("CREATE POLICY few ON crm.contacts TO {reader} USING (id = 2)"));
+    shop.run("SET row_security = off");
     assert_eq!(
         [shop.ask("'gold', '1'"), shop.ask("'gold', '2'")],
         [&unknown("subject_not_found"), INELIGIBLE]
     );
+}
+
+#[test]
+fn a_reader_that_has_been_dropped_gives_read_failed() {
+    let shop = Shop::new();
+    shop.rule("gold", "tier = 'gold'");
+    let reader = shop.create_role(&["loyalty_reader"]);
+    shop.run(&format!("SELECT loyalty.configure_program({})", jsonb(json!({"reader": reader}))));
+    assert_eq!(shop.ask("'gold', '2'"), INELIGIBLE);
     shop.run(&format!("DROP OWNED BY {reader}; DROP ROLE {reader}"));
     assert_eq!(shop.ask("'gold', '2'"), unknown("read_failed"));
 }

@@ -75,7 +75,8 @@ fn a_question_that_waits_for_a_reload_sees_the_new_rows() {
             (format!("SELECT state, reasons FROM loyalty.evaluate('{binding}', '1')"), INELIGIBLE),
             (format!("SELECT count(*), sum(eligible::int) FROM loyalty.population('{binding}')"), "4|3"),
         ] {
-            shop.run(&format!("BEGIN; {reload}"));
+            shop.run("BEGIN");
+            shop.run(reload);
             assert_eq!(shop.blocks(&app, &question, "COMMIT").unwrap(), [expected], "{reload}; {question}");
         }
     }

@@ -30,7 +30,6 @@ const SCHEMA: &str = r#"
     INSERT INTO crm.purchases VALUES (1, 'a', 1000, '2026-01-10'), (1, 'b', 2500, '2026-11-20');
     GRANT USAGE ON SCHEMA crm TO loyalty_reader;
     GRANT SELECT ON ALL TABLES IN SCHEMA crm TO loyalty_reader;
-    ALTER DEFAULT PRIVILEGES IN SCHEMA crm GRANT SELECT ON TABLES TO loyalty_reader;
     SELECT loyalty.define_subject('contact', 'crm.contacts', '{
         "tenant": {"column": "tenant", "value": "north"},
         "collections": {
@@ -41,6 +40,16 @@ const SCHEMA: &str = r#"
         "fields": {"tier": {"label": "Tier", "values": {"gold": "Gold member", "silver": "Silver member"}},
                    "income": {"label": "Income", "sensitive": true}}}');
 "#;
+
+/// Runs a statement that Citus would not send to its workers.
+pub fn on_every_node(conn: &Conn, statement: &str) {
+    conn.run(statement);
+    if conn.bool("SELECT to_regproc('run_command_on_workers') IS NOT NULL") {
+        let failures =
+            format!("SELECT result FROM run_command_on_workers({}) WHERE NOT success", quote(statement));
+        assert_eq!(conn.rows(&failures), [""; 0]);
+    }
+}
 
 /// Dereferences to its database, where the clock is at noon on 15 December 2026 for every role.
 pub struct Shop(TestDb);
@@ -58,6 +67,10 @@ impl Shop {
         conn.set_now(NOW);
         replicate_new_tables(conn, "");
         conn.run(SCHEMA);
+        on_every_node(
+            conn,
+            "ALTER DEFAULT PRIVILEGES IN SCHEMA crm GRANT SELECT ON TABLES TO loyalty_reader",
+        );
     }
 
     /// A service that may ask under the default purpose.

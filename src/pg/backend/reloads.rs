@@ -15,6 +15,7 @@ use pgrx::pg_sys::submodules::htup;
 use pgrx::pg_sys::{self, Datum, HeapTuple, Oid, XactEvent};
 
 use super::database::database_id;
+use crate::pg::cluster::presence::without_shard_id;
 use crate::pg::ffi::caught::throw;
 use crate::pg::ffi::guard::check_interrupts;
 use crate::pg::ffi::text::owned_text;
@@ -159,6 +160,7 @@ unsafe fn check_not_hidden(table: Oid, snapshot: pg_sys::Snapshot) -> bool {
             let is_heap = (*(*relation).rd_rel).relam == pg_sys::HEAP_TABLE_AM_OID;
             if is_heap && !has_rows(snapshot) && has_rows(&raw mut pg_sys::SnapshotSelfData) {
                 let name = owned_text((*(*relation).rd_rel).relname.data.as_ptr());
+                let name = without_shard_id(&name, (*(*relation).rd_rel).relnamespace);
                 throw(
                     PgSqlErrorCode::ERRCODE_T_R_SERIALIZATION_FAILURE,
                     format!(

@@ -40,6 +40,7 @@ struct Arrival {
     key: String,
     login: String,
     jwt_claims: String,
+    search_path: String,
 }
 
 thread_local! {
@@ -61,6 +62,11 @@ fn with_arrival<T>(read: impl FnOnce(&Arrival) -> T) -> Option<T> {
 /// The key because of which another node sent the present statement here, if one did.
 pub fn arrival_key() -> Option<String> {
     with_arrival(|arrival| arrival.key.clone())
+}
+
+/// The caller's `search_path`, if another node sent the present statement. It is not in force on this node.
+pub fn senders_search_path() -> Option<String> {
+    with_arrival(|arrival| arrival.search_path.clone())
 }
 
 fn clock() -> pg_sys::TimestampTz {
@@ -85,8 +91,10 @@ impl Db {
         with_arrival(|arrival| arrival.jwt_claims.clone()).unwrap_or_else(|| self.jwt_claims())
     }
 
-    /// The values of `SETTINGS`, and then the login, the time and the signature.
+    /// The values of `SETTINGS`, and then the `search_path`, the login, the time and the signature.
     pub(super) fn pack_context(&self, layout: &Layout, key: &str) -> Result<Vec<String>> {
+        self.unpin_search_path();
+        let search_path = current_value(c"search_path").to_string_lossy().into_owned();
         // Values travel as text, and only this style of date is read the same way everywhere.
         self.pin_search_path();
         if !current_value(c"DateStyle").to_bytes().starts_with(b"ISO") {
@@ -97,7 +105,7 @@ impl Db {
             current_value(name).into_string().map_err(invalid)
         };
         let mut context = SETTINGS.iter().map(value).collect::<Result<Vec<_>>>()?;
-        context.extend([self.login_name(), clock().to_string()]);
+        context.extend([search_path, self.login_name(), clock().to_string()]);
         context.push(self.signature_of(layout, key, &context)?);
         Ok(context)
     }
@@ -111,7 +119,7 @@ impl Db {
         let (signature, signed) = context.split_last().ok_or_else(forged)?;
         // Comparing signatures of the two signatures takes a time that says nothing about the right one.
         let hidden = |signature: &String| self.signature_of(layout, key, std::slice::from_ref(signature));
-        let (values, [login, signed_at]) = signed.split_last_chunk().ok_or_else(forged)?;
+        let (values, [search_path, login, signed_at]) = signed.split_last_chunk().ok_or_else(forged)?;
         if values.len() != SETTINGS.len()
             || hidden(signature)? != hidden(&self.signature_of(layout, key, signed)?)?
         {
@@ -136,6 +144,7 @@ impl Db {
             key: key.to_owned(),
             login: login.clone(),
             jwt_claims: self.jwt_claims(),
+            search_path: search_path.clone(),
         }));
         Ok(())
     }

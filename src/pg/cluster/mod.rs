@@ -1,7 +1,7 @@
 //! Everything that knows of Citus, with `sql/cluster_functions.sql`. Start with README.md.
 
 mod conditions;
-mod context;
+pub(super) mod context;
 pub mod entry;
 mod layout;
 mod local;

@@ -64,7 +64,7 @@ impl Db {
     }
 
     /// Runs a SELECT as the caller, under the snapshot of the caller's statement. The plan is made for these
-    /// parameters.
+    /// parameters, under the `search_path` that is in force.
     pub(super) fn run_raw(
         &self,
         text: &str,
@@ -74,7 +74,6 @@ impl Db {
         let methods = receiver_methods(on_start, on_row);
         let (mut receiver, text) = (Receiver { methods, each }, c_string(text)?);
         self.connect();
-        self.pin_search_path();
         // SAFETY: SPI is connected, and the list has a value of the stated type for each parameter.
         unsafe {
             let options = pg_sys::SPIExecuteOptions {

@@ -86,6 +86,8 @@ impl Db {
         // SAFETY: this only reads a global variable.
         if needs_block && STAGE.get() != Stage::Nesting && !unsafe { pg_sys::IsTransactionBlock() } {
             let _earlier = EarlierStage(STAGE.replace(Stage::Nesting));
+            // The inner call sends the caller's `search_path`. The query has no name that depends on it.
+            self.unpin_search_path();
             return self.run_raw(&select, arguments, each_row);
         }
         let context = self.pack_context(layout, key)?;

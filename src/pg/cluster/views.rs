@@ -121,6 +121,7 @@ impl PlainView {
         db.require_snapshot_after_move(shard)?;
         let target =
             Target { shard: db.go_to_shard(shard)?, lent_view: Some((self.oid, db.signature.owner)) };
+        db.pin_search_path();
         // SAFETY: the slot holds a row.
         target.apply(|| db.run_raw(&text, &values, &mut |row| unsafe { rows.push_row(row) }))
     }

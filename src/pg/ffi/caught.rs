@@ -149,6 +149,12 @@ impl Caught {
         unsafe { owned_text(self.data().message) }
     }
 
+    /// The message before it was translated and filled in. It is empty for an error that came from Rust.
+    pub(in crate::pg) fn message_format(&self) -> String {
+        // SAFETY: the format is null or a C string.
+        unsafe { owned_text(self.data().message_id) }
+    }
+
     /// The file of PostgreSQL's source that raised the error. The name is empty for an error that came from Rust.
     pub(in crate::pg) fn source_file(&self) -> String {
         // SAFETY: the name is null or a C string.
@@ -169,8 +175,10 @@ impl Caught {
 
     /// Removes the CONTEXT lines, which quote the statements that were running.
     pub(in crate::pg) fn without_context(self) -> Self {
-        // SAFETY: the data lives in `self.memory`, and both fields may be null.
-        unsafe { ((*self.data).context, (*self.data).internalquery) = (ptr::null_mut(), ptr::null_mut()) };
+        // SAFETY: the data lives in `self.memory`.
+        let data = unsafe { &mut *self.data };
+        // Some drivers cannot read an error that has a position in a query, but not the query.
+        (data.context, data.internalquery, data.internalpos) = (ptr::null_mut(), ptr::null_mut(), 0);
         self
     }
 

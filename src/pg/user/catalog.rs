@@ -8,7 +8,9 @@ use pgrx::pg_sys::{self, Oid};
 use crate::error::Result;
 use crate::pg::call::db::Db;
 use crate::pg::call::subtransaction::{Ending, SubtransactionError};
+use crate::pg::cluster::context::senders_search_path;
 use crate::pg::ffi::guard::guarded_externs;
+use crate::pg::ffi::settings::set_at_this_level;
 use crate::pg::ffi::text::{c_string, owned_text};
 use crate::pg::value::input::oid_from_name;
 
@@ -19,8 +21,15 @@ guarded_externs! {
 impl Db {
     /// Finds a relation with the caller's own `search_path` and rights.
     pub fn find_relation(&self, name: &str) -> Result<Option<Oid>> {
+        if let Some(path) = senders_search_path() {
+            self.pin_search_path();
+            set_at_this_level(c"search_path", &c_string(&path)?);
+        } else {
+            self.unpin_search_path();
+        }
+        let relation = self.relation_named(name);
         self.unpin_search_path();
-        self.relation_named(name)
+        relation
     }
 
     fn relation_named(&self, name: &str) -> Result<Option<Oid>> {
