@@ -104,7 +104,14 @@ impl Citus {
             node.connect().run(&format!("CREATE DATABASE {TEMPLATE}"));
         }
         self.join(TEMPLATE);
-        self.coordinator.login(TEMPLATE, SUPERUSER).run("SELECT loyalty.distribute()");
+        let conn = self.coordinator.login(TEMPLATE, SUPERUSER);
+        conn.run("SELECT loyalty.distribute()");
+        // Citus alters a role on the workers when a database first grants it a table that is then distributed. Two
+        // tests that did so at once would collide.
+        conn.run("CREATE TABLE granted (id int); GRANT SELECT ON granted TO loyalty_reader");
+        conn.run("SELECT create_reference_table('granted')");
+        conn.run("DROP TABLE granted");
+        drop(conn);
         // A database cannot be copied while Citus's background worker is in it, and only a restart ends that for good.
         at_once(self.nodes(), |_, node| {
             node.connect().run("CHECKPOINT");

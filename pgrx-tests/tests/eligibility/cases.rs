@@ -149,7 +149,8 @@ fn a_fact_that_overflows_gains_no_more_than_one_that_is_left_out() {
 #[test]
 fn an_infinite_date_gives_no_age() {
     let shop = Shop::new();
-    shop.run("UPDATE crm.contacts SET born_on = (ARRAY['infinity', '-infinity', '2000-01-01']::date[])[id]");
+    shop.run("UPDATE crm.contacts
+         SET born_on = CASE id WHEN 1 THEN date 'infinity' WHEN 2 THEN '-infinity' WHEN 3 THEN '2000-01-01' END");
     for (name, expression) in [("compared", "age(born_on) >= 18"), ("worked out", "age(born_on) + 0 >= 18")] {
         shop.rule(name, expression);
         let expected = [unknown("value_null"), unknown("value_null"), ELIGIBLE.to_owned()];

@@ -51,11 +51,15 @@ impl Db {
     /// type has its qualified name. The name of an enum starts with the word `enum`.
     pub fn columns_of(&self, name: &str) -> Result<Option<BTreeMap<String, String>>> {
         self.pin_search_path();
-        let Some(relation) = self.as_owner(|| self.relation_named(name))? else { return Ok(None) };
+        let look_up = || self.as_owner(|| self.relation_named(name));
+        let Some(id) = look_up()? else { return Ok(None) };
         // SAFETY: the relation stays open while its descriptor is read.
         unsafe {
-            let relation = try_relation_open(relation, pg_sys::AccessShareLock.cast_signed());
-            let Some(opened) = relation.as_ref() else { return Ok(None) };
+            let relation = try_relation_open(id, pg_sys::AccessShareLock.cast_signed());
+            let Some(opened) = relation.as_ref() else {
+                // It was dropped during the wait for its lock, and another may have taken its name.
+                return if look_up()? == Some(id) { Ok(None) } else { self.columns_of(name) };
+            };
             let description = PgTupleDesc::from_pg_unchecked(opened.rd_att);
             let columns = description.iter().filter(|column| !column.attisdropped);
             let columns =
