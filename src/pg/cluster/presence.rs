@@ -41,7 +41,7 @@ pub fn without_shard_id(name: &str, schema: Oid) -> &str {
     }
 }
 
-/// A shard's id has at least six digits.
+/// A shard's id has at least six digits. A name such as `orders_202601` matches too, and its error is then raised.
 fn names_a_shard(message: &str) -> bool {
     message.split('_').skip(1).any(|part| part.bytes().take_while(u8::is_ascii_digit).count() >= 6)
 }

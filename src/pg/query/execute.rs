@@ -123,6 +123,7 @@ impl Db {
         if is_finished || access == Access::DirectWrite {
             return Ok(touched);
         }
+        // The extension's own look-ups must not run under the caller's path. Other statements have chosen theirs.
         if statement.direct().is_some() {
             self.pin_search_path();
         }

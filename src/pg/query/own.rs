@@ -1,4 +1,4 @@
-//! The extension's own queries. They run as the extension's owner, with a pinned `search_path`.
+//! The extension's own queries. They run as the extension's owner, and the caller's `search_path` cannot affect them.
 
 use std::borrow::Cow;
 use std::cell::RefCell;

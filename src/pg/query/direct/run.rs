@@ -42,6 +42,7 @@ impl<'a> Run<'a> {
     }
 
     /// Runs the statement under `snapshot`. Gives `None` if it declines, having changed and locked no row.
+    /// A DELETE may stop partway instead.
     ///
     /// # Safety
     /// `parameters` are the statement's. `snapshot` is live, and for a write it has the current command id.
