@@ -1,4 +1,5 @@
 //! Keeps the current version in `fixtures/`: its install script, a dump of the sample, and the sample's answers.
+//! Its listing of the public surface goes in `surfaces/`.
 
 use std::fs;
 use std::path::PathBuf;
@@ -7,7 +8,7 @@ use std::sync::LazyLock;
 use loyalty_tests::pg_config;
 use loyalty_tests::release::{answer, dump};
 
-use crate::{beside_the_tests, sample};
+use crate::{beside_the_tests, sample, surface};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -33,6 +34,8 @@ pub fn keep_current_version() {
     let folder = fixtures();
     fs::create_dir_all(&folder).unwrap();
     fs::copy(extension_folder().join(format!("loyalty--{VERSION}.sql")), folder.join("install.sql")).unwrap();
+
+    fs::write(surface::released_listing(VERSION), surface::listing()).unwrap();
 
     let cluster = sample::shop();
     let conn = cluster.connect();

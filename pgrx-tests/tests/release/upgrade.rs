@@ -10,7 +10,7 @@ use loyalty_tests::release::{assert_answers, definitions};
 
 use crate::{assert_same_text, beside_the_tests, freeze, read, sample};
 
-const RELEASED: [&str; 1] = ["0.1.0"];
+pub const RELEASED: [&str; 2] = ["0.1.0", "0.2.0"];
 const CREATE_EXTENSION: &str = "CREATE EXTENSION IF NOT EXISTS loyalty WITH SCHEMA loyalty";
 
 static RELEASES: LazyLock<Vec<Release>> = LazyLock::new(|| {
