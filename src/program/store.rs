@@ -130,8 +130,8 @@ pub fn advance_sequence(db: &Db, sequence: &str, id: Option<i64>) -> Result<()> 
                      THEN setval(seqrelid, $2 + ((seqstart - $2) % seqincrement + seqincrement) % seqincrement)
                      ELSE (SELECT max(id) FROM (SELECT nextval(seqrelid) FROM generate_series(1, steps)) drawn (id)) END
          FROM pg_sequence, LATERAL (
-             SELECT (abs($2) - abs(coalesce(pg_sequence_last_value(seqrelid), 0)) + abs(seqincrement) - 1)
-                    / abs(seqincrement)) gap (steps)
+             SELECT ceil(($2::bigint::numeric - coalesce(pg_sequence_last_value(seqrelid), seqstart - seqincrement))
+                         / seqincrement)) gap (steps)
          WHERE seqrelid = $1::regclass"
     );
     db.write(query, (sequence, id)).map(drop)
