@@ -29,6 +29,12 @@ impl Timestamp {
         let utc = self.0.checked_add(UNIX_MICROS_AT_2000).and_then(DateTime::from_timestamp_micros);
         utc.map(|utc| utc.naive_utc()).filter(|utc| (1..=9999).contains(&utc.year())).ok_or_else(out_of_range)
     }
+
+    /// The instant as `to_jsonb` spells it in UTC.
+    pub fn to_json_text(self) -> Result<String> {
+        let text = self.to_utc()?.and_utc().to_rfc3339_opts(SecondsFormat::Micros, true);
+        Ok(format!("{}+00:00", text.trim_end_matches(['Z', '0']).trim_end_matches('.')))
+    }
 }
 
 impl fmt::Display for Timestamp {

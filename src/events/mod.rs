@@ -14,8 +14,9 @@ pub use kind::EventKind;
 pub use queues::Queues;
 pub use store::reading::{each_fault, oldest_of_each_queue};
 
-use self::store::writing::{self, Details};
-use crate::document::Json;
+use self::store::subject::{self, Details};
+use self::store::writing;
+use crate::document::{Json, JsonBuf};
 use crate::error::Result;
 use crate::program::Program;
 
@@ -23,8 +24,9 @@ pub fn is_wanted(program: &Program, kind: EventKind) -> Result<bool> {
     Ok(Queues::of(program)?.wanting(kind).next().is_some())
 }
 
-pub fn order_placed(program: &Program, order_id: &str) -> Result<()> {
-    announce(program, EventKind::OrderPlaced, Details::Order { order_id })
+/// `row` is the order's row of the view `orders`.
+pub fn order_placed(program: &Program, order_id: &str, member: Option<&str>, row: &JsonBuf) -> Result<()> {
+    announce(program, EventKind::OrderPlaced, Details::NewOrder { order_id, member, row })
 }
 
 pub fn order_amended(program: &Program, order_id: &str) -> Result<()> {
@@ -56,17 +58,25 @@ pub fn status_reached(program: &Program, member: &str, order_id: &str, standing:
 
 fn announce(program: &Program, kind: EventKind, details: Details) -> Result<()> {
     let queues = Queues::of(program)?;
-    let names: Vec<&str> = queues.wanting(kind).collect();
-    if names.is_empty() {
+    if queues.wanting(kind).next().is_none() {
         return Ok(());
     }
-    let insert = |after_id| writing::insert(program, &names, kind, details, after_id);
-    let mut id = queues.last_id.get().map(insert).transpose()?.flatten();
-    if id.is_none() {
-        // This is the backend's first event, or the sequence has gone back since its last.
-        writing::skip_used_ids(program, &queues.names())?;
-        id = insert(0)?;
+    let Some(subject) = subject::read(program, details)? else { return Ok(()) };
+    let id = next_id(program, &queues)?;
+    queues.wanting(kind).try_for_each(|queue| writing::insert(program, queue, id, kind, &subject))
+}
+
+fn next_id(program: &Program, queues: &Queues) -> Result<i64> {
+    if let Some(last_id) = queues.last_id.get() {
+        let id = writing::draw_id(program)?;
+        if id > last_id {
+            queues.last_id.set(Some(id));
+            return Ok(id);
+        }
     }
-    queues.last_id.set(id);
-    Ok(())
+    // This is the backend's first event, or the sequence has gone back since its last.
+    writing::skip_used_ids(program, &queues.names())?;
+    let id = writing::draw_id(program)?;
+    queues.last_id.set(Some(id));
+    Ok(id)
 }

@@ -72,6 +72,38 @@ fn an_event_keeps_the_order_as_its_call_wrote_it() {
 }
 
 #[test]
+fn a_new_orders_event_is_its_row_at_any_instant_and_with_every_amount() {
+    let db = shop();
+    db.configure(json!({"redeem": {"points": 1, "cents": 2}}));
+    db.create_rule("goods", &fixed_off(70));
+    db.create_rule("shipping", &json!({"kind": "free_shipping", "max_discount_cents": 120}));
+    db.call("earn_points('ann', 1000, 'gift')");
+    let cart = cart_of("ann", 1000)
+        .with("shipping_cents", 300)
+        .with("redeem_points", 11)
+        .with("attributes", json!({"rate": 1.5, "tags": ["a"]}));
+    for (id, time) in ["10:00:00", "10:00:00.5", "10:00:10.00012", "10:00:10.999999"].iter().enumerate() {
+        db.set_now(&format!("2027-03-11 {time}Z"));
+        db.place(&format!("placed {id}"), &cart);
+        db.call(&format!("reserve_order('confirmed {id}', {})", jsonb(&cart)));
+        db.call(&format!("confirm_order('confirmed {id}')"));
+    }
+    let same = db.text(
+        "SELECT count(*), min(o.points_cents), min(o.shipping_discount_cents)
+         FROM loyalty.take_events('crm', 100) e JOIN loyalty.orders o USING (order_id)
+         WHERE e.kind = 'order_placed' AND e.data = to_jsonb(o)",
+    );
+    assert_eq!(same, "8|22|120");
+
+    db.run("SET timezone = 'Asia/Tokyo'");
+    db.place("abroad", &cart);
+    assert!(db.bool(
+        "SELECT (data ->> 'placed_at')::timestamptz = occurred_at FROM loyalty.take_events('crm')
+         WHERE kind = 'order_placed'"
+    ));
+}
+
+#[test]
 fn a_reservation_is_announced_only_when_it_becomes_an_order() {
     let db = shop();
     let cart = cart_of("ann", 10);

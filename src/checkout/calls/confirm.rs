@@ -2,6 +2,7 @@
 
 use super::cart_member::{CartMember, LockedFor};
 use super::order_id::{self, IdOwner, LockedReservation};
+use super::placed_event;
 use super::repeat::repeat;
 use super::steps::{change_every_claim, settle};
 use super::total_check::check_total;
@@ -10,9 +11,8 @@ use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::reservation::{Reservation, ReservationStatus, ReservedBill};
 use crate::checkout::store::{carts, orders, reservations};
 use crate::counters::reserved;
-use crate::document::Id;
+use crate::document::{Id, Json, JsonBuf};
 use crate::error::{Error, Result, quoted};
-use crate::events;
 use crate::money::Cents;
 use crate::points;
 use crate::pricing::cart::Cart;
@@ -101,7 +101,8 @@ fn record(program: &Program, reservation: &Reservation, bill: ReservedBill) -> R
     let header = OrderHeader { order_id, member, attributes: bill.attributes.as_ref() };
     orders::insert(program, header, &bill.priced, bill.earning.as_ref(), &bill.perks, &bill.terms, &packed)?;
     reservations::close(program, order_id, ReservationStatus::Confirmed)?;
-    events::order_placed(program, order_id)?;
+    let attributes = bill.attributes.as_ref().map_or(Json::EMPTY_OBJECT, JsonBuf::as_json);
+    placed_event::announce(program, order_id, member, attributes, &bill.priced)?;
     settle(program, order_id, member, reservation.points, &bill.priced, &bill.perks)?;
     Ok(bill.priced)
 }

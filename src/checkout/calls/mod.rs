@@ -11,6 +11,7 @@ pub mod look_up;
 pub mod order_id;
 mod perks;
 pub mod place;
+mod placed_event;
 pub mod quote;
 pub mod refund;
 pub mod release;

@@ -4,12 +4,11 @@ use super::cart_member::LockedFor;
 use super::order_id::{self, TakenId};
 use super::steps::Checkout;
 use super::total_check::check_total;
-use super::{confirm, perks, quote};
+use super::{confirm, perks, placed_event, quote};
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::store::reservations;
 use crate::document::Id;
 use crate::error::Result;
-use crate::events;
 use crate::money::Cents;
 use crate::pricing::cache;
 use crate::pricing::cart::Cart;
@@ -44,7 +43,7 @@ pub fn place(
     let missed = if expected_total.is_some() { claimed.pricing.missed.clone() } else { Vec::new() };
     let bill = checkout.record(claimed, &checkout.terms(&book))?;
     check_total(order_id, &bill.priced, expected_total, &missed)?;
-    events::order_placed(program, order_id)?;
+    placed_event::announce(program, order_id, cart.member.as_deref(), &cart.attributes, &bill.priced)?;
     checkout.settle(&bill)?;
     Ok(bill.priced)
 }

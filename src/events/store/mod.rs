@@ -1,4 +1,5 @@
 //! The queries on events.
 
 pub mod reading;
+pub mod subject;
 pub mod writing;

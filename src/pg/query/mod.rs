@@ -4,4 +4,5 @@ mod direct;
 pub mod execute;
 pub mod handover;
 pub mod own;
+mod sequence;
 pub mod statement;
