@@ -1,7 +1,7 @@
 //! `status_terms` and `member_status`.
 
 use loyalty_tests::history::copy_rows;
-use loyalty_tests::shop::{Shop, With, fixed_off, returning};
+use loyalty_tests::shop::{Shop, With, cart, fixed_off, returning};
 use loyalty_tests::{TestDb, json, jsonb};
 
 use crate::{cart_of, program, status};
@@ -51,6 +51,22 @@ fn a_rolling_status_ends_with_the_oldest_points_it_needs_or_is_kept_longer() {
     assert_eq!(status(&db), "gold|2028-08-01 00:00:00+00");
     db.set_now("2028-08-01Z");
     assert_eq!(status(&db), "silver|2029-02-01 00:00:00+00");
+}
+
+#[test]
+fn every_earning_counts_however_many_there_are() {
+    let db = program(json!({}));
+    db.create_rule("for gold", &fixed_off(7).with("statuses", ["gold"]).with("min_quantity", 2));
+    for earnings in [10, 20, 25, 40] {
+        let member = format!("earns {earnings} times");
+        let small = cart(&[(1, 1000 / earnings)]).with("member", member.as_str());
+        let two_units = cart_of(2).with("member", member.as_str());
+        for number in 1..=earnings {
+            assert_eq!(db.discount(&two_units), 0, "before earning {number} of {earnings}");
+            db.place(&format!("{number} of {earnings}"), &small);
+        }
+        assert_eq!(db.discount(&two_units), 7, "after {earnings} earnings");
+    }
 }
 
 #[test]

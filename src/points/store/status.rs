@@ -6,11 +6,24 @@ use crate::pg::{row, sql};
 use crate::points::entry::StatusPoints;
 use crate::time::Timestamp;
 
+/// Most members have fewer earnings than this in a period. Reading so few costs less than starting a query that sums.
+const FEW_EARNINGS: i64 = 24;
+
 row!(StatusPoints { earned_at, points });
 
 impl StoredMember<'_> {
     /// The status points earned between two instants. The sum stops at the largest `bigint`, which reaches any status.
     pub fn status_points(&self, since: Timestamp, until: Timestamp) -> Result<i64> {
+        let query = sql!(
+            "SELECT points FROM loyalty._status_points
+             WHERE program = $1 AND member = $2 AND earned_at > $3 AND earned_at < $4 LIMIT $5"
+        );
+        let first: Vec<i64> = self.program.db.read(query, self.parameters((since, until, FEW_EARNINGS)))?;
+        if (first.len() as i64) < FEW_EARNINGS
+            && let Some(sum) = first.into_iter().try_fold(0, i64::checked_add)
+        {
+            return Ok(sum);
+        }
         let query = sql!(
             "SELECT least(coalesce(sum(points), 0), $4)::bigint FROM loyalty._status_points
              WHERE program = $1 AND member = $2 AND earned_at > $3 AND earned_at < $5"
