@@ -152,11 +152,6 @@ impl<'p> Counters<'p> {
             return Ok(false);
         }
         let first_lapsed = remembered::take_first_lapsed(self.program, &counter.key);
-        if let Some(start) = &first_lapsed
-            && self.fits_with_next_lapsed(claim, start)?
-        {
-            return Ok(true);
-        }
         let Some(slot) = self.slots.likely_slot(claim)? else { return Ok(false) };
         if slot.has_room(claim) {
             return Ok(true);
@@ -168,23 +163,6 @@ impl<'p> Counters<'p> {
             }
             _ => Ok(false),
         }
-    }
-
-    /// The usual case on a counter that lapsed reservations fill, in one statement: a single lapsed claim is enough.
-    fn fits_with_next_lapsed(&mut self, claim: &Claim, start: &ClaimPosition) -> Result<bool> {
-        let (program, counter) = (self.program, &claim.counter);
-        if self.replaced.is_some() || remembered::held_rows(program, &counter.key).is_some() {
-            return Ok(false);
-        }
-        let slot = remembered::likely_slot(program, counter);
-        let Some(found) = reserved::quota_with_next_lapsed(program, counter, slot, start)? else {
-            return Ok(false);
-        };
-        let fits = found.freed.shortage(claim).is_none();
-        if fits && found.quota.shortage(claim).is_some() {
-            self.rely_on_lapsed(&counter.key, LapsedSearch { headroom: found.quota, start: found.position });
-        }
-        Ok(fits)
     }
 
     /// The headroom when the replaced reservation's claim is free, and as many lapsed claims as `claim` needs.

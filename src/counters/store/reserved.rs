@@ -2,10 +2,8 @@
 
 use super::{keyed, of_counter};
 use crate::counters::claim::{Claim, net};
-use crate::counters::counter::{Bounds, Counter, CounterKey, Slot};
-use crate::counters::headroom::Headroom;
+use crate::counters::counter::{Counter, CounterKey};
 use crate::error::Result;
-use crate::money::Cents;
 use crate::pg::row::{FromRow, Joined, RowReader};
 use crate::pg::{check_interrupts, sql};
 use crate::program::Program;
@@ -38,19 +36,6 @@ pub(in crate::counters) struct LapsedClaim {
 macro_rules! claim_columns {
     () => {
         " counter, nullif(holder, ''), nullif(period, '-infinity'), is_limited, uses, cents "
-    };
-}
-
-/// The rest of a query for up to `$8` claims on a counter that lapsed by `$7`, from the position in `$5` and `$6` on.
-macro_rules! lapsed_claims {
-    ($condition:literal) => {
-        concat!(
-            " FROM loyalty._reserved_claims WHERE",
-            of_counter!(),
-            "AND (expires_at, order_id) >= ($5, $6) AND expires_at <= $7 ",
-            $condition,
-            " ORDER BY expires_at, order_id LIMIT $8 "
-        )
     };
 }
 
@@ -125,6 +110,10 @@ pub(in crate::counters) fn of_order(program: &Program, order_id: &str) -> Result
     program.db.read(query, (program.name(), order_id))
 }
 
+/// Up to `count` lapsed claims from `start` on.
+///
+/// An index scan checks every entry in its range on a page before it returns the first. The claim at `start` is usually
+/// enough, so this and `delete_lapsed` begin with a range of that one deadline.
 pub(in crate::counters) fn read_lapsed(
     program: &Program,
     key: &CounterKey,
@@ -135,47 +124,28 @@ pub(in crate::counters) fn read_lapsed(
     let query = sql!(concat!(
         "SELECT expires_at, order_id,",
         claim_columns!(),
-        lapsed_claims!("AND order_id IS DISTINCT FROM $9")
-    ));
-    let range = (start.deadline, &start.order_id, program.now(), count, except_order);
-    program.db.read(query, keyed(program, key, range))
-}
-
-pub(in crate::counters) struct QuotaAndLapsed {
-    pub quota: Headroom,
-    /// The quota once the lapsed claim has been given back.
-    pub freed: Headroom,
-    pub position: ClaimPosition,
-}
-
-/// Reads a slot's valid quota and the first lapsed claim from `start` on, in one statement. Gives `None` if either
-/// is missing.
-pub(in crate::counters) fn quota_with_next_lapsed(
-    program: &Program,
-    counter: &Counter,
-    slot: Slot,
-    start: &ClaimPosition,
-) -> Result<Option<QuotaAndLapsed>> {
-    let query = sql!(concat!(
-        "SELECT uses_left, cents_left, l.uses, l.cents, expires_at, order_id
-         FROM loyalty._counters, (
-             SELECT uses, cents, expires_at, order_id FROM loyalty._reserved_claims WHERE",
+        "FROM loyalty._reserved_claims WHERE",
         of_counter!(),
-        "AND (expires_at, order_id) >= ($5, $6) AND expires_at <= $7 ORDER BY expires_at, order_id LIMIT 1) l
-         WHERE",
-        of_counter!(),
-        "AND slot = $8 AND limits_version >= $9 AND NOT is_overdrawn"
+        "AND expires_at >= $5 AND expires_at <= $6 AND order_id >= $7 AND order_id IS DISTINCT FROM $8
+         ORDER BY expires_at, order_id LIMIT $9"
     ));
-    let others = (start.deadline, &start.order_id, program.now(), slot, counter.limits_version);
-    let found: Option<Joined<Bounds, (i64, Cents, Timestamp, String)>> =
-        program.db.read_one(query, keyed(program, &counter.key, others))?;
-    Ok(found.map(|Joined(quota, (uses, cents, deadline, order_id))| {
-        let (quota, position) = (Headroom::from(quota), ClaimPosition { deadline, order_id });
-        QuotaAndLapsed { quota, freed: quota.less(-uses, -cents), position }
-    }))
+    let read = |earliest: Timestamp, latest: Timestamp, first_order_id: &str, count: i64| {
+        program.db.read(query, keyed(program, key, (earliest, latest, first_order_id, except_order, count)))
+    };
+    let (deadline, now) = (start.deadline, program.now());
+    if deadline == Timestamp::MIN {
+        return read(deadline, now, "", count);
+    }
+    let mut claims = read(deadline, deadline.min(now), &start.order_id, count)?;
+    let missing = count - claims.len() as i64;
+    if missing > 0 && deadline < now {
+        claims.extend(read(Timestamp(deadline.0 + 1), now, "", missing)?);
+    }
+    Ok(claims)
 }
 
-/// Passes over the claims that are locked, and gives the deleted claims in no order.
+/// Deletes up to `count` lapsed claims from `start` on, passing over locked ones, and gives them in no order.
+/// It may give fewer while more remain. It gives none only when no unlocked lapsed claim is left.
 pub(in crate::counters) fn delete_lapsed(
     program: &Program,
     key: &CounterKey,
@@ -183,13 +153,21 @@ pub(in crate::counters) fn delete_lapsed(
     count: i64,
 ) -> Result<Vec<LapsedClaim>> {
     let query = sql!(concat!(
-        "DELETE FROM loyalty._reserved_claims WHERE ctid = ANY (ARRAY(SELECT ctid",
-        lapsed_claims!(""),
-        "FOR UPDATE SKIP LOCKED)) RETURNING expires_at, order_id,",
+        "DELETE FROM loyalty._reserved_claims WHERE ctid = ANY (ARRAY(
+             SELECT ctid FROM loyalty._reserved_claims WHERE",
+        of_counter!(),
+        "AND (expires_at, order_id) >= ($5, $6) AND expires_at <= $7
+             ORDER BY expires_at, order_id LIMIT $8 FOR UPDATE SKIP LOCKED))
+         RETURNING expires_at, order_id,",
         claim_columns!()
     ));
-    let range = (start.deadline, &start.order_id, program.now(), count);
-    program.db.write_returning(query, keyed(program, key, range))
+    let delete_until = |latest: Timestamp| {
+        program
+            .db
+            .write_returning(query, keyed(program, key, (start.deadline, &start.order_id, latest, count)))
+    };
+    let claims = delete_until(start.deadline.min(program.now()))?;
+    if claims.is_empty() { delete_until(program.now()) } else { Ok(claims) }
 }
 
 pub(in crate::counters) fn lock(program: &Program, key: &CounterKey, position: &ClaimPosition) -> Result<()> {
