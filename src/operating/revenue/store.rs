@@ -50,21 +50,26 @@ pub fn moves_by_month(program: &Program, starts: &[Timestamp]) -> Result<BTreeMa
                     CASE WHEN e.kind = 'buy' THEN e.price_cents END AS sold,
                     CASE WHEN m.is_refund THEN e.price_cents END AS refunded,
                     CASE WHEN m.points < 0 AND NOT m.is_refund AND NOT r.is_redemption THEN -m.points END AS lapsed,
-                    -- What a redemption has in common with the entries that give its points back.
-                    CASE WHEN r.is_redemption THEN ARRAY[
-                        e.member, CASE WHEN e.kind = 'redeem' THEN e.key ELSE e.parent END,
-                        CASE WHEN starts_with(e.kind, 'order_') THEN 'order'
-                             WHEN starts_with(e.kind, 'reward') THEN concat('reward ', e.note) END] END AS redemption
+                    -- A redemption has these three in common with the entries that give its points back.
+                    CASE WHEN r.is_redemption THEN e.member END AS member,
+                    CASE WHEN NOT r.is_redemption THEN NULL WHEN e.kind = 'redeem' THEN e.key ELSE e.parent END AS key,
+                    CASE WHEN NOT r.is_redemption THEN NULL WHEN starts_with(e.kind, 'order_') THEN 'order'
+                         WHEN starts_with(e.kind, 'reward') THEN concat('reward ', e.note) END AS spent_on
              FROM loyalty._entries e,
                   LATERAL (SELECT coalesce(e.bought, 0) + coalesce(e.bonus, 0),
                                   e.kind IN ('purchase_refund', 'chargeback')) m (points, is_refund),
                   LATERAL (SELECT e.kind = ANY (CASE WHEN m.points < 0 THEN $4 ELSE $5 END)) r (is_redemption)
              WHERE e.program = $1 AND e.kind <> ALL ($6) AND (m.points <> 0 OR m.is_refund)
-         ), written AS (
+         ), netted AS (
              SELECT month, sum(sold) AS sold, sum(refunded) AS refunded,
                     greatest(-sum(points) FILTER (WHERE is_redemption), 0) AS redeemed, sum(lapsed) AS lapsed,
                     sum(points) AS change
-             FROM entries GROUP BY month, redemption
+             FROM entries GROUP BY member, key, spent_on, month
+         ), written AS (
+             -- Summing by month here spares the last step a sort of every redemption.
+             SELECT month, sum(sold) AS sold, sum(refunded) AS refunded, sum(redeemed) AS redeemed,
+                    sum(lapsed) AS lapsed, sum(change) AS change
+             FROM netted GROUP BY month
          ), unwritten AS (
              SELECT width_bucket(due.at, $2) AS month, due.points
              FROM (SELECT unnest(ARRAY[lapses_at, available_at]), unnest(ARRAY[points - repays, repays])
