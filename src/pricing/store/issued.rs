@@ -49,27 +49,33 @@ pub struct Payment {
 pub fn insert(program: &Program, new: &NewCode, origin: Origin, payment: Payment) -> Result<bool> {
     check_sequence(program)?;
     let query = sql!(
-        "WITH issued AS (
-             INSERT INTO loyalty._issued_codes (
-                 program, code, rule_name, member, expires_at, key, order_id, given_by, points, entry, balance)
-             VALUES ($1, $2, $3, coalesce($4, ''), $5, $6, $7, $8, $9, $10, $11)
-             ON CONFLICT DO NOTHING RETURNING code)
-         INSERT INTO loyalty._codes (
-             program, code, counter, expires_at, family, usage_limit, balance_cents, member, referrer, created_at)
-         SELECT $1, code, nextval('loyalty._code_counters'), $5, $12, $13, $14, CASE WHEN NOT $15 THEN $4 END,
-                CASE WHEN $15 THEN $4 END, $16
-         FROM issued RETURNING counter"
+        "INSERT INTO loyalty._issued_codes (
+             program, code, rule_name, member, expires_at, key, order_id, given_by, points, entry, balance)
+         VALUES ($1, $2, $3, coalesce($4, ''), $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING"
     );
     let origin = match origin {
         Origin::Key(key) => (Some(key), None, None),
         Origin::Order { order_id, given_by } => (None, Some(order_id), Some(given_by)),
     };
     let issued = Joined((program.name(), new.code, new.rule_name, new.member, new.expires_at), origin);
-    let terms = (new.family, new.usage_limit, new.balance_cents, new.is_referral, program.now());
-    let parameters = Joined(issued, Joined((payment.points, payment.entry, payment.balance), terms));
-    let counter: Option<i64> = program.db.write_one(query, parameters)?;
-    LAST_COUNTER.set(counter.or(LAST_COUNTER.get()));
-    Ok(counter.is_some())
+    if program.db.write(query, Joined(issued, (payment.points, payment.entry, payment.balance)))? == 0 {
+        return Ok(false);
+    }
+    insert_code(program, new).map(|()| true)
+}
+
+fn insert_code(program: &Program, new: &NewCode) -> Result<()> {
+    let query = sql!(
+        "INSERT INTO loyalty._codes (
+             program, code, counter, created_at, expires_at, family, usage_limit, balance_cents, member, referrer)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"
+    );
+    let counter = program.db.next_value(c"_code_counters")?;
+    let (member, referrer) = if new.is_referral { (None, new.member) } else { (new.member, None) };
+    let terms = (new.expires_at, new.family, new.usage_limit, new.balance_cents, member, referrer);
+    program.db.write(query, Joined((program.name(), new.code, counter, program.now()), terms))?;
+    LAST_COUNTER.set(Some(counter));
+    Ok(())
 }
 
 /// Keeps the sequence of counter ids ahead of the stored ids. Every new code goes to the end of the index that finds
