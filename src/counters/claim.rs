@@ -1,8 +1,8 @@
 //! Claims, and the netting of several claims on one counter.
 
 use super::counter::Counter;
-use crate::error::{Error, Result};
-use crate::money::Cents;
+use crate::error::Result;
+use crate::money::{self, Cents};
 
 /// An addition to a counter. Negative amounts give back.
 #[derive(Clone, Debug)]
@@ -29,9 +29,8 @@ impl Claim {
 
     /// Adds a claim on the same counter, and keeps the newer knowledge of the limits.
     fn absorb(&mut self, other: Self) -> Result<()> {
-        let overflow = || Error::too_large("the claims on one counter add up to more than a bigint holds");
-        self.uses = self.uses.checked_add(other.uses).ok_or_else(overflow)?;
-        self.cents = self.cents.checked_add(other.cents).ok_or_else(overflow)?;
+        self.uses = money::add(self.uses, other.uses, "the sum of the uses on one counter")?;
+        self.cents = money::add(self.cents, other.cents, "the sum of the cents on one counter")?;
         if other.counter.limits_version > self.counter.limits_version {
             self.counter = other.counter;
         }
