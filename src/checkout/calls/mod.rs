@@ -1,10 +1,10 @@
 //! What each call does, from the parsed request to the stored result.
 
 pub mod amend;
-pub mod cart_member;
+mod cart_member;
 mod change;
 pub mod confirm;
-pub mod history;
+mod history;
 pub mod import;
 pub mod issue_code;
 pub mod look_up;
