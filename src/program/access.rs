@@ -43,9 +43,7 @@ impl<'a> Program<'a> {
 
     /// Refuses a caller whom the program's `roles` setting keeps out.
     pub(super) fn admit_caller(db: &'a Db, token: i64, loaded: Rc<LoadedProgram>) -> Result<Self> {
-        if let Some(roles) = &loaded.settings.roles
-            && !roles.iter().any(|role| db.caller_has(role))
-        {
+        if !caller_may_use(db, loaded.settings.roles.as_deref()) {
             let (caller, program) = (quoted(&db.caller_name()), quoted(&loaded.name));
             return Err(Error::forbidden(format!("role {caller} may not use program {program}"))
                 .hint("Only members of the roles in the program's \"roles\" setting may."));
@@ -126,4 +124,9 @@ impl<'a> Program<'a> {
     pub fn section<T: Section>(&self) -> Result<Rc<T>> {
         self.loaded.section()
     }
+}
+
+/// Whether the caller may use a program that has this `roles` setting.
+pub(super) fn caller_may_use(db: &Db, roles: Option<&[String]>) -> bool {
+    roles.is_none_or(|roles| roles.iter().any(|role| db.caller_has(role)))
 }

@@ -1,5 +1,6 @@
 //! The private SQL functions that the views call.
 
+use super::access::caller_may_use;
 use super::store;
 use crate::error::Result;
 use crate::pg::{Db, export};
@@ -16,5 +17,5 @@ fn now(db: &Db) -> Result<Timestamp> {
 /// Whether the program's `roles` setting lets the caller see its rows.
 pub fn is_visible(db: &Db, program: &str) -> Result<bool> {
     db.use_statement_snapshot();
-    Ok(store::roles(db, program)?.is_none_or(|roles| roles.iter().any(|role| db.caller_has(role))))
+    Ok(caller_may_use(db, store::roles(db, program)?.as_deref()))
 }

@@ -1,6 +1,6 @@
 //! The SQL functions that refund, cancel, amend and import orders.
 
-use super::orders::OrderOptions;
+use super::options::NoOptions;
 use crate::checkout::amendment::Amendment;
 use crate::checkout::calls::{amend, import, refund};
 use crate::checkout::priced_cart::PricedCart;
@@ -42,7 +42,7 @@ fn amend_order(
     program: Id,
 ) -> Result<Amendment> {
     db.require_writable();
-    let OrderOptions {} = decode(options, "options")?;
+    let NoOptions {} = decode(options, "options")?;
     amend::amend(
         &Program::open(db, program)?,
         &order_id,
@@ -53,7 +53,7 @@ fn amend_order(
 }
 
 fn quote_amendment(db: &Db, order_id: Id, cart: Json, options: Json, program: Id) -> Result<Amendment> {
-    let OrderOptions {} = decode(options, "options")?;
+    let NoOptions {} = decode(options, "options")?;
     amend::quote(&Program::open(db, program)?, &order_id, &Cart::parse(cart)?)
 }
 
@@ -67,6 +67,6 @@ fn import_order(
     program: Id,
 ) -> Result<PricedCart> {
     db.require_writable();
-    let OrderOptions {} = decode(options, "options")?;
+    let NoOptions {} = decode(options, "options")?;
     import::import(&Program::open(db, program)?, &order_id, &Cart::parse(cart)?, placed_at, discounts)
 }

@@ -1,7 +1,6 @@
 //! The SQL functions of issued codes. They are here because a reward is a code that is paid for with points.
 
-use serde::Deserialize;
-
+use super::options::NoOptions;
 use crate::checkout::calls;
 use crate::checkout::calls::issue_code::IssuedCode;
 use crate::document::{Id, Json, decode};
@@ -15,11 +14,6 @@ export!(issue_code, return_code, member_codes, order_codes);
 
 record!(IssuedCode { accepted, reason, code, expires_at, points, balance, replayed });
 
-/// There are no options yet. Refusing every key keeps all names free for later versions.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct IssueOptions {}
-
 fn issue_code(
     db: &Db,
     rule: Id,
@@ -29,7 +23,7 @@ fn issue_code(
     program: Id,
 ) -> Result<IssuedCode> {
     db.require_writable();
-    let IssueOptions {} = decode(options, "options")?;
+    let NoOptions {} = decode(options, "options")?;
     calls::issue_code::issue_code(&Program::open(db, program)?, &rule, member.as_deref(), &key)
 }
 

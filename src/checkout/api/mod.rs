@@ -6,6 +6,7 @@ mod codes;
 pub mod definitions;
 mod issuing;
 mod items;
+mod options;
 mod orders;
 mod pools;
 mod reports;

@@ -1,7 +1,6 @@
 //! The SQL functions on carts and orders.
 
-use serde::Deserialize;
-
+use super::options::NoOptions;
 use crate::checkout::calls::quote::{self, RuleOutcome};
 use crate::checkout::calls::{look_up, place};
 use crate::checkout::priced_cart::PricedCart;
@@ -38,11 +37,6 @@ fn explain_cart<'a>(
     Ok(rows)
 }
 
-/// An order has no options yet. Refusing every key keeps all names free for later versions.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct OrderOptions {}
-
 fn place_order(
     db: &Db,
     order_id: Id,
@@ -52,7 +46,7 @@ fn place_order(
     program: Id,
 ) -> Result<PricedCart> {
     db.require_writable();
-    let OrderOptions {} = decode(options, "options")?;
+    let NoOptions {} = decode(options, "options")?;
     place::place(&Program::open(db, program)?, &order_id, &Cart::parse(cart)?, expected_total_cents)
 }
 

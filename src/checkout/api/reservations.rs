@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::options::NoOptions;
 use crate::checkout::calls::confirm::{self, IfLapsed};
 use crate::checkout::calls::{release, reserve};
 use crate::checkout::priced_cart::PricedCart;
@@ -17,11 +18,6 @@ export!(reserve_order, confirm_order, release_order, expire_reservations);
 
 /// One sweep keeps the ids of all its reservations in memory.
 const MAX_SWEPT: i64 = 1_000_000;
-
-/// Reserving has no options yet. Refusing every key keeps all names free for later versions.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ReserveOptions {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,7 +36,7 @@ fn reserve_order(
     program: Id,
 ) -> Result<PricedCart> {
     db.require_writable();
-    let ReserveOptions {} = decode(options, "options")?;
+    let NoOptions {} = decode(options, "options")?;
     reserve::reserve(&Program::open(db, program)?, &order_id, &Cart::parse(cart)?, expected_total_cents, ttl)
 }
 

@@ -3,7 +3,7 @@
 use super::cart_member::LockedFor;
 use super::order_id::{self, TakenId};
 use super::steps::Checkout;
-use super::total_check::check_total;
+use super::total_check::{check_total, misses_to_name};
 use super::{confirm, perks, placed_event, quote};
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::store::reservations;
@@ -40,7 +40,7 @@ pub fn place(
     })?;
     let mut checkout = Checkout::begin(program, order_id, cart, LockedFor::Order, replaced.as_ref())?;
     let claimed = checkout.price_and_claim(&book)?;
-    let missed = if expected_total.is_some() { claimed.pricing.missed.clone() } else { Vec::new() };
+    let missed = misses_to_name(&claimed.pricing, expected_total);
     let bill = checkout.record(claimed, &checkout.terms(&book))?;
     check_total(order_id, &bill.priced, expected_total, &missed)?;
     placed_event::announce(program, order_id, cart.member.as_deref(), &cart.attributes, &bill.priced)?;

@@ -4,7 +4,7 @@ use super::cart_member::LockedFor;
 use super::order_id::{self, TakenId};
 use super::quote;
 use super::steps::{Checkout, change_every_claim};
-use super::total_check::check_total;
+use super::total_check::{check_total, misses_to_name};
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::reservation::Reservation;
 use crate::checkout::store::reservations;
@@ -45,7 +45,7 @@ pub fn reserve(
         deadline = deadline_after(program, clock, ttl)?;
     }
     let claimed = checkout.price_and_claim(&book)?;
-    let missed = if expected_total.is_some() { claimed.pricing.missed.clone() } else { Vec::new() };
+    let missed = misses_to_name(&claimed.pricing, expected_total);
     let priced = checkout.reserve(claimed, checkout.terms(&book), deadline)?;
     check_total(order_id, &priced, expected_total, &missed)?;
     Ok(priced)

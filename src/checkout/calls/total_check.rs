@@ -5,11 +5,17 @@ use crate::checkout::priced_cart::PricedCart;
 use crate::document::{Id, MAX_ID_BYTES};
 use crate::error::{Error, Result};
 use crate::money::Cents;
+use crate::pricing::engine::Pricing;
 use crate::pricing::miss::Miss;
 use crate::pricing::rule::Rule;
 
 /// The error names at most this many rules that apply, and as many that do not.
 const MAX_RULES_NAMED: usize = 10;
+
+/// Copies the misses for `check_total`, since billing uses up the pricing. With no expected total, none are needed.
+pub fn misses_to_name<'r>(pricing: &Pricing<'r>, expected: Option<Cents>) -> Vec<(&'r Rule, Miss)> {
+    if expected.is_some() { pricing.missed.clone() } else { Vec::new() }
+}
 
 /// The earlier quote is not kept, so the error cannot say what changed. It says what applies now, and what does not.
 pub fn check_total(
