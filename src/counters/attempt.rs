@@ -127,7 +127,7 @@ impl Writer<'_> {
                 return Ok(None);
             }
             self.under_way.set(Some(MovableWrite::Quota { plan, slot: donor.state.slot }));
-            let row = gathering::take_from_donor(self.program, donor, part)?;
+            let row = take_from_donor(self.program, donor, part)?;
             self.slot_locks.set(self.slot_locks.get() + u32::from(needs_lock && row.is_some()));
             Ok(row)
         })
@@ -141,5 +141,14 @@ impl Writer<'_> {
             }
         }
         Ok(None)
+    }
+}
+
+/// Takes `part` from the donor's slot, unless another transaction has the slot or has used its quota.
+fn take_from_donor(program: &Program, donor: &Donor, part: &Claim) -> Result<Option<CounterRow>> {
+    if donor.has_row {
+        store::take_if_free(program, part, donor.state.slot)
+    } else {
+        store::take_from_new_row(program, part, &donor.state)
     }
 }

@@ -1,14 +1,12 @@
-//! Takes a claim on a scoped counter from the slots that are free, whether or not their rows are made yet.
+//! Splits a claim on a scoped counter over the slots that are free, whether or not their rows are made yet.
 //!
 //! A slot without a row has its *first quota*: an even part of the limits. So a new day's first orders each make rows
 //! of their own, and none has to lock the whole counter to deal.
 
 use super::claim::Claim;
 use super::counter::{Bounds, Counter, FIRST_LIMITS_VERSION, Slot};
-use super::store::{self, CounterRow};
 use super::survey::{SlotState, Survey};
 use crate::error::Result;
-use crate::program::Program;
 
 /// A slot from which a part of a claim could be taken.
 #[derive(Clone, Copy, Debug)]
@@ -80,13 +78,4 @@ pub fn gather<T>(
         }
     }
     Ok(None)
-}
-
-/// Takes `part` from the donor's slot, unless another transaction has the slot or has used its quota.
-pub fn take_from_donor(program: &Program, donor: &Donor, part: &Claim) -> Result<Option<CounterRow>> {
-    if donor.has_row {
-        store::take_if_free(program, part, donor.state.slot)
-    } else {
-        store::take_from_new_row(program, part, &donor.state)
-    }
 }

@@ -1,11 +1,12 @@
 //! Makes another cart an order's next revision, or says what that would come to.
 
+use super::bill::Bill;
 use super::cart_member::{AmendedOrder, CartMember, LockedFor};
 use super::change::Change;
 use super::history::History;
-use super::quote::{self, Bill};
+use super::referrers::{lock_with_referrers, referrers_in_cart, referrers_of};
 use super::total_check::check_difference;
-use super::{look_up, perks, terms};
+use super::{look_up, perks, quote, terms};
 use crate::checkout::amendment::{Amendment, NewPosition, carried_over, check_cart, identifiers_changed};
 use crate::checkout::movement::MovementKind;
 use crate::checkout::movement::breakdown::Breakdown;
@@ -169,13 +170,13 @@ impl<'a> OrderToAmend<'a> {
         let &Self { program, order_id, order, .. } = self;
         let member = self.member(cart)?;
         let referrers = || {
-            let mut referrers = perks::referrers_of(program, &self.revocable.referrals)?;
+            let mut referrers = referrers_of(program, &self.revocable.referrals)?;
             if book.has_referrals || self.rules.has_referrals() {
-                referrers.extend(perks::referrers_in_cart(program, cart)?);
+                referrers.extend(referrers_in_cart(program, cart)?);
             }
             Ok::<_, Error>(referrers)
         };
-        perks::lock_with_referrers(program, cart.member.as_deref(), referrers()?, referrers)?;
+        lock_with_referrers(program, cart.member.as_deref(), referrers()?, referrers)?;
         let member = member.locked(order_id, LockedFor::Order)?;
         let given =
             if order.has_had_perks() { issued::lock_given_by_order(program, order_id)? } else { Vec::new() };

@@ -1,8 +1,8 @@
 //! Stores an order from another system, with the discounts that it was given there.
 
+use super::bill::Bill;
 use super::order_id::{self, IdOwner};
-use super::quote::{self, Bill};
-use super::{look_up, release, steps};
+use super::{look_up, quote, release, steps};
 use crate::audit::{self, About, NOTHING, details};
 use crate::checkout::order::{Order, PricingTerms, Revision};
 use crate::checkout::perks::Perks;

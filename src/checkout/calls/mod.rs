@@ -1,6 +1,7 @@
 //! What each call does, from the parsed request to the stored result.
 
 pub mod amend;
+mod bill;
 mod cart_member;
 mod change;
 pub mod confirm;
@@ -13,6 +14,7 @@ mod perks;
 pub mod place;
 mod placed_event;
 pub mod quote;
+mod referrers;
 pub mod refund;
 pub mod release;
 mod repeat;

@@ -4,7 +4,7 @@
 //! reservation's row is the id's lock from then on, and every call that changes what has the id updates that row.
 
 use super::look_up;
-use super::perks::{lock_in_order, referrers_in_cart, referrers_of};
+use super::referrers::{lock_in_order, referrers_in_cart, referrers_of};
 use super::repeat::repeat;
 use super::total_check::check_total;
 use crate::checkout::order::{Order, Revision};

@@ -2,9 +2,10 @@
 
 use super::cart_member::LockedFor;
 use super::order_id::{self, TakenId};
+use super::referrers::{lock_with_referrers, referrers_in_cart};
 use super::steps::Checkout;
 use super::total_check::{check_total, misses_to_name};
-use super::{confirm, perks, placed_event, quote};
+use super::{confirm, placed_event, quote};
 use crate::checkout::priced_cart::PricedCart;
 use crate::checkout::store::reservations;
 use crate::document::Id;
@@ -23,7 +24,7 @@ pub fn place(
     quote::warn_of_misplaced_options(cart);
     // A write moves the call to a new snapshot, and the rules must be those of the program's token.
     let book = cache::book(program)?;
-    let referrers = if book.has_referrals { perks::referrers_in_cart(program, cart)? } else { Vec::new() };
+    let referrers = if book.has_referrals { referrers_in_cart(program, cart)? } else { Vec::new() };
     let confirm = |reservation: &_| confirm::confirm_live(program, reservation);
     let replaced =
         match order_id::take_or_repeat(program, order_id, cart, &referrers, expected_total, confirm)? {
@@ -35,9 +36,7 @@ pub fn place(
     }
 
     let replaced = replaced.map(|locked| locked.reservation);
-    perks::lock_with_referrers(program, cart.member.as_deref(), referrers, || {
-        perks::referrers_in_cart(program, cart)
-    })?;
+    lock_with_referrers(program, cart.member.as_deref(), referrers, || referrers_in_cart(program, cart))?;
     let mut checkout = Checkout::begin(program, order_id, cart, LockedFor::Order, replaced.as_ref())?;
     let claimed = checkout.price_and_claim(&book)?;
     let missed = misses_to_name(&claimed.pricing, expected_total);

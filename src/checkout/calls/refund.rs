@@ -3,6 +3,7 @@
 use super::change::Change;
 use super::history::History;
 use super::perks;
+use super::referrers::{lock_with_referrers, referrers_of};
 use crate::checkout::movement::RefundKind;
 use crate::checkout::order::{Order, OrderState, Revision};
 use crate::checkout::refund::plan::{Refund, RefundPlan};
@@ -117,8 +118,8 @@ fn carry_out(
         plan(program, order_id, order, cart, history, request)?;
 
     if let Some(member) = &cart.member {
-        let referrers = || perks::referrers_of(program, &lost.revocable.referrals);
-        perks::lock_with_referrers(program, Some(member), referrers()?, referrers)?;
+        let referrers = || referrers_of(program, &lost.revocable.referrals);
+        lock_with_referrers(program, Some(member), referrers()?, referrers)?;
         points::orders::lock_known_member(program, member)?;
         let from_rules = -lost.bonus_points;
         let earned = EarnedPoints { for_status: -refund.points_revoked - from_rules, from_rules };

@@ -4,9 +4,9 @@
 //! Every call takes its locks in one order, so that no two can deadlock: the order's id, the member and any
 //! referrers by name, the codes that the order gave, the reserved claims, the counters.
 
+use super::bill::Bill;
 use super::cart_member::{CartMember, LockedFor};
 use super::perks;
-use super::quote::Bill;
 use crate::checkout::movement::breakdown::Breakdown;
 use crate::checkout::movement::{Movement, MovementKind};
 use crate::checkout::order::{OrderHeader, PricingTerms, Revision, stored_attributes};
