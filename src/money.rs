@@ -32,7 +32,8 @@ pub fn mul_div_floor(a: i64, b: i64, divisor: i64, what: &str) -> Result<i64> {
     narrow(quotient.ok_or_else(|| Error::bug(format!("{what} divides by zero")))?, what)
 }
 
-/// `floor(amount · part / whole)`, or 0 if `whole` is 0. It needs `0 <= part <= whole`, and so cannot overflow.
+/// `amount · part / whole`, rounded toward zero, or 0 if `whole` is 0. It needs `0 <= part <= whole`, and so cannot
+/// overflow.
 pub fn pro_rata(amount: i64, part: i64, whole: i64) -> i64 {
     divide_product(amount, part, whole).quotient
 }

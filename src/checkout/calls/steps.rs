@@ -1,5 +1,4 @@
-//! The steps that an order goes through: price, claim, record, settle and give back. A call puts together those that
-//! it needs.
+//! The steps that an order goes through: price, claim, record and settle. A call puts together those that it needs.
 //!
 //! Every call takes its locks in one order, so that no two can deadlock: the order's id, the member and any
 //! referrers by name, the codes that the order gave, the reserved claims, the counters.

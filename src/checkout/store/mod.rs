@@ -1,4 +1,4 @@
-//! The queries of checkout, on the tables of `sql/checkout_tables.sql`.
+//! The queries of checkout, on the tables of `sql/checkout_tables.sql` and `sql/reservation_tables.sql`.
 
 pub mod carts;
 pub mod movements;

@@ -1,7 +1,4 @@
-//! The queries behind the reports on orders.
-//!
-//! Each starts from the period's orders. OFFSET 0 then makes PostgreSQL look up the rest of an order by its key, so
-//! that the cost follows the period, whatever the statistics say.
+//! The queries behind the reports on orders, and behind `verify`.
 
 use std::ops::Range;
 
@@ -22,7 +19,8 @@ pub struct PastOrder {
     pub cart: PackedCart,
 }
 
-/// The earliest order comes first.
+/// The earliest order comes first. OFFSET 0 makes PostgreSQL look up each order's cart by its key, so that the cost
+/// follows the period, whatever the statistics say.
 pub fn each_order_placed(
     program: &Program,
     period: Range<Timestamp>,

@@ -18,7 +18,7 @@ use crate::time::Interval;
 /// The key of the refund with which the trigger cancels an order.
 const CANCELLATION_KEY: &str = "trigger";
 
-/// The texts of the order's id, the cart, the expected total and the program.
+/// In order: the text of each id column, the cart, the expected total, and the program's name.
 type RowValues = (Vec<Option<String>>, Option<JsonBuf>, Option<JsonBuf>, Option<String>);
 
 pub struct RowOrder {
