@@ -45,26 +45,26 @@ pub fn percent_of(amount: Cents, basis_points: i64) -> Cents {
 }
 
 /// Splits `amount` in proportion to `weights`, whose sum fits a `bigint`. Unless every weight is 0 the
-/// shares sum to `amount`: spare cents go to the largest remainders, and ties to the earlier weight.
+/// shares sum to `amount`: leftover cents go to the largest remainders, and ties to the earlier weight.
 pub fn allocate(amount: Cents, weights: &[Cents]) -> Vec<Cents> {
     let whole: Cents = weights.iter().sum();
     let mut shares = Vec::with_capacity(weights.len());
     let mut remainders = Vec::with_capacity(weights.len());
-    let mut spare = amount;
+    let mut leftover = amount;
     for (index, &weight) in weights.iter().enumerate() {
         let Division { quotient: share, remainder } = divide_product(amount, weight, whole);
-        spare -= share;
+        leftover -= share;
         shares.push(share);
         if remainder > 0 {
             remainders.push((Reverse(remainder), index));
         }
     }
-    let spare = usize::try_from(spare).unwrap_or(0);
-    if 0 < spare && spare < remainders.len() {
-        // Brings the `spare` largest remainders to the front without sorting them all.
-        remainders.select_nth_unstable(spare);
+    let leftover = usize::try_from(leftover).unwrap_or(0);
+    if 0 < leftover && leftover < remainders.len() {
+        // Brings the `leftover` largest remainders to the front without sorting them all.
+        remainders.select_nth_unstable(leftover);
     }
-    for &(_, index) in remainders.iter().take(spare) {
+    for &(_, index) in remainders.iter().take(leftover) {
         if let Some(share) = shares.get_mut(index) {
             *share += 1;
         }
@@ -124,7 +124,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spare_cents_go_to_the_largest_remainders_then_the_earliest() {
+    fn leftover_cents_go_to_the_largest_remainders_then_the_earliest() {
         assert_eq!(allocate(299, &[4300, 1400, 2300]), [161, 52, 86]);
         assert_eq!(allocate(500, &[1000, 1000, 1000]), [167, 167, 166]);
         assert_eq!(allocate(0, &[0, 0]), [0, 0]);

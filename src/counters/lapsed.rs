@@ -3,7 +3,7 @@
 use super::claim::{Claim, net};
 use super::counter::CounterKey;
 use super::headroom::Headroom;
-use super::reserved::{self, ClaimPosition};
+use super::reserved::{self, ClaimCursor};
 use crate::error::Result;
 use crate::pg::{Ending, check_interrupts};
 use crate::program::Program;
@@ -16,21 +16,21 @@ fn batch_sizes() -> impl Iterator<Item = i64> {
 /// Where to look for a counter's lapsed claims, and how much room the counter is known to have without them.
 pub struct LapsedSearch {
     pub headroom: Headroom,
-    pub start: ClaimPosition,
+    pub start: ClaimCursor,
 }
 
 pub struct LapsedCount {
     /// The room with the counted claims free.
     pub headroom: Headroom,
     /// The first lapsed claim that was counted.
-    pub first: Option<ClaimPosition>,
+    pub first: Option<ClaimCursor>,
 }
 
 pub enum Reclaimed {
     /// The deleted claims, netted. The caller must give them back to the counter.
     Enough(Vec<Claim>),
     /// `locked` is a lapsed claim that was passed over because another transaction has locked it.
-    TooFew { locked: Option<ClaimPosition> },
+    TooFew { locked: Option<ClaimCursor> },
 }
 
 impl LapsedSearch {
@@ -50,9 +50,9 @@ impl LapsedSearch {
             }
             let batch = reserved::read_lapsed(program, &claim.counter.key, &start, size, except_order)?;
             headroom = batch.iter().map(|lapsed| &lapsed.claim).fold(headroom, Headroom::freed_of);
-            first = first.or_else(|| batch.first().map(|lapsed| lapsed.position.clone()));
+            first = first.or_else(|| batch.first().map(|lapsed| lapsed.cursor.clone()));
             match batch.last() {
-                Some(last) if batch.len() as i64 == size => start = last.position.next(),
+                Some(last) if batch.len() as i64 == size => start = last.cursor.next(),
                 _ => break,
             }
         }
@@ -69,9 +69,9 @@ impl LapsedSearch {
                 break;
             }
             let batch = reserved::delete_lapsed(program, key, &start, size)?;
-            let Some(last) = batch.iter().map(|lapsed| &lapsed.position).max() else {
+            let Some(last) = batch.iter().map(|lapsed| &lapsed.cursor).max() else {
                 let passed_over = reserved::read_lapsed(program, key, &self.start, 1, None)?.pop();
-                return Ok(Reclaimed::TooFew { locked: passed_over.map(|lapsed| lapsed.position) });
+                return Ok(Reclaimed::TooFew { locked: passed_over.map(|lapsed| lapsed.cursor) });
             };
             start = last.next();
             headroom = batch.iter().map(|lapsed| &lapsed.claim).fold(headroom, Headroom::freed_of);
@@ -83,6 +83,6 @@ impl LapsedSearch {
 }
 
 /// Waits for the transaction that has locked a lapsed claim, and keeps no lock itself.
-pub fn wait_for(program: &Program, key: &CounterKey, locked: &ClaimPosition) -> Result<()> {
+pub fn wait_for(program: &Program, key: &CounterKey, locked: &ClaimCursor) -> Result<()> {
     program.db.subtransaction(|| reserved::lock(program, key, locked).map(Ending::Undo))
 }

@@ -8,7 +8,7 @@ use lru::LruCache;
 
 use super::claim::Claim;
 use super::counter::{Counter, CounterKey, MAX_SLOTS, Slot};
-use super::reserved::ClaimPosition;
+use super::reserved::ClaimCursor;
 use super::store::CounterRow;
 use crate::pg::{TransactionMemo, lane};
 use crate::program::Program;
@@ -37,7 +37,7 @@ thread_local! {
     static LAST_SLOTS: RefCell<LruCache<ProgramCounter, Slot>> = RefCell::new(LruCache::new(REMEMBERED_COUNTERS));
     /// Where this backend last found a lapsed claim, for each counter. It is only a hint. Starting there keeps a
     /// search from passing again the index entries of all the claims that were deleted since the last vacuum.
-    static FIRST_LAPSED: RefCell<LruCache<ProgramCounter, ClaimPosition>> =
+    static FIRST_LAPSED: RefCell<LruCache<ProgramCounter, ClaimCursor>> =
         RefCell::new(LruCache::new(REMEMBERED_COUNTERS));
 }
 
@@ -89,12 +89,12 @@ pub fn add_slot_locks(count: u32) {
     }
 }
 
-pub fn set_first_lapsed(program: &Program, key: &CounterKey, position: ClaimPosition) {
-    FIRST_LAPSED.with_borrow_mut(|positions| positions.put(ProgramCounter::new(program, key), position));
+pub fn set_first_lapsed(program: &Program, key: &CounterKey, cursor: ClaimCursor) {
+    FIRST_LAPSED.with_borrow_mut(|positions| positions.put(ProgramCounter::new(program, key), cursor));
 }
 
 /// Forgets the hint as it gives it, so that a hint which leads nowhere is tried only once.
-pub fn take_first_lapsed(program: &Program, key: &CounterKey) -> Option<ClaimPosition> {
+pub fn take_first_lapsed(program: &Program, key: &CounterKey) -> Option<ClaimCursor> {
     FIRST_LAPSED.with_borrow_mut(|positions| {
         if positions.is_empty() { None } else { positions.pop(&ProgramCounter::new(program, key)) }
     })

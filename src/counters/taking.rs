@@ -8,7 +8,7 @@ use super::counter::{Counter, CounterKey};
 use super::headroom::{Headroom, Shortage};
 use super::lapsed::{self, LapsedSearch, Reclaimed};
 use super::remembered;
-use super::reserved::{self, ClaimPosition};
+use super::reserved::{self, ClaimCursor};
 use super::slots::{Slots, Taking};
 use crate::error::{Error, Result};
 use crate::money::Cents;
@@ -31,7 +31,7 @@ enum Exchange {
     /// Too few of a counter's lapsed claims could be deleted. Another transaction may have one of them `locked`.
     TooFewLapsed {
         key: CounterKey,
-        locked: Option<ClaimPosition>,
+        locked: Option<ClaimCursor>,
     },
 }
 
@@ -56,7 +56,7 @@ impl<'p> Counters<'p> {
         if headroom.shortage(claim).is_none() {
             return Ok(None);
         }
-        let search = LapsedSearch { headroom, start: ClaimPosition::first() };
+        let search = LapsedSearch { headroom, start: ClaimCursor::first() };
         // A claim that is larger than a whole limit must not read every lapsed claim to find that out.
         match Headroom::from(limits).shortage(claim) {
             None => Ok(self.count_reserved_as_free(claim, search)?.shortage(claim)),
@@ -101,7 +101,7 @@ impl<'p> Counters<'p> {
             return Ok(wanted);
         }
         let headroom = self.slots.current_survey(&counter.key)?.headroom(counter);
-        let search = LapsedSearch { headroom, start: ClaimPosition::first() };
+        let search = LapsedSearch { headroom, start: ClaimCursor::first() };
         let left = self.count_reserved_as_free(&claim, search)?.cents;
         let cents = left.map_or(wanted, |left| left.clamp(0, wanted.into()) as Cents);
         // Asking again notes the lapsed claims that the smaller amount relies on.

@@ -2,7 +2,7 @@
 
 use super::look_up;
 use crate::checkout::movement::breakdown::{Breakdown, BreakdownSum};
-use crate::checkout::movement::unrecorded::replay;
+use crate::checkout::movement::unrecorded::derive_movements;
 use crate::checkout::movement::{Movement, MovementKind};
 use crate::checkout::order::{Earning, Order, Revision};
 use crate::checkout::store::{movements, refunds};
@@ -61,7 +61,7 @@ pub(super) fn each_derived(
     if order.refunded.quantities.is_empty() {
         return Ok(());
     }
-    replay(placed, &refunds::unrecorded(program, order_id)?)
+    derive_movements(placed, &refunds::unrecorded(program, order_id)?)
         .inspect(|_| check_interrupts())
         .try_for_each(each)
 }

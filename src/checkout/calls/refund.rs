@@ -9,7 +9,7 @@ use crate::checkout::order::{Order, OrderState, Revision};
 use crate::checkout::refund::plan::{Refund, RefundPlan};
 use crate::checkout::refund::repricing::OwnRules;
 use crate::checkout::refund::request::{RefundRequest, ResolvedRequest};
-use crate::checkout::refund::units::RefundedOrder;
+use crate::checkout::refund::units::OrderToRefund;
 use crate::checkout::store::refunds::{self, StoredRefund};
 use crate::checkout::store::{carts, movements, orders, revisions};
 use crate::document::Id;
@@ -86,8 +86,8 @@ fn plan(
         order.require_own_prices(order_id, "repriced")?;
     }
     let History { earning, placed, position: before, .. } = history;
-    let refunded = RefundedOrder { id: order_id, order, cart, earning, placed, before };
-    RefundPlan::new(&refunded, request, || own_rules(program, order_id, order), check_interrupts)
+    let to_refund = OrderToRefund { id: order_id, order, cart, earning, placed, before };
+    RefundPlan::new(&to_refund, request, || own_rules(program, order_id, order), check_interrupts)
 }
 
 /// The order's rules, under the cap of the settings with which it was priced. 0.1.0 had no cap.

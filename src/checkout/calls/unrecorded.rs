@@ -22,7 +22,7 @@ const CACHED_ORDERS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 const MIN_CACHED_REFUNDS: usize = 8;
 
 /// The movements of all of one order's refunds, by key.
-struct Replayed {
+struct DerivedMovements {
     movements: HashMap<String, Rc<Movement<'static>>>,
     point: TransactionPoint,
     snapshot: SnapshotStamp,
@@ -33,31 +33,31 @@ type OrderKey = (Rc<str>, String);
 
 thread_local! {
     /// A view asks for an order's refunds one by one. Working them all out for each would take quadratic time.
-    static REPLAYED: RefCell<LruCache<OrderKey, Replayed>> = RefCell::new(LruCache::new(CACHED_ORDERS));
+    static DERIVED: RefCell<LruCache<OrderKey, DerivedMovements>> = RefCell::new(LruCache::new(CACHED_ORDERS));
 }
 
 /// `None` if the movement has been stored since. The movement does not repeat its `key`.
 pub fn movement(program: &Program, order_id: &Id, key: &str) -> Result<Option<Rc<Movement<'static>>>> {
     let (order_key, snapshot) =
         ((program.shared_name(), order_id.as_ref().to_owned()), program.db.snapshot_stamp());
-    let cached = REPLAYED.with_borrow_mut(|cache| {
-        let replayed = cache.get(&order_key)?;
-        let sees_the_same = replayed.snapshot == snapshot && replayed.point.is_still_valid();
-        sees_the_same.then(|| replayed.movements.get(key).cloned())
+    let cached = DERIVED.with_borrow_mut(|cache| {
+        let derived = cache.get(&order_key)?;
+        let sees_the_same = derived.snapshot == snapshot && derived.point.is_still_valid();
+        sees_the_same.then(|| derived.movements.get(key).cloned())
     });
     if let Some(found) = cached {
         return Ok(found);
     }
-    let movements = replay_all(program, order_id)?;
+    let movements = derive_all(program, order_id)?;
     let found = movements.get(key).cloned();
     if movements.len() >= MIN_CACHED_REFUNDS {
-        let replayed = Replayed { movements, point: TransactionPoint::now(), snapshot };
-        REPLAYED.with_borrow_mut(|cache| cache.put(order_key, replayed));
+        let derived = DerivedMovements { movements, point: TransactionPoint::now(), snapshot };
+        DERIVED.with_borrow_mut(|cache| cache.put(order_key, derived));
     }
     Ok(found)
 }
 
-fn replay_all(program: &Program, order_id: &Id) -> Result<HashMap<String, Rc<Movement<'static>>>> {
+fn derive_all(program: &Program, order_id: &Id) -> Result<HashMap<String, Rc<Movement<'static>>>> {
     let order = orders::require(program, order_id)?;
     let cart = order.cart()?;
     let placed = Breakdown::of_priced(&cart, &look_up::latest_result(program, order_id, &order, &cart)?);

@@ -72,7 +72,7 @@ impl Breakdown {
 
     /// Makes the position's money come to what really `stays_paid`, through the `allowance` of the kept lines. The
     /// shipping takes what they cannot.
-    pub fn settle_at(&mut self, stays_paid: Cents) {
+    pub fn adjust_money_to(&mut self, stays_paid: Cents) {
         let uncollected = self.money() - stays_paid;
         let mut weights = Vec::from_iter(self.lines().iter().map(LineAmounts::money));
         let line_money: Cents = weights.iter().sum();

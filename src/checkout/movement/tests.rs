@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::breakdown::{Breakdown, BreakdownSum, LineAmounts, LineKey, RuleDiscounts, RuleKey};
-use super::unrecorded::{UnrecordedRefund, replay};
+use super::unrecorded::{UnrecordedRefund, derive_movements};
 use super::{Movement, MovementKind, RefundKind};
 use crate::money::Cents;
 use crate::time::Timestamp;
@@ -70,7 +70,7 @@ fn a_repriced_refund_of_the_first_release_shows_as_plain_with_an_allowance() {
         (movement.sequence, movement.kind, Vec::from_iter(rows))
     };
     assert_eq!(
-        Vec::from_iter(replay(&placed, &refunds).map(summary)),
+        Vec::from_iter(derive_movements(&placed, &refunds).map(summary)),
         [
             (2, MovementKind::Refunded, vec![(-4000, 0), (1000, -1000)]),
             (3, MovementKind::Cancelled, vec![(-5000, 1000)]),
@@ -135,7 +135,7 @@ proptest! {
         let money = position.money();
         let taken = position.take_allowances(&allowances);
         prop_assert_eq!(position.money(), money - taken.iter().sum::<Cents>());
-        position.settle_at(stays_paid);
+        position.adjust_money_to(stays_paid);
         prop_assert_eq!(position.money(), stays_paid);
         prop_assert!(position.rows.iter().all(|row| row.money() >= 0));
     }

@@ -13,7 +13,7 @@ pub struct UnrecordedRefund {
 }
 
 /// Gives a movement for each of `refunds`, which followed the placing of the order in this order.
-pub fn replay<'a>(
+pub fn derive_movements<'a>(
     placed: &'a Breakdown,
     refunds: &'a [UnrecordedRefund],
 ) -> impl Iterator<Item = Movement<'a>> {
@@ -27,7 +27,7 @@ pub fn replay<'a>(
         if refund.kind == RefundKind::Cancel || after.lines().iter().all(|line| line.quantity == 0) {
             after = placed.emptied();
         }
-        after.settle_at(before.money() - refund.refund_cents);
+        after.adjust_money_to(before.money() - refund.refund_cents);
         let amounts = after.movement_from(&before);
         before = after;
         let kind = refund.kind.movement_kind();

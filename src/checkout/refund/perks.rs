@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::arithmetic::LineReturn;
 use super::repricing::{OwnRules, kept_of};
-use super::units::RefundedOrder;
+use super::units::OrderToRefund;
 use crate::checkout::movement::breakdown::Breakdown;
 use crate::checkout::order::{Earning, base_rate};
 use crate::checkout::perks::Revocable;
@@ -24,7 +24,7 @@ pub struct LostPerks {
 
 /// An order as a refund leaves it.
 pub struct KeptOrder<'a> {
-    pub order: &'a RefundedOrder<'a>,
+    pub order: &'a OrderToRefund<'a>,
     pub lines: &'a [LineReturn],
     pub position: &'a Breakdown,
     pub earning: &'a Earning,
@@ -72,7 +72,7 @@ impl KeptOrder<'_> {
         if kept.lines.is_empty() || own.rules().all(|rule| rule.definition.referral_points().is_none()) {
             return Ok(HashSet::default());
         }
-        let RefundedOrder { order, cart, placed, .. } = self.order;
+        let OrderToRefund { order, cart, placed, .. } = self.order;
         let missed = own.price_kept(cart, placed, order.revision > 1, kept, check_interrupts)?.missed;
         let lacks_goods = |miss: &Miss| {
             matches!(miss, Miss::NoMatchingLines | Miss::NothingToDiscount)

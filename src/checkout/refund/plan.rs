@@ -3,7 +3,7 @@
 use super::perks::{KeptOrder, LostPerks};
 use super::repricing::OwnRules;
 use super::request::ResolvedRequest;
-use super::units::{RefundedOrder, ReturnedUnits, UnitReturn};
+use super::units::{OrderToRefund, ReturnOutcome, UnitReturn};
 use crate::checkout::movement::breakdown::{Breakdown, LineAmounts};
 use crate::checkout::order::{OrderState, Refunded};
 use crate::error::{Error, Result, quoted};
@@ -47,19 +47,19 @@ pub struct RefundPlan {
 impl RefundPlan {
     /// `own_rules` is called only if the refund reprices, or the order has had perks.
     pub fn new(
-        refunded: &RefundedOrder,
+        to_refund: &OrderToRefund,
         request: &ResolvedRequest,
         own_rules: impl FnOnce() -> Result<OwnRules>,
         check_interrupts: fn(),
     ) -> Result<Self> {
-        let RefundedOrder { order, earning, .. } = refunded;
-        let unit_return = UnitReturn::new(refunded, request)?;
+        let OrderToRefund { order, earning, .. } = to_refund;
+        let unit_return = UnitReturn::new(to_refund, request)?;
         let own_rules = (request.is_repriced || order.has_had_perks()).then(own_rules).transpose()?;
         let mut outcome = unit_return.work_out(own_rules.as_ref(), check_interrupts)?;
         if request.has_allowances() {
-            give_allowances(refunded, request, &mut outcome)?;
+            give_allowances(to_refund, request, &mut outcome)?;
         }
-        let ReturnedUnits { due, after: position, allowances, mut earning_cents_kept } = outcome;
+        let ReturnOutcome { due, after: position, allowances, mut earning_cents_kept } = outcome;
 
         let mut lost = LostPerks::default();
         if let Some(own_rules) = &own_rules {
@@ -70,7 +70,7 @@ impl RefundPlan {
             }
             if order.has_had_perks() {
                 let kept = KeptOrder {
-                    order: refunded,
+                    order: to_refund,
                     lines: unit_return.lines(),
                     position: &position,
                     earning: &earning_now,
@@ -101,7 +101,7 @@ impl RefundPlan {
         };
         Ok(Self {
             refund,
-            movement: position.movement_from(&refunded.before),
+            movement: position.movement_from(&to_refund.before),
             refunded_after: after,
             state_after: if unit_return.ends_the_order() { OrderState::Cancelled } else { order.state },
             lost,
@@ -111,9 +111,9 @@ impl RefundPlan {
 
 /// Takes the request's amounts from the money that stays paid once its units have come back.
 fn give_allowances(
-    order: &RefundedOrder,
+    order: &OrderToRefund,
     request: &ResolvedRequest,
-    outcome: &mut ReturnedUnits,
+    outcome: &mut ReturnOutcome,
 ) -> Result<()> {
     let check = |asked: Cents, stays_paid: Cents, what: &dyn Fn() -> String| {
         if asked <= stays_paid {

@@ -66,13 +66,13 @@ impl<'a> RefundRequest<'a> {
             return Err(Error::invalid("lines must not be empty, unless an option names an amount")
                 .hint("cancel_order returns all that is left."));
         }
-        for (position, line) in lines.iter().enumerate() {
+        for (list_index, line) in lines.iter().enumerate() {
             let problem = match (line.quantity, line.amount_cents) {
                 (None, None) => ".quantity is required, or amount_cents in its place",
                 (Some(_), Some(_)) => " must have either quantity or amount_cents, and has both",
                 _ => continue,
             };
-            return Err(Error::invalid(format!("lines[{position}]{problem}"))
+            return Err(Error::invalid(format!("lines[{list_index}]{problem}"))
                 .hint("To return units of a line and also give an amount on it, list the line twice."));
         }
         Ok(Self::Return { lines, options })
@@ -83,9 +83,9 @@ impl<'a> RefundRequest<'a> {
         let Self::Return { lines, options } = self else { return Ok(ResolvedRequest::default()) };
         let indexes = cart.line_indexes()?;
         let (mut quantities, mut allowances) = (vec![0; cart.lines.len()], vec![0; cart.lines.len()]);
-        for (position, line) in lines.iter().enumerate() {
+        for (list_index, line) in lines.iter().enumerate() {
             let problem = |problem: &str| {
-                Error::invalid(format!("lines[{position}].line_id {} {problem}", line.line_id))
+                Error::invalid(format!("lines[{list_index}].line_id {} {problem}", line.line_id))
             };
             let (by_line, asked) = match line.quantity {
                 Some(quantity) => (&mut quantities, quantity.0),

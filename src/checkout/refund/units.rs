@@ -13,7 +13,7 @@ use crate::money::Cents;
 use crate::pricing::cart::Cart;
 
 /// An order, with all that a refund needs to know of it.
-pub struct RefundedOrder<'a> {
+pub struct OrderToRefund<'a> {
     pub id: &'a Id<'a>,
     pub order: &'a Order,
     pub cart: &'a Cart<'a>,
@@ -25,7 +25,7 @@ pub struct RefundedOrder<'a> {
 }
 
 /// What the units of one request come to.
-pub struct ReturnedUnits {
+pub struct ReturnOutcome {
     pub due: Due,
     pub after: Breakdown,
     /// The order's standing allowances afterwards, if it has any.
@@ -36,7 +36,7 @@ pub struct ReturnedUnits {
 
 /// The units that one request returns of an order.
 pub struct UnitReturn<'a> {
-    order: &'a RefundedOrder<'a>,
+    order: &'a OrderToRefund<'a>,
     lines: Vec<LineReturn>,
     rest: Rest,
     is_repriced: bool,
@@ -44,7 +44,7 @@ pub struct UnitReturn<'a> {
 
 impl<'a> UnitReturn<'a> {
     /// It is an error to return more units than are left.
-    pub fn new(order: &'a RefundedOrder<'a>, request: &ResolvedRequest) -> Result<Self> {
+    pub fn new(order: &'a OrderToRefund<'a>, request: &ResolvedRequest) -> Result<Self> {
         let mut lines = Vec::with_capacity(order.cart.lines.len());
         for (index, (line, placed)) in order.cart.lines.iter().zip(order.placed.lines()).enumerate() {
             let quantity = placed.quantity;
@@ -95,8 +95,8 @@ impl<'a> UnitReturn<'a> {
     }
 
     /// `own_rules` must be given if the refund reprices.
-    pub fn work_out(&self, own_rules: Option<&OwnRules>, check_interrupts: fn()) -> Result<ReturnedUnits> {
-        let RefundedOrder { order, cart, placed, .. } = self.order;
+    pub fn work_out(&self, own_rules: Option<&OwnRules>, check_interrupts: fn()) -> Result<ReturnOutcome> {
+        let OrderToRefund { order, cart, placed, .. } = self.order;
         let reprice =
             |own: &OwnRules| own.reprice(cart, placed, order.revision > 1, &self.lines, check_interrupts);
         let repriced = own_rules.filter(|_| self.is_repriced).map(reprice).transpose()?;
@@ -111,8 +111,8 @@ impl<'a> UnitReturn<'a> {
     }
 
     /// For an order that has never had an allowance. Each refund is worked out afresh from the placed price.
-    fn share_the_placed_price(&self, repriced: Option<Breakdown>) -> ReturnedUnits {
-        let RefundedOrder { order, placed, .. } = self.order;
+    fn share_the_placed_price(&self, repriced: Option<Breakdown>) -> ReturnOutcome {
+        let OrderToRefund { order, placed, .. } = self.order;
         let paid = Paid { money: order.amounts.total_cents, points: order.amounts.points_cents };
         let refunded = Paid { money: order.refunded.money_cents, points: order.refunded.points_cents };
         let mut due = due(&self.lines, self.rest, paid, refunded, repriced.as_ref().map(Breakdown::money));
@@ -136,12 +136,12 @@ impl<'a> UnitReturn<'a> {
         if after.points() != paid.points - points_refunded {
             after.pay_with_points(paid.points - points_refunded, placed.shipping().points, &is_redeemable);
         }
-        after.settle_at(paid.money - refunded.money - due.money());
-        ReturnedUnits { due, after, allowances: None, earning_cents_kept }
+        after.adjust_money_to(paid.money - refunded.money - due.money());
+        ReturnOutcome { due, after, allowances: None, earning_cents_kept }
     }
 
     /// Each unit gives back its part of what stays paid for its line.
-    fn share_what_stays_paid(&self) -> ReturnedUnits {
+    fn share_what_stays_paid(&self) -> ReturnOutcome {
         let before = &self.order.before;
         let after =
             if self.ends_the_order() { before.emptied() } else { before.without_units(&self.returned_now()) };
@@ -157,10 +157,10 @@ impl<'a> UnitReturn<'a> {
         };
         let allowances =
             self.order.order.refunded.allowances.as_deref().map(|old| self.shrink_allowances(old));
-        ReturnedUnits { due, earning_cents_kept: self.order.earning.cents_in(&after), after, allowances }
+        ReturnOutcome { due, earning_cents_kept: self.order.earning.cents_in(&after), after, allowances }
     }
 
-    fn repriced_beside_allowances(&self, allowances: &[Cents], repriced: Breakdown) -> ReturnedUnits {
+    fn repriced_beside_allowances(&self, allowances: &[Cents], repriced: Breakdown) -> ReturnOutcome {
         let before = &self.order.before;
         let (allowances, is_redeemable) = (self.shrink_allowances(allowances), self.is_redeemable());
         let paid_with = |points: Cents| {
@@ -180,9 +180,9 @@ impl<'a> UnitReturn<'a> {
         let money = (before.money() - after.money()).clamp(0, before.money() - before.shipping().money());
         let line_money = share_over_lines(money, &self.lines);
         let due = Due { line_money, shipping_money: 0, points_cents: points_kept - after.points() };
-        after.settle_at(before.money() - due.money());
+        after.adjust_money_to(before.money() - due.money());
         let earning_cents_kept = self.order.earning.cents_in(&after);
-        ReturnedUnits { due, after, allowances: Some(allowances), earning_cents_kept }
+        ReturnOutcome { due, after, allowances: Some(allowances), earning_cents_kept }
     }
 
     fn is_redeemable(&self) -> Vec<bool> {

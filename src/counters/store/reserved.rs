@@ -11,24 +11,24 @@ use crate::time::Timestamp;
 
 /// A place in the order of one counter's reserved claims.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::counters) struct ClaimPosition {
+pub(in crate::counters) struct ClaimCursor {
     deadline: Timestamp,
     order_id: String,
 }
 
-impl ClaimPosition {
+impl ClaimCursor {
     pub fn first() -> Self {
         Self { deadline: Timestamp::MIN, order_id: String::new() }
     }
 
-    /// The least position that comes after this position. A text cannot hold a zero byte.
+    /// The least cursor that comes after this cursor. A text cannot hold a zero byte.
     pub fn next(&self) -> Self {
         Self { deadline: self.deadline, order_id: format!("{}\u{1}", self.order_id) }
     }
 }
 
 pub(in crate::counters) struct LapsedClaim {
-    pub position: ClaimPosition,
+    pub cursor: ClaimCursor,
     pub claim: Claim,
 }
 
@@ -50,7 +50,7 @@ impl FromRow for Claim {
 impl FromRow for LapsedClaim {
     fn read(columns: &mut RowReader) -> Result<Self> {
         let Joined((deadline, order_id), claim) = FromRow::read(columns)?;
-        Ok(Self { position: ClaimPosition { deadline, order_id }, claim })
+        Ok(Self { cursor: ClaimCursor { deadline, order_id }, claim })
     }
 }
 
@@ -117,7 +117,7 @@ pub(in crate::counters) fn of_order(program: &Program, order_id: &str) -> Result
 pub(in crate::counters) fn read_lapsed(
     program: &Program,
     key: &CounterKey,
-    start: &ClaimPosition,
+    start: &ClaimCursor,
     count: i64,
     except_order: Option<&str>,
 ) -> Result<Vec<LapsedClaim>> {
@@ -149,7 +149,7 @@ pub(in crate::counters) fn read_lapsed(
 pub(in crate::counters) fn delete_lapsed(
     program: &Program,
     key: &CounterKey,
-    start: &ClaimPosition,
+    start: &ClaimCursor,
     count: i64,
 ) -> Result<Vec<LapsedClaim>> {
     let query = sql!(concat!(
@@ -170,11 +170,11 @@ pub(in crate::counters) fn delete_lapsed(
     if claims.is_empty() { delete_until(program.now()) } else { Ok(claims) }
 }
 
-pub(in crate::counters) fn lock(program: &Program, key: &CounterKey, position: &ClaimPosition) -> Result<()> {
+pub(in crate::counters) fn lock(program: &Program, key: &CounterKey, cursor: &ClaimCursor) -> Result<()> {
     let query = sql!(concat!(
         "SELECT FROM loyalty._reserved_claims WHERE",
         of_counter!(),
         "AND order_id = $5 FOR UPDATE"
     ));
-    program.db.write(query, keyed(program, key, (&position.order_id,))).map(drop)
+    program.db.write(query, keyed(program, key, (&cursor.order_id,))).map(drop)
 }

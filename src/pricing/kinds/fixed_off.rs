@@ -46,7 +46,7 @@ mod tests {
     use crate::pricing::testing::shares_of;
 
     #[test]
-    fn is_shared_in_proportion_with_spare_cents_on_the_earlier_lines() {
+    fn is_shared_in_proportion_with_leftover_cents_on_the_earlier_lines() {
         let rule = json!({"kind": "fixed_off", "amount_cents": 500});
         assert_eq!(shares_of(&rule, &[(4, 1000), (1, 1000)]), Ok(vec![400, 100]));
         assert_eq!(shares_of(&rule, &[(1, 1000), (1, 1000), (1, 1000)]), Ok(vec![167, 167, 166]));
