@@ -2,7 +2,7 @@
 //! in `checkout`, because they can name things of other areas.
 
 use super::batches::Batch;
-use super::code::{Code, GENERATED_LENGTH, fold};
+use super::code::{Code, fold};
 use super::code_lists::parse_codes;
 use super::store::codes as store;
 use super::versions;
@@ -37,8 +37,7 @@ fn generate_codes<'a>(
         return Err(Error::too_large(format!("count must be at most {MAX_GENERATED}, found {count}")));
     }
     let prefix = Code::or_blank(prefix).map_err(|error| error.at("prefix"))?;
-    Id::new(format!("{}{:GENERATED_LENGTH$}", prefix.as_str(), ""))
-        .map_err(|error| error.at("a code with this prefix"))?;
+    prefix.check_as_prefix().map_err(|error| error.at("a code with this prefix"))?;
 
     let mut rows = db.rows();
     let batch = Batch { rule: &rule, key: &key, count, prefix: &prefix, usage_limit };

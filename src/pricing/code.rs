@@ -13,7 +13,7 @@ use crate::error::Result;
 const ALPHABET: &[u8; 24] = b"34679ACDEFGHJKMNPQRTVWXY";
 const ALPHABET_SIZE: u128 = ALPHABET.len() as u128;
 /// How many random characters follow the prefix of a generated code.
-pub const GENERATED_LENGTH: usize = 14;
+const GENERATED_LENGTH: usize = 14;
 /// How many codes can be generated with one prefix: more than 2 to the 64th.
 pub const GENERATED_CODES: u128 = ALPHABET_SIZE.pow(GENERATED_LENGTH as u32);
 
@@ -55,6 +55,11 @@ impl Code {
     /// Refuses a code that is too short or too long to be stored. The caller adds the error's place.
     pub fn check_length(&self) -> Result<()> {
         Id::new(self.as_str()).map(drop)
+    }
+
+    /// Refuses a prefix that would make generated codes too long. The caller adds the error's place.
+    pub fn check_as_prefix(&self) -> Result<()> {
+        self.with_end(0).check_length()
     }
 
     /// See `fold`.

@@ -36,7 +36,7 @@ impl Issue {
     pub fn new(written: WrittenIssue) -> Result<Self> {
         let WrittenIssue { prefix, usage_limit, valid_days, points, referral_points } = written;
         let prefix = Code::or_blank(prefix.unwrap_or_default()).map_err(|error| error.at("issue.prefix"))?;
-        prefix.with_end(0).check_length().map_err(|error| error.at("a code with this issue.prefix"))?;
+        prefix.check_as_prefix().map_err(|error| error.at("a code with this issue.prefix"))?;
         if points.is_some() && referral_points.is_some() {
             return Err(Error::invalid("issue.points cannot stand beside issue.referral_points")
                 .hint("A code is either a reward or a referral."));

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::pg::row::Joined;
 use crate::pg::{check_interrupts, row, sql};
-use crate::pricing::counting::{ApplicationCounters, counters_of};
+use crate::pricing::counting::{ApplicationCounters, claims_on, counters_of};
 use crate::pricing::store::taken_counters::RecordedCounters;
 use crate::pricing::store::{codes, rules};
 use crate::program::Program;
@@ -38,7 +38,7 @@ pub fn reverse(program: &Program, order_id: &str, revision: i32) -> Result<Vec<C
             Some(counters) => counters,
             None => unrecorded_counters(program, &row)?,
         };
-        claims.extend(counters.into_iter().map(|counter| Claim::one_use(counter, row.amount)));
+        claims.extend(claims_on(&counters, row.amount));
     }
     Ok(claims)
 }

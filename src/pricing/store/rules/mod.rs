@@ -143,8 +143,7 @@ pub fn count_active(program: &Program) -> Result<i64> {
 pub fn next_id(program: &Program) -> Result<i64> {
     let last_taken = program.db.read_one(sql!("SELECT max(id) FROM loyalty._rules"), ())?.flatten();
     skip_taken_ids(program.db, "loyalty._rule_ids", last_taken)?;
-    let id = program.db.write_one(sql!("SELECT nextval('loyalty._rule_ids')"), ())?;
-    id.ok_or_else(|| Error::bug("a sequence gave no value"))
+    program.db.next_value(c"_rule_ids")
 }
 
 pub fn insert(
