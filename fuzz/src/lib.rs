@@ -12,6 +12,12 @@ mod money;
 #[path = "../../src/time.rs"]
 mod time;
 
+#[path = "../../src/counters"]
+mod counters {
+    mod counter;
+    pub use counter::Bounds;
+}
+
 #[path = "../../src/points"]
 mod points {
     pub mod buying;

@@ -8,7 +8,7 @@ use super::engine::Pricing;
 use super::identifiers;
 use super::limits::{Per, ScopedLimit};
 use super::miss::{Miss, Stop};
-use super::rule::{Limits, Rule, StoredVersion};
+use super::rule::{Rule, StoredVersion};
 use super::shares::Shares;
 use crate::counters::{Bounds, Claim, Counter, CounterKey, Shortage};
 use crate::error::Result;
@@ -86,9 +86,8 @@ pub fn claims_on(counters: &[Counter], amount: Cents) -> impl Iterator<Item = Cl
 }
 
 /// The counter of all the versions of a rule together.
-pub fn rule_counter(stored: &StoredVersion, limits: &Limits) -> Counter {
-    let limits = Bounds { uses: limits.uses, cents: limits.cents };
-    let counter = Counter::new(CounterKey::overall(stored.family), limits, stored.limits_version);
+pub fn rule_counter(stored: &StoredVersion, limits: &Bounds) -> Counter {
+    let counter = Counter::new(CounterKey::overall(stored.family), *limits, stored.limits_version);
     if stored.limits_version > 1 { counter.over_every_slot() } else { counter }
 }
 

@@ -6,10 +6,11 @@ use super::code::Code;
 use super::issue::Issue;
 use super::kinds::{DiscountKind, Effect};
 use super::limits::ScopedLimit;
-use super::rule::{CartConditions, Definition, Limits, Rule};
+use super::rule::{CartConditions, Definition, Rule};
 use super::schedule::Schedule;
 use super::target::{Names, Target};
 use super::written::{CommonKeys, WrittenDefinition};
+use crate::counters::Bounds;
 use crate::document::{Id, Json, When, decode};
 use crate::error::{Error, Result};
 use crate::time::{Calendar, Timestamp, Utc};
@@ -61,7 +62,7 @@ impl Definition {
             first_order: keys.first_order.unwrap_or(false),
             statuses: Names::new(keys.statuses, || "statuses".into())?,
             per_member_limit: keys.per_member_limit.map(|limit| limit.0),
-            overall_limits: Limits {
+            overall_limits: Bounds {
                 uses: keys.usage_limit.map(|limit| limit.0),
                 cents: keys.budget_cents.map(|limit| limit.0),
             },

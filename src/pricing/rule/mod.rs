@@ -18,6 +18,7 @@ use super::miss::Miss;
 use super::pool::{PoolTerms, TargetedSlot};
 use super::schedule::Schedule;
 use super::target::{Names, Target};
+use crate::counters::Bounds;
 use crate::document::{Currency, When};
 use crate::money::Cents;
 use crate::time::Timestamp;
@@ -125,7 +126,7 @@ pub struct Definition {
     pub statuses: Names,
     pub per_member_limit: Option<i64>,
     /// The keys `usage_limit` and `budget_cents`.
-    pub overall_limits: Limits,
+    pub overall_limits: Bounds,
     /// The key `limits`.
     pub scoped_limits: Box<[ScopedLimit]>,
     pub description: Option<Box<str>>,
@@ -221,11 +222,4 @@ impl Definition {
             || !self.statuses.is_empty()
             || self.gives_points()
     }
-}
-
-/// The most uses and the most cents that a rule may give. `None` is no limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Limits {
-    pub uses: Option<i64>,
-    pub cents: Option<Cents>,
 }
