@@ -76,7 +76,7 @@ pub struct Percent {
 impl<'de> Deserialize<'de> for Percent {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Json::deserialize(deserializer)?;
-        match json.scaled(2).ok().and_then(|scaled| i64::try_from(scaled).ok()) {
+        match json.hundredths() {
             Some(basis_points @ 1..=WHOLE_BASIS_POINTS) => Ok(Self { basis_points }),
             _ => Err(problem(
                 format!("must be above 0 and at most 100, with at most two decimals, found {json}"),

@@ -113,7 +113,7 @@ impl ProgramSettings {
 }
 
 fn cap_in_basis_points(percent: Json) -> Result<i64> {
-    match percent.scaled(2).ok().and_then(|scaled| i64::try_from(scaled).ok()) {
+    match percent.hundredths() {
         Some(basis_points @ 0..=WHOLE_BASIS_POINTS) => Ok(basis_points),
         _ => Err(Error::invalid(format!(
             "settings max_discount_percent must be from 0 to 100, with at most two decimals, found {percent}"

@@ -29,7 +29,7 @@ pub struct Multiplier {
 impl<'de> Deserialize<'de> for Multiplier {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Json::deserialize(deserializer)?;
-        match json.scaled(2).ok().and_then(|scaled| i64::try_from(scaled).ok()) {
+        match json.hundredths() {
             Some(hundredths) if ONCE < hundredths && hundredths <= MAX_MULTIPLIER * ONCE => {
                 Ok(Self { hundredths })
             }
