@@ -3,7 +3,8 @@
 use super::cart::sort_unique;
 use super::code::{Code, GENERATED_CODES};
 use super::codes;
-use super::store::codes::{self as store, BatchRequest, CHUNK, CodeTerms};
+use super::store::batches::{self as store, BatchRequest};
+use super::store::codes::{CHUNK, CodeTerms};
 use super::store::rules;
 use crate::audit::{self, About, NOTHING, details};
 use crate::document::Id;

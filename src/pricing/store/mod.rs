@@ -1,6 +1,7 @@
 //! The queries of pricing.
 
 pub mod applications;
+pub mod batches;
 pub mod codes;
 pub mod issued;
 pub mod limit_faults;
