@@ -1,7 +1,8 @@
 //! Prices an order's new cart at the instant when the order was first priced.
 //!
-//! The order's *own* rules are those that it has applications of. Each keeps its use, and so is not asked again about
-//! its limits, its code or the member. Every other rule must pass them now.
+//! The order's *own* rules are those that it has applications of. Each keeps the uses and the cents that it had, and
+//! its conditions on the member are not judged again. Only what it would give beyond those uses and cents must fit its
+//! limits. Every other rule must pass all its checks now.
 
 use std::rc::Rc;
 
@@ -109,7 +110,7 @@ fn own_codes(uses: &[StandingUse]) -> Vec<OwnCode> {
 pub struct Amending<'a, M> {
     pub live: Live<'a, M>,
     rules: &'a RulesThen,
-    /// The families of the cart's codes whose rule runs today. Only their codes can be new to the order.
+    /// The families of all the candidates that run today. Only their codes can be new to the order.
     running_families: HashSet<i64>,
     /// Whether the order's applications are marked as reversed, and so no longer count toward `per_member_limit`.
     is_reversed: bool,

@@ -100,7 +100,8 @@ pub fn code_counter(
 ) -> Counter {
     let limits = Bounds { uses: usage_limit.filter(|_| balance.is_none()), cents: balance };
     let counter = Counter::new(CounterKey::overall(id), limits, limits_version);
-    // A later version of the limits may be the first to have a limit at all.
+    // One slot is enough only for a code that has had its balance from the start. A code that gained it later may have
+    // rows in any slot.
     if balance.is_some() && limits_version == 1 { counter.in_one_slot() } else { counter }
 }
 
