@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::claim::Claim;
 use super::counter::{MAX_SLOTS, Slot};
 use super::gathering::{self, Donor};
-use super::plan::{Plan, Way};
+use super::plan::{ClaimPlan, Way};
 use super::remembered;
 use super::store::{self, CounterRow};
 use crate::error::Result;
@@ -40,7 +40,7 @@ pub enum OnStaleRow {
     RaiseError,
 }
 
-pub fn attempt(program: &Program, plans: &[Plan], on_stale_row: OnStaleRow) -> Result<Attempt> {
+pub fn attempt(program: &Program, plans: &[ClaimPlan], on_stale_row: OnStaleRow) -> Result<Attempt> {
     let writer = Writer { program, under_way: Cell::new(None), slot_locks: Cell::new(0) };
     let lane = Cell::new(0);
     let outcome = program.db.try_subtransaction(|| {
@@ -93,7 +93,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     /// Gives the rows that each plan wrote, and stops before the first plan that fails.
-    fn write_all(&self, plans: &[Plan], lane: Slot) -> Result<Vec<Vec<CounterRow>>> {
+    fn write_all(&self, plans: &[ClaimPlan], lane: Slot) -> Result<Vec<Vec<CounterRow>>> {
         let mut written = Vec::with_capacity(plans.len());
         for (index, plan) in plans.iter().enumerate() {
             let Some(rows) = self.write_one(index, plan, lane)? else { break };
@@ -103,7 +103,7 @@ impl Writer<'_> {
     }
 
     /// Gives the rows that the plan wrote, or `None` if it failed.
-    fn write_one(&self, index: usize, plan: &Plan, lane: Slot) -> Result<Option<Vec<CounterRow>>> {
+    fn write_one(&self, index: usize, plan: &ClaimPlan, lane: Slot) -> Result<Option<Vec<CounterRow>>> {
         let (program, claim) = (self.program, &plan.claim);
         self.under_way.set(plan.goes_by_lane().then_some(MovableWrite::Lane));
         let row = match &plan.way {

@@ -22,7 +22,7 @@ pub enum Way {
     LockAll,
 }
 
-pub struct Plan {
+pub struct ClaimPlan {
     pub claim: Claim,
     pub way: Way,
     /// How often the claim has found its slots locked or without room.
@@ -31,7 +31,7 @@ pub struct Plan {
     pub stale_slots: Vec<Slot>,
 }
 
-impl Plan {
+impl ClaimPlan {
     pub fn new(claim: Claim, way: Way) -> Self {
         Self { claim, way, failures: 0, stale_slots: Vec::new() }
     }

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::attempt::{Attempt, MovableWrite, OnStaleRow, attempt, lock_and_deal};
 use super::claim::Claim;
 use super::counter::{Counter, CounterKey, MAX_SLOTS};
-use super::plan::{Plan, Way};
+use super::plan::{ClaimPlan, Way};
 use super::store::CounterRow;
 use super::survey::{SlotState, Survey};
 use super::{remembered, store};
@@ -93,15 +93,15 @@ impl<'p> Slots<'p> {
 
     /// Spares an order that meets no limit the subtransaction, and its transaction id. This takes claims off the front
     /// of `plans` for as long as nothing is in their way, and gives them with their rows.
-    fn take_on_lane(&self, plans: &mut Vec<Plan>) -> Result<Vec<(Claim, CounterRow)>> {
-        if plans.is_empty() || !plans.iter().all(Plan::goes_by_lane) {
+    fn take_on_lane(&self, plans: &mut Vec<ClaimPlan>) -> Result<Vec<(Claim, CounterRow)>> {
+        if plans.is_empty() || !plans.iter().all(ClaimPlan::goes_by_lane) {
             return Ok(Vec::new());
         }
         let mut rows = Vec::with_capacity(plans.len());
         for _ in 0..LANES_TRIED {
             lane::offer(MAX_SLOTS, |slot| {
                 let done = rows.len();
-                for Plan { claim, .. } in plans.iter().skip(done) {
+                for ClaimPlan { claim, .. } in plans.iter().skip(done) {
                     let Some(row) = store::try_unlimited(self.program, claim, slot)? else { break };
                     remembered::hold(self.program, &claim.counter, vec![row]);
                     rows.push(row);
@@ -140,9 +140,9 @@ impl<'p> Slots<'p> {
         Ok(row.map(|row| row.state))
     }
 
-    fn first_plan(&self, claim: Claim) -> Plan {
+    fn first_plan(&self, claim: Claim) -> ClaimPlan {
         if let Some(survey) = self.known_survey(&claim.counter.key) {
-            return Plan::from_survey(claim, survey, lane::home(MAX_SLOTS));
+            return ClaimPlan::from_survey(claim, survey, lane::home(MAX_SLOTS));
         }
         let way = if claim.counter.is_limited() {
             Way::FirstFree(vec![remembered::likely_slot(self.program, &claim.counter)])
@@ -151,11 +151,11 @@ impl<'p> Slots<'p> {
         } else {
             Way::Lane
         };
-        Plan::new(claim, way)
+        ClaimPlan::new(claim, way)
     }
 
     /// Attempts the plans, and revises the plan that fails, until all work or a limit refuses.
-    fn carry_out(&mut self, mut plans: Vec<Plan>) -> Result<Taking> {
+    fn carry_out(&mut self, mut plans: Vec<ClaimPlan>) -> Result<Taking> {
         let mut stale_rows = 0;
         loop {
             check_interrupts();
@@ -211,6 +211,6 @@ impl<'p> Slots<'p> {
     }
 }
 
-fn plan_at(plans: &mut [Plan], index: usize) -> Result<&mut Plan> {
+fn plan_at(plans: &mut [ClaimPlan], index: usize) -> Result<&mut ClaimPlan> {
     plans.get_mut(index).ok_or_else(|| Error::bug("a claim that was not made failed"))
 }

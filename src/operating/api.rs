@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use super::moving::{self, Outcome};
+use super::moving::{self, DefinitionOutcome};
 use super::revenue::{self, MonthsRevenue};
 use crate::document::{Id, Json, JsonBuf, decode};
 use crate::error::{Error, Result};
@@ -11,7 +11,7 @@ use crate::program::Program;
 
 export!(export_definitions, apply_definitions, health, points_revenue);
 
-record!(Outcome { kind, name, action });
+record!(DefinitionOutcome { kind, name, action });
 record!(MonthsRevenue {
     month,
     opening_cents,
@@ -31,7 +31,7 @@ fn apply_definitions<'a>(
     definitions: Json,
     options: Json,
     program: Id,
-) -> Result<Rows<'a, Outcome>> {
+) -> Result<Rows<'a, DefinitionOutcome>> {
     let (definitions, options) = (decode(definitions, "definitions")?, decode(options, "options")?);
     let mut rows = db.rows();
     moving::apply(db, &program, &definitions, &options)?

@@ -15,7 +15,7 @@ use super::code::Code;
 use super::counting::{
     ApplicationCounters, ClaimedPricing, CountedCodes, recorded_limit_counters, rule_counter,
 };
-use super::engine::{self, Candidate, CodeUse, Context, PointsTerms, Pricing, UsableCode};
+use super::engine::{self, Candidate, CodeToTry, CodeUse, Context, PointsTerms, Pricing};
 use super::live::{Live, MemberLookup};
 use super::miss::{Miss, Stop};
 use super::rule::Rule;
@@ -248,7 +248,7 @@ impl<M: MemberLookup> Context for Amending<'_, M> {
         self.live.code_with_room(rule, self.codes_allowed(rule), amount)
     }
 
-    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<UsableCode>, Stop> {
+    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<CodeToTry>, Stop> {
         let among = self.codes_allowed(rule);
         self.live.codes.usable(rule, among, &mut self.live.counters)
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::cart::Cart;
 use super::code::Code;
 use super::counting::miss_for_shortage;
-use super::engine::{Applied, Candidate, Pricing, UsableCode};
+use super::engine::{Applied, Candidate, CodeToTry, Pricing};
 use super::miss::{Miss, Stop};
 use super::rule::Rule;
 use super::store::codes::{self as store, StoredCode};
@@ -134,7 +134,7 @@ impl CartCodes {
         rule: &Rule,
         among: Among,
         counters: &mut Counters,
-    ) -> Result<Vec<UsableCode>, Stop> {
+    ) -> Result<Vec<CodeToTry>, Stop> {
         let (mut usable, mut first_miss) = (Vec::new(), None);
         for code in self.opening(rule, among) {
             let balance = if rule.definition.keep_balance { code.cents_left(counters)? } else { None };
@@ -144,7 +144,7 @@ impl CartCodes {
                 continue;
             }
             match code.check_room(balance.unwrap_or(1).max(1), counters)? {
-                None => usable.push(UsableCode { code: Some(Code::stored(&code.stored.code)), balance }),
+                None => usable.push(CodeToTry { code: Some(Code::stored(&code.stored.code)), balance }),
                 miss => first_miss = first_miss.or(miss),
             }
         }

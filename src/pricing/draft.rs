@@ -2,7 +2,7 @@
 
 use super::cart::Cart;
 use super::code::Code;
-use super::engine::{Candidate, CodeUse, Context, Pricing, UsableCode, price};
+use super::engine::{Candidate, CodeToTry, CodeUse, Context, Pricing, price};
 use super::miss::{Miss, Stop};
 use super::rule::Rule;
 use crate::error::Result;
@@ -10,7 +10,7 @@ use crate::money::Cents;
 
 /// What repricing must know of how an order was priced.
 #[derive(Default)]
-pub struct OrderTerms {
+pub struct FirstPricing {
     pub max_discount_basis_points: Option<i64>,
     /// The order's applications. Only those of rules with `per_code` or `keep_balance` are read.
     pub code_uses: Vec<GivenByCode>,
@@ -24,7 +24,7 @@ pub struct GivenByCode {
 }
 
 struct DraftContext<'a> {
-    terms: &'a OrderTerms,
+    first_pricing: &'a FirstPricing,
     cart: &'a Cart<'a>,
     /// The result of `match_codes`.
     matched_codes: Vec<Option<&'a Code>>,
@@ -34,14 +34,14 @@ struct DraftContext<'a> {
 
 /// Prices `cart` under `rules`, which run in the order given.
 pub fn price_draft<'r>(cart: &Cart, rules: &'r [Rule], check_interrupts: fn()) -> Result<Pricing<'r>> {
-    price_again(cart, rules, &OrderTerms::default(), &mut |_, amount| amount, check_interrupts)
+    price_again(cart, rules, &FirstPricing::default(), &mut |_, amount| amount, check_interrupts)
 }
 
 /// As `price_draft`, for what a refund leaves of an order. Each application is cut to what `amount_allowed` returns.
 pub fn price_again<'r>(
     cart: &Cart,
     rules: &'r [Rule],
-    terms: &OrderTerms,
+    first_pricing: &FirstPricing,
     amount_allowed: &mut dyn FnMut(&Rule, Cents) -> Cents,
     check_interrupts: fn(),
 ) -> Result<Pricing<'r>> {
@@ -50,7 +50,7 @@ pub fn price_again<'r>(
     price(
         cart,
         &candidates,
-        &mut DraftContext { terms, cart, matched_codes, amount_allowed, check_interrupts },
+        &mut DraftContext { first_pricing, cart, matched_codes, amount_allowed, check_interrupts },
     )
 }
 
@@ -119,15 +119,15 @@ impl Context for DraftContext<'_> {
     }
 
     /// A draft has one code, with a full balance. An order's rule has the codes that the order used.
-    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<UsableCode>, Stop> {
+    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<CodeToTry>, Stop> {
         let Some(rule_id) = rule.id() else {
-            return Ok(vec![UsableCode { code: rule.definition.code.clone(), balance: None }]);
+            return Ok(vec![CodeToTry { code: rule.definition.code.clone(), balance: None }]);
         };
-        let usable = |given: &GivenByCode| UsableCode {
+        let usable = |given: &GivenByCode| CodeToTry {
             code: given.code.clone(),
             balance: rule.definition.keep_balance.then_some(given.amount),
         };
-        Ok(self.terms.code_uses.iter().filter(|given| given.rule_id == rule_id).map(usable).collect())
+        Ok(self.first_pricing.code_uses.iter().filter(|given| given.rule_id == rule_id).map(usable).collect())
     }
 
     fn allow_code_use(&mut self, rule: &Rule, code_use: &CodeUse) -> Result<Cents, Stop> {
@@ -135,7 +135,7 @@ impl Context for DraftContext<'_> {
     }
 
     fn max_discount_basis_points(&self) -> Option<i64> {
-        self.terms.max_discount_basis_points
+        self.first_pricing.max_discount_basis_points
     }
 
     fn explains(&self, _: &Rule) -> bool {

@@ -4,7 +4,7 @@ use super::book::Book;
 use super::code::{Code, GENERATED_CODES};
 use super::issue::Issue;
 use super::rule::{Rule, StoredVersion};
-use super::store::issued::{self as store, NewCode, Origin, Payment};
+use super::store::issued::{self as store, CodeOrigin, NewCode, Payment};
 use super::store::rules;
 use crate::counters::{Bounds, Claim, Counter, CounterKey, Counters, Taking};
 use crate::error::{Error, Result, quoted};
@@ -76,7 +76,7 @@ impl<'r> IssuingRule<'r> {
         &self,
         program: &Program,
         member: Option<&str>,
-        origin: Origin,
+        origin: CodeOrigin,
         payment: Payment,
     ) -> Result<Option<MadeCode>> {
         let mut random = [0; size_of::<u128>()];
@@ -163,7 +163,7 @@ pub fn issue_for_order(
     rule_name: &str,
 ) -> Result<()> {
     if let Some(rule) = IssuingRule::for_orders(program, &active_versions(program, rule_name)?)? {
-        rule.make_code(program, member, Origin::Order { order_id, given_by }, Payment::default())?;
+        rule.make_code(program, member, CodeOrigin::Order { order_id, given_by }, Payment::default())?;
     }
     Ok(())
 }

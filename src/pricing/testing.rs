@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::cart::Cart;
 use super::definition::parse_drafts;
-use super::draft::{OrderTerms, price_again};
+use super::draft::{FirstPricing, price_again};
 use super::miss::Miss;
 use super::rule::Definition;
 use crate::document::encode;
@@ -55,8 +55,8 @@ pub fn priced_under_cap(cart: &Value, rules: &Value, max_discount_basis_points: 
     let cart = encode(cart).unwrap();
     let cart = Cart::parse(cart.as_json()).unwrap();
     let rules = parse_drafts(encode(rules).unwrap().as_json(), || ()).unwrap();
-    let terms = OrderTerms { max_discount_basis_points, ..OrderTerms::default() };
-    let pricing = price_again(&cart, &rules, &terms, &mut |_, amount| amount, || ()).unwrap();
+    let first_pricing = FirstPricing { max_discount_basis_points, ..FirstPricing::default() };
+    let pricing = price_again(&cart, &rules, &first_pricing, &mut |_, amount| amount, || ()).unwrap();
     let applied = pricing.applied.iter().map(|applied| AppliedDraft {
         name: applied.rule.name.to_string(),
         amount: applied.amount,

@@ -67,7 +67,7 @@ pub fn amend(
     let claimed = amending.price_and_claim(&book, &change.reverse_applications()?)?;
     change.record_applications(cart, &claimed)?;
 
-    let Outcome { result, earning, amended, perks } =
+    let UnsavedAmendment { result, earning, amended, perks } =
         to_amend.work_out(cart, &mut amending, claimed.pricing)?;
     check_difference(order_id, &result, expected_difference)?;
     let OrderToAmend { program_then, history, .. } = &to_amend;
@@ -123,7 +123,7 @@ struct OrderToAmend<'a> {
 }
 
 /// An amendment that is worked out, and not yet stored.
-struct Outcome {
+struct UnsavedAmendment {
     result: Amendment,
     earning: Option<Earning>,
     amended: NewPosition,
@@ -210,7 +210,7 @@ impl<'a> OrderToAmend<'a> {
         cart: &Cart,
         amending: &mut Amending<CartMember>,
         pricing: Pricing,
-    ) -> Result<Outcome> {
+    ) -> Result<UnsavedAmendment> {
         let (order, before) = (self.order, &self.history.position);
         let Bill { mut priced, earning, perks } = Bill::new(&mut amending.live, cart, pricing)?;
         let amended = NewPosition::new(
@@ -222,7 +222,7 @@ impl<'a> OrderToAmend<'a> {
             priced.points_earned = earning.points_after(amended.refunded.earning_cents)? + perks.bonus_points;
         }
         let difference_cents = amended.position.money() - before.money();
-        Ok(Outcome {
+        Ok(UnsavedAmendment {
             result: Amendment { revision: order.revision + 1, difference_cents, priced },
             earning,
             amended,

@@ -7,7 +7,7 @@ use crate::points::rewards::{self, RewardPayment};
 use crate::pricing::book::Book;
 use crate::pricing::cache;
 use crate::pricing::issuing::{IssuingRule, MadeCode};
-use crate::pricing::store::issued::{self as store, FirstAnswer, Origin, Payment};
+use crate::pricing::store::issued::{self as store, CodeOrigin, FirstAnswer, Payment};
 use crate::program::Program;
 use crate::time::Timestamp;
 
@@ -97,7 +97,7 @@ impl IssueRequest<'_> {
             lock_member(self.program, member)?;
         }
         let payment = Payment { balance: self.balance()?, ..Payment::default() };
-        match rule.make_code(self.program, self.member, Origin::Key(self.key), payment)? {
+        match rule.make_code(self.program, self.member, CodeOrigin::Key(self.key), payment)? {
             Some(made) => Ok(IssuedCode::new(made, payment)),
             None => self.find_first()?.map(IssuedCode::replayed).ok_or_else(|| self.key_in_use()),
         }
@@ -114,7 +114,7 @@ impl IssueRequest<'_> {
             RewardPayment::Paid { entry, balance } => {
                 let payment = Payment { points, entry: Some(entry), balance: Some(balance) };
                 // If a call that knew the rule without its price has taken the key, the error undoes the payment.
-                let made = rule.make_code(self.program, self.member, Origin::Key(self.key), payment)?;
+                let made = rule.make_code(self.program, self.member, CodeOrigin::Key(self.key), payment)?;
                 Ok(IssuedCode::new(made.ok_or_else(|| self.key_in_use())?, payment))
             }
         }

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::money::{Cents, pro_rata};
 use crate::pricing::cart::Cart;
 use crate::pricing::code::Code;
-use crate::pricing::draft::{GivenByCode, OrderTerms, price_again};
+use crate::pricing::draft::{FirstPricing, GivenByCode, price_again};
 use crate::pricing::engine::{Applied, Pricing};
 use crate::pricing::rule::Rule;
 
@@ -18,7 +18,7 @@ type CentsLeft = HashMap<Option<i64>, Cents>;
 /// The rules that an order has, with the terms on which they ran.
 pub struct OwnRules {
     rules: Vec<Rule>,
-    terms: OrderTerms,
+    terms: FirstPricing,
 }
 
 impl OwnRules {
@@ -37,7 +37,7 @@ impl OwnRules {
                 rules.push(rule);
             }
         }
-        Self { rules, terms: OrderTerms { max_discount_basis_points, code_uses } }
+        Self { rules, terms: FirstPricing { max_discount_basis_points, code_uses } }
     }
 
     /// Each rule once, in the order in which they ran.

@@ -21,7 +21,7 @@ export!(order_trigger, row_order);
 
 /// What placing, reserving or confirming gives to write into the shop's row.
 #[derive(Serialize, Deserialize)]
-struct Outcome {
+struct RowResult {
     replayed: bool,
     /// A JSON object with the value for each column to set.
     values: JsonBuf,
@@ -50,7 +50,7 @@ fn order_trigger(db: &Db) -> Result<NewRow> {
     } else {
         carry_out_elsewhere(db, program, &row_order, &argument, &trigger)?
     };
-    let Some((Outcome { replayed, values }, write_back)) = outcome.zip(write_back) else {
+    let Some((RowResult { replayed, values }, write_back)) = outcome.zip(write_back) else {
         return Ok(NewRow(trigger.row));
     };
     refuse_rounding(db, &write_back, &trigger.row, &values, &row_order.order_id)?;
@@ -65,10 +65,10 @@ fn carry_out(
     options: &TriggerOptions,
     ttl: Interval,
     is_update: bool,
-) -> Result<Option<Outcome>> {
+) -> Result<Option<RowResult>> {
     let on_repeat = if is_update { OnRepeat::Replay } else { options.on_repeat };
     let Some(priced) = row_order.carry_out(program, options.action, ttl, on_repeat)? else { return Ok(None) };
-    Ok(Some(Outcome { replayed: priced.replayed, values: values_to_set(program.db, options, &priced)? }))
+    Ok(Some(RowResult { replayed: priced.replayed, values: values_to_set(program.db, options, &priced)? }))
 }
 
 /// A trigger fires where its row is, but a call of a SQL function is sent to the node of its program.
@@ -78,7 +78,7 @@ fn carry_out_elsewhere(
     row_order: &RowOrder,
     argument: &JsonBuf,
     trigger: &Trigger,
-) -> Result<Option<Outcome>> {
+) -> Result<Option<RowResult>> {
     let RowOrder { order_id, cart, expected_total, .. } = row_order;
     let arguments = (argument, &**order_id, trigger.is_update, cart, expected_total, program);
     let outcome = store::call_row_order(db, &trigger.row, arguments)?;

@@ -21,7 +21,7 @@ const DEFAULT_TTL: Interval = Interval { months: 0, days: 0, micros: 30 * 60 * 1
 #[serde(deny_unknown_fields)]
 pub struct TriggerOptions<'a> {
     #[serde(default)]
-    pub action: Action,
+    pub action: TriggerAction,
     ttl: Option<&'a str>,
     #[serde(borrow)]
     pub order_id: IdColumns<'a>,
@@ -45,7 +45,7 @@ pub struct TriggerOptions<'a> {
 /// can share one argument but for `action`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub enum TriggerAction {
     #[default]
     Place,
     Reserve,
@@ -54,7 +54,7 @@ pub enum Action {
     Cancel,
 }
 
-impl Action {
+impl TriggerAction {
     fn needs_cart(self) -> bool {
         matches!(self, Self::Place | Self::Reserve)
     }
@@ -93,7 +93,7 @@ impl TriggerOptions<'_> {
         match self.ttl {
             None => Ok(DEFAULT_TTL),
             // To ignore this key would be to place orders that have not been paid for.
-            Some(_) if self.action == Action::Place => {
+            Some(_) if self.action == TriggerAction::Place => {
                 Err(Error::invalid("has a ttl, but its action is place").hint(r#"Add "action": "reserve"."#))
             }
             Some(text) => db.parse_interval(text).map_err(|error| error.at("ttl")),

@@ -1,6 +1,6 @@
 //! Reads the order that one of the shop's rows describes, and makes the call that the trigger is for.
 
-use super::options::{Action, OnRepeat, TriggerOptions};
+use super::options::{OnRepeat, TriggerAction, TriggerOptions};
 use crate::checkout::calls::confirm::{self, IfLapsed};
 use crate::checkout::calls::order_id::{self, IdOwner};
 use crate::checkout::calls::{place, refund, release, reserve};
@@ -47,7 +47,7 @@ impl RowOrder {
     pub fn carry_out(
         &self,
         program: &Program,
-        action: Action,
+        action: TriggerAction,
         ttl: Interval,
         on_repeat: OnRepeat,
     ) -> Result<Option<PricedCart>> {
@@ -62,15 +62,15 @@ impl RowOrder {
             Ok(Some(priced))
         };
         match action {
-            Action::Place => unless_repeat(&|| place::place(program, order_id, &self.cart()?, total)),
-            Action::Reserve => {
+            TriggerAction::Place => unless_repeat(&|| place::place(program, order_id, &self.cart()?, total)),
+            TriggerAction::Reserve => {
                 unless_repeat(&|| reserve::reserve(program, order_id, &self.cart()?, total, ttl))
             }
-            Action::Confirm => {
+            TriggerAction::Confirm => {
                 unless_repeat(&|| confirm::confirm(program, order_id, total, IfLapsed::TakeAgain))
             }
-            Action::Release => release::release(program, order_id).map(|_| None),
-            Action::Cancel => self.cancel(program).map(|()| None),
+            TriggerAction::Release => release::release(program, order_id).map(|_| None),
+            TriggerAction::Cancel => self.cancel(program).map(|()| None),
         }
     }
 

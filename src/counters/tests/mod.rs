@@ -11,7 +11,7 @@ use super::claim::{Claim, net};
 use super::counter::{Bounds, Counter, CounterKey, FIRST_LIMITS_VERSION, MAX_SLOTS, Slot};
 use super::gathering::donors;
 use super::headroom::Shortage;
-use super::plan::{Plan, Way};
+use super::plan::{ClaimPlan, Way};
 
 const KEY: CounterKey = CounterKey { owner: 1, holder: None, period: None };
 
@@ -158,7 +158,7 @@ proptest! {
         for (cents, home) in claims {
             let claim = Claim::one_use(counter.clone(), cents);
             let fits = left.uses != Some(0) && left.cents.is_none_or(|left| left >= cents);
-            let plan = Plan::from_survey(claim, &table.survey(), home);
+            let plan = ClaimPlan::from_survey(claim, &table.survey(), home);
             prop_assert_eq!(matches!(plan.way, Way::LockAll), !fits);
             if fits {
                 prop_assert!(table.follow(&plan, home));
@@ -223,10 +223,10 @@ fn a_small_budget_is_dealt_in_whole_claims_and_the_last_is_split() {
 #[test]
 fn a_claim_tries_free_slots_twice_then_waits_and_then_locks_them_all() {
     let (mut table, claim) = (Table::default(), Claim::one_use(limited(Some(3), None), 1));
-    assert!(matches!(Plan::from_survey(claim.clone(), &table.survey(), 0).way, Way::LockAll));
+    assert!(matches!(ClaimPlan::from_survey(claim.clone(), &table.survey(), 0).way, Way::LockAll));
     table.deal(&claim);
     let way_after = |failures, stale_slots| {
-        let mut plan = Plan { claim: claim.clone(), way: Way::Lane, failures, stale_slots };
+        let mut plan = ClaimPlan { claim: claim.clone(), way: Way::Lane, failures, stale_slots };
         plan.choose_way(&table.survey(), 1);
         plan.way
     };

@@ -4,7 +4,7 @@ use crate::counters::claim::Claim;
 use crate::counters::counter::{Bounds, FIRST_LIMITS_VERSION, Slot};
 use crate::counters::gathering::{Donor, gather};
 use crate::counters::headroom::Shortage;
-use crate::counters::plan::{Plan, Way};
+use crate::counters::plan::{ClaimPlan, Way};
 use crate::counters::survey::{SlotState, Survey};
 
 /// The rows of one counter, written as the queries of `store` write them.
@@ -62,7 +62,7 @@ impl Table {
     /// Takes a claim as `Counters::take` does for a backend whose lane and home are `home`.
     pub fn take(&mut self, claim: Claim, home: Slot) -> Option<Shortage> {
         let way = if claim.counter.is_limited() { Way::FirstFree(vec![home]) } else { Way::Lane };
-        let mut plan = Plan::new(claim, way);
+        let mut plan = ClaimPlan::new(claim, way);
         while !self.follow(&plan, home) {
             if let Some(shortage) = self.survey().shortage(&plan.claim) {
                 return Some(shortage);
@@ -73,7 +73,7 @@ impl Table {
         None
     }
 
-    pub fn follow(&mut self, Plan { claim, way, .. }: &Plan, lane: Slot) -> bool {
+    pub fn follow(&mut self, ClaimPlan { claim, way, .. }: &ClaimPlan, lane: Slot) -> bool {
         let has_room = |row: &SlotState| row.has_room(claim);
         match way {
             Way::Lane | Way::LaneByUpdate => {

@@ -15,7 +15,7 @@ use crate::program::Program;
 
 /// Holds only the definitions that differ from the stored ones. So a definition that has stopped working, as when its
 /// table was dropped, does not hold up the others.
-pub struct Plan<'a> {
+pub struct EligibilityPlan<'a> {
     program: &'a Program<'a>,
     drafts: Drafts<'a>,
     versions: Vec<NewVersion>,
@@ -34,7 +34,7 @@ pub struct PlannedDefinition<'a> {
     pub changes: bool,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> EligibilityPlan<'a> {
     /// `documents_of` gives the wanted definitions of a kind, by name.
     pub fn new<'d>(
         program: &'a Program<'a>,

@@ -10,8 +10,8 @@ mod store;
 
 use std::collections::BTreeMap;
 
-use outcome::Action;
-pub use outcome::Outcome;
+use outcome::DefinitionAction;
+pub use outcome::DefinitionOutcome;
 use rules::{RulesPlan, Surroundings};
 use serde::Deserialize;
 use settings::SettingsPlan;
@@ -78,7 +78,12 @@ pub fn export(program: &Program) -> Result<JsonBuf> {
     })
 }
 
-pub fn apply(db: &Db, name: &Id, wanted: &Definitions, options: &ApplyOptions) -> Result<Vec<Outcome>> {
+pub fn apply(
+    db: &Db,
+    name: &Id,
+    wanted: &Definitions,
+    options: &ApplyOptions,
+) -> Result<Vec<DefinitionOutcome>> {
     if options.prune && wanted.rules.is_none() {
         return Err(Error::invalid("options prune needs the key \"rules\" in definitions")
             .hint("To deactivate every rule, pass \"rules\": {}."));
@@ -94,7 +99,7 @@ pub fn apply(db: &Db, name: &Id, wanted: &Definitions, options: &ApplyOptions) -
 
     let mut settings = SettingsPlan::new(db, name, wanted.settings.unwrap_or(Json::EMPTY_OBJECT))?;
     let preview = &Program::preview(db, name, settings.changes.as_json())?;
-    let mut eligibility = eligibility::Plan::new(preview, |kind| wanted.of_kind(kind))?;
+    let mut eligibility = eligibility::EligibilityPlan::new(preview, |kind| wanted.of_kind(kind))?;
     settings.check(preview, &eligibility)?;
     let mut rules = match &wanted.rules {
         Some(rules) => {
@@ -116,14 +121,14 @@ pub fn apply(db: &Db, name: &Id, wanted: &Definitions, options: &ApplyOptions) -
     Ok(outcomes)
 }
 
-fn outcome_of(PlannedDefinition { kind, name, exists, changes }: PlannedDefinition) -> Outcome {
-    Outcome { kind, name: name.to_owned(), action: Action::of(exists, changes) }
+fn outcome_of(PlannedDefinition { kind, name, exists, changes }: PlannedDefinition) -> DefinitionOutcome {
+    DefinitionOutcome { kind, name: name.to_owned(), action: DefinitionAction::of(exists, changes) }
 }
 
 /// Each definition has been recorded as the function that defines it would. This adds the call itself.
-fn record(program: &Program, outcomes: &[Outcome]) -> Result<()> {
+fn record(program: &Program, outcomes: &[DefinitionOutcome]) -> Result<()> {
     let mut counts = BTreeMap::<&str, i64>::new();
-    for outcome in outcomes.iter().filter(|outcome| outcome.action != Action::Unchanged) {
+    for outcome in outcomes.iter().filter(|outcome| outcome.action != DefinitionAction::Unchanged) {
         *counts.entry(outcome.action.as_str()).or_default() += 1;
     }
     if counts.is_empty() {

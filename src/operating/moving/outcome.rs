@@ -3,14 +3,14 @@
 use crate::pg::keyword;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Action {
+pub enum DefinitionAction {
     Created,
     Changed,
     Unchanged,
     Deactivated,
 }
 
-impl Action {
+impl DefinitionAction {
     pub fn of(exists: bool, changes: bool) -> Self {
         match (changes, exists) {
             (false, _) => Self::Unchanged,
@@ -29,10 +29,10 @@ impl Action {
     }
 }
 
-keyword!(Action);
+keyword!(DefinitionAction);
 
-pub struct Outcome {
+pub struct DefinitionOutcome {
     pub kind: &'static str,
     pub name: String,
-    pub action: Action,
+    pub action: DefinitionAction,
 }

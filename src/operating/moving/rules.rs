@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::outcome::{Action, Outcome};
+use super::outcome::{DefinitionAction, DefinitionOutcome};
 use super::store;
 use crate::checkout::api::definitions::check;
 use crate::document::{Id, Json, JsonBuf, View, decode, encode};
-use crate::eligibility::moving::Plan as EligibilityPlan;
+use crate::eligibility::moving::EligibilityPlan;
 use crate::error::{Error, Result};
 use crate::pg::check_interrupts;
 use crate::points::settings::PointsSettings;
@@ -43,7 +43,7 @@ struct RuleChange<'a> {
 pub struct RulesPlan<'a> {
     changes: BTreeMap<&'a Id<'a>, RuleChange<'a>>,
     pruned: Vec<String>,
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<DefinitionOutcome>,
 }
 
 /// What a plan of rules is checked against.
@@ -66,7 +66,7 @@ impl<'a> RulesPlan<'a> {
             let current = active.remove(&**name).unwrap_or_default();
             let change = surroundings.change_of(&format!("rule {name}"), document, &current)?;
             let exists = !current.is_empty() || stored_rules::latest(program, name)?.is_some();
-            plan.report(name, Action::of(exists, change.is_some()));
+            plan.report(name, DefinitionAction::of(exists, change.is_some()));
             plan.changes.extend(change.map(|change| (name, change)));
         }
         for (name, change) in &plan.changes {
@@ -76,14 +76,14 @@ impl<'a> RulesPlan<'a> {
             }
         }
         for name in active.into_keys().filter(|_| prunes) {
-            plan.report(&name, Action::Deactivated);
+            plan.report(&name, DefinitionAction::Deactivated);
             plan.pruned.push(name);
         }
         Ok(plan)
     }
 
-    fn report(&mut self, name: &str, action: Action) {
-        self.outcomes.push(Outcome { kind: "rule", name: name.to_owned(), action });
+    fn report(&mut self, name: &str, action: DefinitionAction) {
+        self.outcomes.push(DefinitionOutcome { kind: "rule", name: name.to_owned(), action });
     }
 
     /// `program` was opened for change, and has its new settings and bindings.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::outcome::{Action, Outcome};
+use super::outcome::{DefinitionAction, DefinitionOutcome};
 use super::store;
 use crate::checkout::api::settings::check_keys;
 use crate::document::{Json, JsonBuf, decode, encode};
-use crate::eligibility::moving::Plan as EligibilityPlan;
+use crate::eligibility::moving::EligibilityPlan;
 use crate::error::{Error, Result};
 use crate::pg::Db;
 use crate::points::settings::PointsSettings;
@@ -24,7 +24,7 @@ pub fn export<'a>(program: &'a Program) -> Result<BTreeMap<&'a str, Json<'a>>> {
 pub struct SettingsPlan {
     /// The wanted settings that differ from the stored ones.
     pub changes: JsonBuf,
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<DefinitionOutcome>,
 }
 
 impl SettingsPlan {
@@ -43,10 +43,10 @@ impl SettingsPlan {
             let old = stored.as_json().get(key);
             let differs = old != Some(value).filter(|value| !value.is_null());
             changes.extend(differs.then_some((key, value)));
-            outcomes.push(Outcome {
+            outcomes.push(DefinitionOutcome {
                 kind: "setting",
                 name: key.to_owned(),
-                action: Action::of(old.is_some(), differs),
+                action: DefinitionAction::of(old.is_some(), differs),
             });
         }
         Ok(Self { changes: encode(&changes)?, outcomes })

@@ -1,6 +1,6 @@
 //! Runs a `fixed_off` with `per_code` or `keep_balance`, each of whose codes gives an amount of its own.
 
-use super::context::{CodeUse, Context, UsableCode};
+use super::context::{CodeToTry, CodeUse, Context};
 use super::run::{Pricer, Proposal};
 use crate::error::{Error, Result};
 use crate::money::Cents;
@@ -38,7 +38,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
         self.context.admits_member(rule)?;
         let mut proposal = ProposalByCode { rule, amount: 0, lines, codes: Vec::new() };
         let mut first_refusal = None;
-        for UsableCode { code, balance } in self.context.usable_codes(rule)? {
+        for CodeToTry { code, balance } in self.context.usable_codes(rule)? {
             let worth = balance.unwrap_or(amount_cents);
             let code_use = CodeUse {
                 code: code.as_ref(),
@@ -127,9 +127,9 @@ mod tests {
             Ok(None)
         }
 
-        fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<UsableCode>, Stop> {
+        fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<CodeToTry>, Stop> {
             let code =
-                |&cents| UsableCode { code: None, balance: rule.definition.keep_balance.then_some(cents) };
+                |&cents| CodeToTry { code: None, balance: rule.definition.keep_balance.then_some(cents) };
             Ok(self.balances.iter().map(code).collect())
         }
 

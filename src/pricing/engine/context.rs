@@ -8,7 +8,7 @@ use crate::pricing::miss::{Miss, Stop};
 use crate::pricing::rule::Rule;
 
 /// A code that opens a rule with `per_code` or `keep_balance`.
-pub struct UsableCode {
+pub struct CodeToTry {
     /// `None` where no code is known, as for a draft with `requires_code` alone.
     pub code: Option<Code>,
     /// With `keep_balance`, what is left of the code. It takes the place of the rule's `amount_cents`.
@@ -51,8 +51,8 @@ pub trait Context {
     fn has_room(&mut self, rule: &Rule, amount: Cents) -> Result<Option<Code>, Stop>;
 
     /// For a rule with `per_code` or `keep_balance`: the cart's codes that open the rule and have something left.
-    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<UsableCode>, Stop> {
-        Ok(vec![UsableCode { code: self.has_room(rule, 1)?, balance: None }])
+    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<CodeToTry>, Stop> {
+        Ok(vec![CodeToTry { code: self.has_room(rule, 1)?, balance: None }])
     }
 
     /// Takes the place of `amount_allowed` and `has_room` for a rule with `per_code` or `keep_balance`. Returns how

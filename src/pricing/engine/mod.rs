@@ -16,7 +16,7 @@ mod properties;
 mod tests;
 
 pub use candidate::Candidate;
-pub use context::{CodeUse, Context, PointsTerms, UsableCode};
+pub use context::{CodeToTry, CodeUse, Context, PointsTerms};
 pub use outcome::{Applied, AppliedRule, PoolOutcome, Pricing};
 pub use perks::PaidCart;
 pub use run::price;

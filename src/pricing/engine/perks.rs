@@ -62,7 +62,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
                     ));
                 }
                 _ => {
-                    self.check_room_for_application()?;
+                    self.check_share_count()?;
                     self.applied.push(proposal);
                 }
             }

@@ -217,7 +217,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
 
     pub fn apply(&mut self, proposal: Proposal<'r>, tracking: UnitTracking) -> Result<()> {
         let Proposal { rule, code, discount } = proposal;
-        self.check_room_for_application()?;
+        self.check_share_count()?;
         let amount = discount.amount;
         let shares = self.basket.subtract(discount, tracking);
         if self.basket.run_count() > MAX_RUNS {
@@ -233,7 +233,7 @@ impl<'r, C: Context> Pricer<'_, 'r, C> {
         Ok(())
     }
 
-    pub fn check_room_for_application(&self) -> Result<()> {
+    pub fn check_share_count(&self) -> Result<()> {
         let (rules, lines) = (self.applied.len() + 1, self.basket.line_count());
         if rules * lines > MAX_SHARES {
             return Err(Error::too_large(format!(

@@ -7,7 +7,7 @@ use super::cart::Cart;
 use super::cart_codes::{Among, CartCodes};
 use super::code::Code;
 use super::counting::{ApplicationCounters, limit_counter, limit_key, miss_for_counter, rule_counter};
-use super::engine::{self, Candidate, CodeUse, Context, PointsTerms, Pricing, UsableCode};
+use super::engine::{self, Candidate, CodeToTry, CodeUse, Context, PointsTerms, Pricing};
 use super::issuing;
 use super::kinds::Effect;
 use super::miss::{Miss, Stop};
@@ -237,7 +237,7 @@ impl<M: MemberLookup> Context for Live<'_, M> {
         self.code_with_room(rule, Among::All, amount)
     }
 
-    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<UsableCode>, Stop> {
+    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<CodeToTry>, Stop> {
         self.codes.usable(rule, Among::All, &mut self.counters)
     }
 

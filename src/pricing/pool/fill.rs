@@ -4,30 +4,30 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::picking::{Picking, Sets};
-use super::plan::{Applications, Plan};
+use super::picking::{FillChoice, Sets};
+use super::plan::{Applications, PoolPlan};
 use super::problem::{Part, Problem};
 use super::saving::Score;
 
 /// The best plan of each way of picking that suits some bid. It gains at least as much as any one bid's fill.
-pub fn fill(problem: &Problem, part: &Part) -> Plan {
-    [Picking::FewestSlots, Picking::ByRoom]
+pub fn fill(problem: &Problem, part: &Part) -> PoolPlan {
+    [FillChoice::FewestSlots, FillChoice::ByRoom]
         .into_iter()
-        .filter(|picking| part.bids.iter().any(|&bid| picking.suits(problem, bid)))
-        .map(|picking| best_of_three_orders(problem, part, picking))
-        .fold(best_of_three_orders(problem, part, Picking::Dearest), Plan::or_better)
+        .filter(|choice| part.bids.iter().any(|&bid| choice.suits(problem, bid)))
+        .map(|choice| best_of_three_orders(problem, part, choice))
+        .fold(best_of_three_orders(problem, part, FillChoice::Dearest), PoolPlan::or_better)
 }
 
-fn best_of_three_orders(problem: &Problem, part: &Part, picking: Picking) -> Plan {
-    let in_order_of_rules = fill_in_turn(problem, part.bids.iter().copied(), picking);
+fn best_of_three_orders(problem: &Problem, part: &Part, choice: FillChoice) -> PoolPlan {
+    let in_order_of_rules = fill_in_turn(problem, part.bids.iter().copied(), choice);
     if part.bids.len() == 1 {
         return in_order_of_rules;
     }
-    let mut alone = Vec::from_iter(part.bids.iter().map(|&bid| FilledAlone::new(problem, bid, picking)));
+    let mut alone = Vec::from_iter(part.bids.iter().map(|&bid| FilledAlone::new(problem, bid, choice)));
     alone.sort_by_key(|filled| Reverse(filled.gain));
-    let by_gain = fill_in_turn(problem, alone.iter().map(|filled| filled.bid), picking);
+    let by_gain = fill_in_turn(problem, alone.iter().map(|filled| filled.bid), choice);
     alone.sort_by_key(|filled| Reverse(filled.gain_per_unit));
-    let by_gain_per_unit = fill_in_turn(problem, alone.iter().map(|filled| filled.bid), picking);
+    let by_gain_per_unit = fill_in_turn(problem, alone.iter().map(|filled| filled.bid), choice);
     in_order_of_rules.or_better(by_gain).or_better(by_gain_per_unit)
 }
 
@@ -43,7 +43,7 @@ pub fn is_fill_best(problem: &Problem, part: &Part) -> bool {
 
 /// Whether some set of the dearest units would save something, if the bid had every unit.
 pub fn dearest_sets_save(problem: &Problem, bid: usize) -> bool {
-    Sets::new(problem, bid, Picking::Dearest, |class| problem.classes[class].count)
+    Sets::new(problem, bid, FillChoice::Dearest, |class| problem.classes[class].count)
         .any(|alike| problem.score(bid, &alike.set) > Score::ZERO)
 }
 
@@ -54,23 +54,23 @@ struct FilledAlone {
 }
 
 impl FilledAlone {
-    fn new(problem: &Problem, bid: usize, picking: Picking) -> Self {
-        let Plan { applications, gain, .. } = fill_in_turn(problem, std::iter::once(bid), picking);
+    fn new(problem: &Problem, bid: usize, choice: FillChoice) -> Self {
+        let PoolPlan { applications, gain, .. } = fill_in_turn(problem, std::iter::once(bid), choice);
         let units = applications.iter().map(|alike| alike.times).sum::<i64>() * problem.bids[bid].size();
         Self { bid, gain, gain_per_unit: gain.per(units.max(1)) }
     }
 }
 
-/// Each bid picks by `picking` if that suits it, and then from the dearest units that this leaves.
-fn fill_in_turn(problem: &Problem, bids: impl Iterator<Item = usize>, picking: Picking) -> Plan {
-    let mut plan = Plan::new();
+/// Each bid picks by `choice` if that suits it, and then from the dearest units that this leaves.
+fn fill_in_turn(problem: &Problem, bids: impl Iterator<Item = usize>, choice: FillChoice) -> PoolPlan {
+    let mut plan = PoolPlan::new();
     let mut taken: HashMap<usize, i64> = HashMap::default();
     for bid in bids {
         let mut allowed = problem.bids[bid].most_applications;
-        let first = (picking != Picking::Dearest && picking.suits(problem, bid)).then_some(picking);
-        for picking in first.into_iter().chain([Picking::Dearest]) {
+        let first = (choice != FillChoice::Dearest && choice.suits(problem, bid)).then_some(choice);
+        for choice in first.into_iter().chain([FillChoice::Dearest]) {
             let left = |class: usize| problem.classes[class].count - taken.get(&class).unwrap_or(&0);
-            let mut sets = Sets::new(problem, bid, picking, left);
+            let mut sets = Sets::new(problem, bid, choice, left);
             while allowed > 0
                 && let Some(Applications { set, times, .. }) = sets.next()
             {

@@ -10,7 +10,7 @@ use super::problem::{FittingClass, Problem, Set, Units};
 use super::seating::{Seating, slots_in};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Picking {
+pub enum FillChoice {
     Dearest,
     /// The units that fit the fewest slots go first, so that the others are kept for the slots that only they fit.
     FewestSlots,
@@ -18,7 +18,7 @@ pub enum Picking {
     ByRoom,
 }
 
-impl Picking {
+impl FillChoice {
     /// Whether this way of picking has anything to give `bid`.
     pub fn suits(self, problem: &Problem, bid: usize) -> bool {
         match self {
@@ -33,7 +33,7 @@ impl Picking {
 pub struct Sets {
     bid: usize,
     size: i64,
-    /// How many units of a set are paid for and how many are free, when picking by room.
+    /// How many units of a set are paid for and how many are free, when choice by room.
     sides: Option<[i64; 2]>,
     empty_seating: Seating,
     /// The bid's classes, each with how many of its units are left.
@@ -46,23 +46,23 @@ pub struct Sets {
 type Picked = SmallVec<[(usize, i64); 4]>;
 
 impl Sets {
-    pub fn new(problem: &Problem, index: usize, picking: Picking, left: impl Fn(usize) -> i64) -> Self {
+    pub fn new(problem: &Problem, index: usize, choice: FillChoice, left: impl Fn(usize) -> i64) -> Self {
         let bid = &problem.bids[index];
         let mut stock =
             Vec::from_iter(bid.fitting_classes.iter().map(|&fitting| (fitting, left(fitting.class))));
-        match picking {
+        match choice {
             // What a single unit gains is known at once, and a floor or a fallback may make a dear unit a poor choice.
-            Picking::Dearest if bid.size() == 1 => {
+            FillChoice::Dearest if bid.size() == 1 => {
                 stock.sort_by_cached_key(|&(FittingClass { class, .. }, _)| {
                     Reverse(problem.gain(index, &[Units { class, count: 1 }]))
                 })
             }
-            Picking::Dearest => {}
-            Picking::FewestSlots => stock.sort_by_key(|(fitting, _)| fitting.slots.count_ones()),
-            Picking::ByRoom => stock.sort_by_key(|(fitting, _)| problem.classes[fitting.class].room),
+            FillChoice::Dearest => {}
+            FillChoice::FewestSlots => stock.sort_by_key(|(fitting, _)| fitting.slots.count_ones()),
+            FillChoice::ByRoom => stock.sort_by_key(|(fitting, _)| problem.classes[fitting.class].room),
         }
-        let sides = match (picking, bid.reward) {
-            (Picking::ByRoom, Reward::Free { buy, get, .. }) => Some([buy, get]),
+        let sides = match (choice, bid.reward) {
+            (FillChoice::ByRoom, Reward::Free { buy, get, .. }) => Some([buy, get]),
             _ => None,
         };
         let mut queues: SmallVec<[Vec<usize>; 4]> = SmallVec::new();

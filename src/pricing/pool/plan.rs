@@ -17,14 +17,14 @@ pub struct Applications {
 }
 
 /// Applications of contested bids that share no unit. Every other unit goes to its fallback.
-pub struct Plan {
+pub struct PoolPlan {
     pub applications: Vec<Applications>,
     /// What the units of all the applications save, each with its bid.
     pub portions: Vec<(usize, Portion)>,
     pub gain: Score,
 }
 
-impl Plan {
+impl PoolPlan {
     pub fn new() -> Self {
         Self { applications: Vec::new(), portions: Vec::new(), gain: Score::ZERO }
     }

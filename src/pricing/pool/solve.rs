@@ -3,7 +3,7 @@
 use super::award::{Award, hand_out};
 use super::deal::{Deal, lines_of};
 use super::fill::{dearest_sets_save, fill, is_fill_best};
-use super::plan::Plan;
+use super::plan::PoolPlan;
 use super::problem::{Part, Problem};
 use super::steps::StepBound;
 use super::table::search_table;
@@ -32,14 +32,14 @@ pub fn solve(basket: &Basket, deals: &[&Deal], mut bound: StepBound) -> Sharing 
 }
 
 /// Returns a plan, and whether the plan is proved best.
-fn solve_part(problem: &Problem, part: &Part, bound: &mut StepBound) -> (Plan, bool) {
+fn solve_part(problem: &Problem, part: &Part, bound: &mut StepBound) -> (PoolPlan, bool) {
     if is_fill_best(problem, part) {
         return (fill(problem, part), true);
     }
     let walked = match walk(problem, part, &mut bound.walk) {
         Some(Walked { plan, is_best: true }) => return (plan, true),
         Some(Walked { plan, is_best: false }) => plan,
-        None => Plan::new(),
+        None => PoolPlan::new(),
     };
     match search_table(problem, part, &mut bound.table) {
         Some(plan) => (plan, true),

@@ -2,7 +2,7 @@
 //!
 //! A *state* is a selection of the part's units, numbered with one digit for each class.
 
-use super::plan::{Applications, Plan};
+use super::plan::{Applications, PoolPlan};
 use super::problem::{FittingClass, Part, Problem, Set, Units};
 use super::saving::Score;
 use super::seating::Seating;
@@ -13,7 +13,7 @@ const STEPS_PER_SET: usize = 80;
 const STEPS_PER_CHOICE: usize = 8;
 
 /// The part's best plan, or `None` if that would take too many steps.
-pub fn search_table(problem: &Problem, part: &Part, steps: &mut Steps) -> Option<Plan> {
+pub fn search_table(problem: &Problem, part: &Part, steps: &mut Steps) -> Option<PoolPlan> {
     let states = States::new(problem, part, *steps)?;
     let mut sets_by_bid = Vec::new();
     let mut cost = states.count * STEPS_PER_STATE;
@@ -49,7 +49,7 @@ pub fn search_table(problem: &Problem, part: &Part, steps: &mut Steps) -> Option
         }
     }
 
-    let mut plan = Plan::new();
+    let mut plan = PoolPlan::new();
     let mut state = states.count - 1;
     for (bid, of_bid, can_repeat, choices) in history.into_iter().rev() {
         while let Some(gaining) = of_bid.get(choices[state] as usize) {

@@ -1,12 +1,12 @@
 //! The walk: a dynamic program that hands out the units one by one, from the dearest to the cheapest.
 //!
-//! Each slot has a *counter* of the units that it has been given. A *state* is a value for every counter, numbered with
-//! one digit for each. What a unit gains depends only on its slot and on that slot's counter.
+//! Each slot has a *tally* of the units that it has been given. A *state* is a value for every tally, numbered with
+//! one digit for each. What a unit gains depends only on its slot and on that slot's tally.
 
 use smallvec::{SmallVec, smallvec};
 
 use super::deal::Reward;
-use super::plan::{Applications, Plan};
+use super::plan::{Applications, PoolPlan};
 use super::problem::{Class, Part, Problem, Set, Units};
 use super::saving::{Exact, Score, exact, exact_percent};
 use super::steps::{STEPS_PER_STATE, Steps};
@@ -15,7 +15,7 @@ use super::steps::{STEPS_PER_STATE, Steps};
 const STEPS_PER_MOVE: usize = 4;
 
 pub struct Walked {
-    pub plan: Plan,
+    pub plan: PoolPlan,
     pub is_best: bool,
 }
 
@@ -46,24 +46,24 @@ pub fn walk(problem: &Problem, part: &Part, steps: &mut Steps) -> Option<Walked>
 struct Walk<'p> {
     problem: &'p Problem,
     /// By bid, and then by slot.
-    counters: SmallVec<[Counter; 4]>,
+    tallies: SmallVec<[Tally; 4]>,
     state_count: usize,
 }
 
-struct Counter {
+struct Tally {
     bid: usize,
     slot: usize,
     /// How many units the slot holds in one set.
     quantity: usize,
-    /// The counter's values are those below this.
+    /// The tally's values are those below this.
     limit: usize,
-    /// Whether a full set puts the counter back to 0. A bid with a cap or several slots must remember its sets.
+    /// Whether a full set puts the tally back to 0. A bid with a cap or several slots must remember its sets.
     wraps: bool,
-    /// What one unit on the counter adds to a state's number.
+    /// What one unit on the tally adds to a state's number.
     stride: usize,
 }
 
-impl Counter {
+impl Tally {
     fn value_in(&self, state: usize) -> usize {
         state / self.stride % self.limit
     }
@@ -78,9 +78,9 @@ struct Visit {
     bulk: Option<Bulk>,
 }
 
-/// Giving a unit to a counter. The first `leading` units of the slot in each set gain one score, and the rest another.
+/// Giving a unit to a tally. The first `leading` units of the slot in each set gain one score, and the rest another.
 struct Move {
-    counter: usize,
+    tally: usize,
     leading: usize,
     leading_gain: Score,
     other_gain: Score,
@@ -95,20 +95,20 @@ struct Bulk {
     gain_each: Score,
 }
 
-/// The choice for a unit that goes to its fallback. Any other choice is the index of a counter. Each counter at least
+/// The choice for a unit that goes to its fallback. Any other choice is the index of a tally. Each tally at least
 /// doubles the states, so the indexes stay small.
 const FALLBACK: u8 = u8::MAX;
 
 impl<'p> Walk<'p> {
     fn new(problem: &'p Problem, part: &Part, steps: Steps) -> Option<Self> {
-        let mut walk = Self { problem, counters: SmallVec::new(), state_count: 1 };
+        let mut walk = Self { problem, tallies: SmallVec::new(), state_count: 1 };
         for &index in &part.bids {
             let bid = &problem.bids[index];
             let wraps = bid.quantities.len() == 1 && !bid.is_capped;
             for (slot, &quantity) in bid.quantities.iter().enumerate() {
                 let limit = if wraps { quantity } else { quantity * bid.most_applications + 1 } as usize;
                 let quantity = quantity as usize;
-                walk.counters.push(Counter {
+                walk.tallies.push(Tally {
                     bid: index,
                     slot,
                     quantity,
@@ -131,10 +131,9 @@ impl<'p> Walk<'p> {
 
     fn visit_to(&self, index: usize) -> Visit {
         let class = &self.problem.classes[index];
-        let fits =
-            |counter: &Counter| self.problem.bids[counter.bid].slots_for(index) & (1 << counter.slot) != 0;
-        let fitting = (0..self.counters.len()).filter(|&counter| fits(&self.counters[counter]));
-        let moves = fitting.map(|counter| self.move_to(counter, class)).collect();
+        let fits = |tally: &Tally| self.problem.bids[tally.bid].slots_for(index) & (1 << tally.slot) != 0;
+        let fitting = (0..self.tallies.len()).filter(|&tally| fits(&self.tallies[tally]));
+        let moves = fitting.map(|tally| self.move_to(tally, class)).collect();
         let mut visit = Visit { class: index, walked: class.count as usize, moves, bulk: None };
         self.set_bulk_aside(&mut visit);
         visit
@@ -142,7 +141,7 @@ impl<'p> Walk<'p> {
 
     /// Where a unit's saving depends on the other units of its set, the move has the most that the saving can be.
     fn move_to(&self, index: usize, class: &Class) -> Move {
-        let Counter { bid, slot, .. } = self.counters[index];
+        let Tally { bid, slot, .. } = self.tallies[index];
         let within_floor = |saving: Exact| saving.min(exact(class.room));
         let (leading, leading_saving, other_saving) = match self.problem.bids[bid].reward {
             Reward::PercentOffEach { basis_points } => {
@@ -166,31 +165,31 @@ impl<'p> Walk<'p> {
             }
         };
         let gain = |saving| Score::new(bid, saving) - class.fallback_score;
-        Move { counter: index, leading, leading_gain: gain(leading_saving), other_gain: gain(other_saving) }
+        Move { tally: index, leading, leading_gain: gain(leading_saving), other_gain: gain(other_saving) }
     }
 
     /// Leaves only a few of a class's units to be walked, whatever its quantity. README.md has the proof that some best
     /// plan gives all the others to the uncapped bid that gains the most per unit, or else to their fallback.
     fn set_bulk_aside(&self, visit: &mut Visit) {
         let (mut best, mut size, mut gain_each) = (None, 1, Score::ZERO);
-        for &Move { counter, leading, leading_gain, other_gain } in &visit.moves {
-            let Counter { quantity, wraps, .. } = self.counters[counter];
+        for &Move { tally, leading, leading_gain, other_gain } in &visit.moves {
+            let Tally { quantity, wraps, .. } = self.tallies[tally];
             let gain = leading_gain.times(leading as i64) + other_gain.times((quantity - leading) as i64);
             if wraps && gain.times(size as i64) > gain_each.times(quantity as i64) {
-                (best, size, gain_each) = (Some(counter), quantity, gain);
+                (best, size, gain_each) = (Some(tally), quantity, gain);
             }
         }
         let others = visit
             .moves
             .iter()
-            .filter(|other| Some(other.counter) != best)
-            .map(|other| &self.counters[other.counter]);
+            .filter(|other| Some(other.tally) != best)
+            .map(|other| &self.tallies[other.tally]);
         let outside_blocks: usize = others.clone().map(|other| other.limit - 1).sum();
         let largest_block = others.filter(|other| other.wraps).map(|other| other.quantity).max().unwrap_or(1);
         let times = visit.walked.saturating_sub(outside_blocks + (size - 1) * largest_block) / size;
         visit.walked -= times * size;
         visit.bulk = best.filter(|_| times > 0).map(|best| Bulk {
-            bid: self.counters[best].bid,
+            bid: self.tallies[best].bid,
             size: size as i64,
             times: times as i64,
             gain_each,
@@ -216,19 +215,19 @@ impl<'p> Walk<'p> {
 
     /// Makes the move from every state, and keeps the result where it is the best so far.
     fn try_move(&self, unit_move: &Move, before: &[Score], scores: &mut [Score], choices: &mut [u8]) {
-        let &Move { counter, leading, leading_gain, other_gain } = unit_move;
-        let Counter { quantity, limit, wraps, stride, .. } = self.counters[counter];
+        let &Move { tally, leading, leading_gain, other_gain } = unit_move;
+        let Tally { quantity, limit, wraps, stride, .. } = self.tallies[tally];
         let values = 0..if wraps { limit } else { limit - 1 };
         for (value, place_in_set) in values.zip((0..quantity).cycle()) {
             let gain = if place_in_set < leading { leading_gain } else { other_gain };
-            // The states in which the counter has one value lie in slices of `stride` states.
+            // The states in which the tally has one value lie in slices of `stride` states.
             let mut from = value * stride;
             let mut to = if value + 1 == limit { 0 } else { from + stride };
             while from < before.len() {
                 let targets = scores[to..to + stride].iter_mut().zip(&mut choices[to..to + stride]);
                 for (&score, (best, choice)) in before[from..from + stride].iter().zip(targets) {
                     if score.is_possible() && score + gain > *best {
-                        (*best, *choice) = (score + gain, counter as u8);
+                        (*best, *choice) = (score + gain, tally as u8);
                     }
                 }
                 from += limit * stride;
@@ -238,33 +237,33 @@ impl<'p> Walk<'p> {
     }
 
     fn has_only_whole_sets(&self, state: usize) -> bool {
-        self.counters.chunk_by(|a, b| a.bid == b.bid).all(|counters| {
-            let sets = counters[0].value_in(state) / counters[0].quantity;
-            counters.iter().all(|counter| counter.value_in(state) == sets * counter.quantity)
+        self.tallies.chunk_by(|a, b| a.bid == b.bid).all(|tallies| {
+            let sets = tallies[0].value_in(state) / tallies[0].quantity;
+            tallies.iter().all(|tally| tally.value_in(state) == sets * tally.quantity)
         })
     }
 
-    /// The class of each unit that each counter was given on the way to `state`, the cheapest first.
+    /// The class of each unit that each tally was given on the way to `state`, the cheapest first.
     fn backward(&self, visits: &[Visit], choices: &[u8], mut state: usize) -> Vec<Vec<usize>> {
-        let mut given = vec![Vec::new(); self.counters.len()];
+        let mut given = vec![Vec::new(); self.tallies.len()];
         let units = visits.iter().rev().flat_map(|visit| std::iter::repeat_n(visit.class, visit.walked));
         for (class, choices) in units.zip(choices.rchunks(self.state_count)) {
             let choice = usize::from(choices[state]);
-            if let Some(counter @ &Counter { limit, stride, .. }) = self.counters.get(choice) {
+            if let Some(tally @ &Tally { limit, stride, .. }) = self.tallies.get(choice) {
                 given[choice].push(class);
                 state =
-                    if counter.value_in(state) == 0 { state + (limit - 1) * stride } else { state - stride };
+                    if tally.value_in(state) == 0 { state + (limit - 1) * stride } else { state - stride };
             }
         }
         given
     }
 
-    /// Each set takes the next units of each of its bid's counters.
-    fn form_sets(&self, given: &[Vec<usize>]) -> Plan {
-        let mut plan = Plan::new();
-        let slots: SmallVec<[(&Counter, &Vec<usize>); 4]> = self.counters.iter().zip(given).collect();
+    /// Each set takes the next units of each of its bid's tallies.
+    fn form_sets(&self, given: &[Vec<usize>]) -> PoolPlan {
+        let mut plan = PoolPlan::new();
+        let slots: SmallVec<[(&Tally, &Vec<usize>); 4]> = self.tallies.iter().zip(given).collect();
         for slots in slots.chunk_by(|a, b| a.0.bid == b.0.bid) {
-            let (&Counter { bid, quantity, .. }, first_given) = slots[0];
+            let (&Tally { bid, quantity, .. }, first_given) = slots[0];
             let mut sets = (0..first_given.len() / quantity).map(|number| nth_set(slots, number)).peekable();
             while let Some(set) = sets.next() {
                 let repeats = std::iter::from_fn(|| sets.next_if_eq(&set)).count() as i64;
@@ -275,10 +274,10 @@ impl<'p> Walk<'p> {
     }
 }
 
-fn nth_set(slots: &[(&Counter, &Vec<usize>)], number: usize) -> Set {
+fn nth_set(slots: &[(&Tally, &Vec<usize>)], number: usize) -> Set {
     let mut classes: SmallVec<[usize; 8]> = SmallVec::new();
-    for (counter, given) in slots {
-        classes.extend_from_slice(&given[number * counter.quantity..][..counter.quantity]);
+    for (tally, given) in slots {
+        classes.extend_from_slice(&given[number * tally.quantity..][..tally.quantity]);
     }
     classes.sort_unstable();
     classes

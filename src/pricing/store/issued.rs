@@ -29,7 +29,7 @@ pub struct NewCode<'a> {
 
 /// What asked for a code. Each origin makes at most one.
 #[derive(Clone, Copy)]
-pub enum Origin<'a> {
+pub enum CodeOrigin<'a> {
     /// The key of an `issue_code` call, which is per rule and member.
     Key(&'a str),
     /// An order, through its rule `given_by`.
@@ -46,7 +46,7 @@ pub struct Payment {
 }
 
 /// Gives false, and stores nothing, if `origin` has made a code already.
-pub fn insert(program: &Program, new: &NewCode, origin: Origin, payment: Payment) -> Result<bool> {
+pub fn insert(program: &Program, new: &NewCode, origin: CodeOrigin, payment: Payment) -> Result<bool> {
     check_sequence(program)?;
     let query = sql!(
         "INSERT INTO loyalty._issued_codes (
@@ -54,8 +54,8 @@ pub fn insert(program: &Program, new: &NewCode, origin: Origin, payment: Payment
          VALUES ($1, $2, $3, coalesce($4, ''), $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING"
     );
     let origin = match origin {
-        Origin::Key(key) => (Some(key), None, None),
-        Origin::Order { order_id, given_by } => (None, Some(order_id), Some(given_by)),
+        CodeOrigin::Key(key) => (Some(key), None, None),
+        CodeOrigin::Order { order_id, given_by } => (None, Some(order_id), Some(given_by)),
     };
     let issued = Joined((program.name(), new.code, new.rule_name, new.member, new.expires_at), origin);
     if program.db.write(query, Joined(issued, (payment.points, payment.entry, payment.balance)))? == 0 {

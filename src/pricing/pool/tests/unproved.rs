@@ -7,7 +7,7 @@ use super::{StepBound, Steps, bound, solved};
 use crate::document::encode;
 use crate::pricing::basket::{Basket, LineIndexes};
 use crate::pricing::cart::Cart;
-use crate::pricing::pool::plan::{Applications, Plan};
+use crate::pricing::pool::plan::{Applications, PoolPlan};
 use crate::pricing::pool::problem::{Problem, Set, Units};
 use crate::pricing::pool::{Deal, PoolTerms};
 
@@ -61,7 +61,7 @@ fn ties_go_to_earlier_rules_only_while_the_steps_last() {
     let deal = Deal::new(terms, &basket, LineIndexes::from_slice(&[0])).unwrap();
     let problem = Problem::new(&basket.units_of(&[0]), &[&deal; 1_000]);
     let favoured = |bids: std::ops::Range<usize>, steps: usize| {
-        let (mut plan, mut steps) = (Plan::new(), Steps(steps));
+        let (mut plan, mut steps) = (PoolPlan::new(), Steps(steps));
         for bid in bids {
             let set = Set::from_slice(&[Units { class: 0, count: 1 }]);
             plan.add_if_gaining(&problem, Applications { bid, set, times: 1 });
