@@ -3,20 +3,13 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::state::Account;
+use super::state::{Account, Heir};
 use crate::error::Result;
 use crate::money;
 use crate::points::entry::{EntryRequest, LedgerEntry, PurchaseDetails, StatusPoints};
 use crate::points::kind::EntryKind;
 use crate::points::lot::{LotId, LotPoints, PointsBySource, WaitId, WaitingPoints};
 use crate::time::Timestamp;
-
-/// The account into which a member was merged.
-pub(super) struct Heir<'a> {
-    pub account: Account<'a>,
-    /// The merged member's status points that the heir has not been given yet.
-    pub status_points: Vec<StatusPoints>,
-}
 
 /// All that an account had before it was emptied.
 struct Holdings {

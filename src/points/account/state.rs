@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 
-use super::inheriting::Heir;
 use super::loaded::LoadedLots;
 use super::stored::{AccountStore, MemberRow};
 use crate::error::Result;
@@ -36,6 +35,13 @@ pub struct Account<'a> {
     pub(super) has_posted: bool,
     /// Set only while a call changes a merged member's account.
     pub(super) heir: Option<Box<Heir<'a>>>,
+}
+
+/// The account into which a member was merged.
+pub(super) struct Heir<'a> {
+    pub account: Account<'a>,
+    /// The merged member's status points that the heir has not been given yet.
+    pub status_points: Vec<StatusPoints>,
 }
 
 /// What has moved since the last entry, and will make the next entry. The fields are those of `UnsavedEntry`.

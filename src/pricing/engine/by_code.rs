@@ -1,30 +1,13 @@
 //! Runs a `fixed_off` with `per_code` or `keep_balance`, each of whose codes gives an amount of its own.
 
 use super::context::{CodeToTry, CodeUse, Context};
-use super::run::{Pricer, Proposal};
+use super::proposal::{CodeAmount, Proposal, ProposalByCode};
+use super::run::Pricer;
 use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::pricing::basket::{CutByFloors, Discount, LineIndexes, UnitTracking};
-use crate::pricing::code::Code;
 use crate::pricing::miss::{Miss, Stop};
 use crate::pricing::rule::Rule;
-
-/// What a rule would give under its codes. Each code's shares depend on what the code before it leaves, so they are
-/// worked out only when the proposal is applied.
-pub struct ProposalByCode<'r> {
-    pub rule: &'r Rule,
-    /// The sum of the codes' amounts.
-    pub amount: Cents,
-    lines: LineIndexes,
-    codes: Vec<CodeAmount>,
-}
-
-struct CodeAmount {
-    code: Option<Code>,
-    /// What the code would give on a cart that is large enough.
-    worth: Cents,
-    amount: Cents,
-}
 
 impl<'r, C: Context> Pricer<'_, 'r, C> {
     /// A code that limits refuse is skipped. If they refuse every code, the first refusal is the rule's miss.
@@ -103,6 +86,7 @@ mod tests {
     use super::*;
     use crate::document::encode;
     use crate::pricing::cart::Cart;
+    use crate::pricing::code::Code;
     use crate::pricing::definition::parse_drafts;
     use crate::pricing::engine::{Candidate, price};
     use crate::pricing::testing::cart_of;

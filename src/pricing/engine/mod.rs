@@ -8,6 +8,7 @@ mod groups;
 mod outcome;
 mod perks;
 mod pools;
+mod proposal;
 mod run;
 
 #[cfg(test)]

@@ -1,14 +1,14 @@
 //! Tries each candidate rule in turn, and applies those that qualify.
 
-use super::by_code::ProposalByCode;
 use super::candidate::Candidate;
 use super::conditions::qualifying_lines;
 use super::context::Context;
 use super::groups::Groups;
 use super::outcome::{Applied, Pricing};
+use super::proposal::{AnyProposal, Proposal};
 use crate::error::{Error, Result, quoted};
 use crate::money::{Cents, WHOLE_BASIS_POINTS, pro_rata};
-use crate::pricing::basket::{Basket, Discount, LineIndexes, UnitTracking};
+use crate::pricing::basket::{Basket, LineIndexes, UnitTracking};
 use crate::pricing::cart::Cart;
 use crate::pricing::code::Code;
 use crate::pricing::kinds::DiscountKind;
@@ -76,35 +76,6 @@ pub fn price<'r>(
 
 pub(super) fn picks_units(rule: &Rule) -> bool {
     rule.definition.pool.is_some() || rule.definition.discount_kind().is_some_and(DiscountKind::picks_units)
-}
-
-/// What a rule would give if it applied to the basket as the basket stands.
-pub(super) struct Proposal<'r> {
-    pub rule: &'r Rule,
-    pub code: Option<Code>,
-    pub discount: Discount,
-}
-
-/// A proposal of either form, so that a group can compare them.
-enum AnyProposal<'r> {
-    Single(Proposal<'r>),
-    ByCode(Box<ProposalByCode<'r>>),
-}
-
-impl<'r> AnyProposal<'r> {
-    fn rule(&self) -> &'r Rule {
-        match self {
-            Self::Single(proposal) => proposal.rule,
-            Self::ByCode(proposal) => proposal.rule,
-        }
-    }
-
-    fn amount(&self) -> Cents {
-        match self {
-            Self::Single(proposal) => proposal.discount.amount,
-            Self::ByCode(proposal) => proposal.amount,
-        }
-    }
 }
 
 /// The state of one call of `price`.

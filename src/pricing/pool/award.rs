@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use super::problem::{Bid, Problem, Units};
-use super::saving::{Exact, ONE_CENT, Portion, exact};
+use super::saving::Portion;
+use super::score::{Exact, ONE_CENT, exact};
 use crate::money::{Cents, WHOLE_BASIS_POINTS, allocate};
 use crate::pricing::basket::{Basket, Discount, LineIndexes};
 use crate::pricing::units::{UnitRun, subtract_evenly};

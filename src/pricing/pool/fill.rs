@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::picking::{FillChoice, Sets};
 use super::plan::{Applications, PoolPlan};
 use super::problem::{Part, Problem};
-use super::saving::Score;
+use super::score::Score;
 
 /// The best plan of each way of picking that suits some bid. It gains at least as much as any one bid's fill.
 pub fn fill(problem: &Problem, part: &Part) -> PoolPlan {

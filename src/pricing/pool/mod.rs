@@ -9,6 +9,7 @@ mod picking;
 mod plan;
 mod problem;
 mod saving;
+mod score;
 mod seating;
 mod solve;
 mod steps;

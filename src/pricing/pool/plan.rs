@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 
 use super::problem::{Problem, Set};
-use super::saving::{Exact, Portion, Score};
+use super::saving::Portion;
+use super::score::{Exact, Score};
 use super::steps::Steps;
 
 /// What it costs, for each class of a set, to see whether another bid takes the set and what it saves there.

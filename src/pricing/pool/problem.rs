@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::deal::{Deal, Reward};
-use super::saving::Score;
+use super::score::Score;
 use super::seating::{Seating, SlotMask, slots_in};
 use crate::money::Cents;
 use crate::pricing::units::UnitRun;

@@ -4,7 +4,7 @@
 
 use super::plan::{Applications, PoolPlan};
 use super::problem::{FittingClass, Part, Problem, Set, Units};
-use super::saving::Score;
+use super::score::Score;
 use super::seating::Seating;
 use super::steps::{STEPS_PER_STATE, Steps};
 

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::deal::Reward;
 use super::plan::{Applications, PoolPlan};
 use super::problem::{Class, Part, Problem, Set, Units};
-use super::saving::{Exact, Score, exact, exact_percent};
+use super::score::{Exact, Score, exact, exact_percent};
 use super::steps::{STEPS_PER_STATE, Steps};
 
 /// What it costs to set a unit or a move up, apart from the states that it visits.

@@ -1,10 +1,9 @@
 //! Starts the check of an expression, and defines `Checker` with its limits and errors. The other files in this folder
 //! add methods to `Checker`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use super::used_rules::UsedRules;
 use crate::eligibility::definitions::{Providers, RuleText};
 use crate::eligibility::expression::nesting::too_deep;
 use crate::eligibility::expression::tree::{Condition, Expression, Input};
@@ -93,6 +92,29 @@ pub(super) struct SubqueryScope {
     pub collection: String,
     /// What the subquery calls the collection: its alias, or else its name.
     pub called: String,
+}
+
+/// What `eligible()` has brought into an expression so far.
+#[derive(Default)]
+pub(super) struct UsedRules {
+    /// The rules whose texts are being checked, outermost first. A draft has no name.
+    pub chain: Vec<Option<String>>,
+    pub names: BTreeSet<String>,
+    /// The facts of the outermost rule, and of all that it uses.
+    pub facts: DeclaredFacts,
+    pub bytes: usize,
+}
+
+impl UsedRules {
+    fn new(rule: Option<&str>, facts: &DeclaredFacts) -> Self {
+        Self { chain: vec![rule.map(str::to_owned)], facts: facts.clone(), ..Self::default() }
+    }
+
+    /// The rules that were used, and the facts that they add to `own_facts`.
+    fn into_names_and_facts(mut self, own_facts: &DeclaredFacts) -> (Vec<String>, DeclaredFacts) {
+        self.facts.retain(|name, _| !own_facts.contains_key(name));
+        (Vec::from_iter(self.names), self.facts)
+    }
 }
 
 impl Checker<'_> {

@@ -1,12 +1,10 @@
 //! Checks `eligible('name')`, which stands for another rule's expression.
 
-use std::collections::BTreeSet;
 use std::mem;
 
 use super::checker::{Checker, Vocabulary};
 use crate::eligibility::definitions::RuleText;
 use crate::eligibility::expression::tree::Condition;
-use crate::eligibility::facts::DeclaredFacts;
 use crate::eligibility::logic::Logic;
 use crate::error::{Result, quoted};
 use crate::sql_text::{Form, Syntax};
@@ -15,29 +13,6 @@ use crate::sql_text::{Form, Syntax};
 const MAX_CHAIN: usize = 10;
 /// The most text that `eligible()` may bring into one rule, where a rule counts each time that it is used.
 const MAX_USED_BYTES: usize = 256 << 10;
-
-/// What `eligible()` has brought into an expression so far.
-#[derive(Default)]
-pub(super) struct UsedRules {
-    /// The rules whose texts are being checked, outermost first. A draft has no name.
-    chain: Vec<Option<String>>,
-    names: BTreeSet<String>,
-    /// The facts of the outermost rule, and of all that it uses.
-    facts: DeclaredFacts,
-    bytes: usize,
-}
-
-impl UsedRules {
-    pub(super) fn new(rule: Option<&str>, facts: &DeclaredFacts) -> Self {
-        Self { chain: vec![rule.map(str::to_owned)], facts: facts.clone(), ..Self::default() }
-    }
-
-    /// The rules that were used, and the facts that they add to `own_facts`.
-    pub(super) fn into_names_and_facts(mut self, own_facts: &DeclaredFacts) -> (Vec<String>, DeclaredFacts) {
-        self.facts.retain(|name, _| !own_facts.contains_key(name));
-        (Vec::from_iter(self.names), self.facts)
-    }
-}
 
 impl Checker<'_> {
     /// Checks the named rule's expression as a part of this one, so that they share inputs, columns and limits.
