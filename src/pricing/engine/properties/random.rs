@@ -45,6 +45,14 @@ fn target() -> impl Strategy<Value = Value> {
     })
 }
 
+/// A slot of `set_price`. It needs a target, and `{}` matches any unit.
+fn slot() -> impl Strategy<Value = Value> {
+    (target(), 1..3_i64).prop_map(|(target, quantity)| {
+        let target = if target.is_null() { json!({}) } else { target };
+        json!({"target": target, "quantity": quantity})
+    })
+}
+
 /// `max_units` and `pick`.
 fn picking() -> impl Strategy<Value = (Option<i64>, Option<&'static str>)> {
     weighted(0.4, (1..5_i64, select(&["dearest", "cheapest"][..]))).prop_map(Option::unzip)
@@ -80,6 +88,9 @@ fn kind() -> impl Strategy<Value = Value> {
             .prop_map(|(skus, quantity)| json!({"kind": "gift", "get_target": {"skus": skus}, "quantity": quantity})),
         (1..5, cents(), maximum()).prop_map(|(quantity, price, maximum)| {
             json!({"kind": "bundle_price", "quantity": quantity, "price_cents": price, "max_applications": maximum})
+        }),
+        (vec(slot(), 2), cents(), maximum()).prop_map(|(slots, price, maximum)| {
+            json!({"kind": "set_price", "slots": slots, "price_cents": price, "max_applications": maximum})
         }),
         (cents(), cents(), 1..=100).prop_map(|(minimum, amount, percent)| {
             let lower = json!({"min_cents": minimum, "amount_cents": amount});
