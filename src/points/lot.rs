@@ -1,5 +1,6 @@
 //! Lots, and amounts of points that remember their source.
 
+use std::collections::BTreeMap;
 use std::ops::{AddAssign, Neg};
 
 use crate::time::Timestamp;
@@ -137,6 +138,15 @@ impl Neg for PointsBySource {
     fn neg(self) -> Self {
         Self { bought: -self.bought, bonus: -self.bonus, earned: -self.earned, other: -self.other }
     }
+}
+
+/// Adds up the parts that lapse at one instant.
+pub fn by_expiry(parts: impl IntoIterator<Item = LotPoints>) -> BTreeMap<Timestamp, PointsBySource> {
+    let mut lots = BTreeMap::<Timestamp, PointsBySource>::new();
+    for part in parts {
+        *lots.entry(part.lot.expires_at).or_default() += part.points;
+    }
+    lots
 }
 
 #[cfg(test)]

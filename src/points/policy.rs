@@ -2,6 +2,7 @@
 
 use chrono::Datelike;
 
+use super::entry::LedgerEntry;
 use super::settings::PointsSettings;
 use crate::error::Result;
 use crate::time::{Calendar, Timestamp, add_months, out_of_range};
@@ -31,5 +32,18 @@ impl PointsPolicy<'_> {
     pub fn end_of_pending(&self, now: Timestamp) -> Result<Option<Timestamp>> {
         let days = self.settings.earn.as_ref().map(|earn| earn.pending_days.0).filter(|&days| days > 0);
         days.map(|days| self.calendar.add_months_and_days(now, 0, days)).transpose()
+    }
+
+    /// The expiry and the end of pending for the points of an order of `placed_at`. Points that are credited again
+    /// keep their dates, from the first of the `earlier` entries that has any.
+    pub fn dates_of_earning<'e>(
+        &self,
+        mut earlier: impl Iterator<Item = &'e LedgerEntry>,
+        placed_at: Timestamp,
+    ) -> Result<(Timestamp, Option<Timestamp>)> {
+        match earlier.find_map(|entry| Some((entry.expires_at?, entry.available_at))) {
+            Some(dates) => Ok(dates),
+            None => Ok((self.expiry(placed_at)?, self.end_of_pending(placed_at)?)),
+        }
     }
 }

@@ -102,11 +102,7 @@ impl Referral<'_> {
             if standing_credit(&entries).is_some() {
                 return Ok(());
             }
-            let (expires_at, available_at) =
-                match entries.iter().find_map(|entry| Some((entry.expires_at?, entry.available_at))) {
-                    Some(dates) => dates,
-                    None => (policy.expiry(placed_at)?, policy.end_of_pending(placed_at)?),
-                };
+            let (expires_at, available_at) = policy.dates_of_earning(entries.iter(), placed_at)?;
             account.credit(PointsBySource::earned(points), expires_at, available_at)?;
             account.post(self.request(EntryKind::Referral, points)).map(drop)
         })

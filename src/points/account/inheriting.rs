@@ -1,6 +1,5 @@
 //! The accounts of erased and merged members, which keep nothing. `README.md` explains how a merge is undone in part.
 
-use std::collections::BTreeMap;
 use std::mem;
 
 use super::state::{Account, Heir};
@@ -8,7 +7,7 @@ use crate::error::Result;
 use crate::money;
 use crate::points::entry::{EntryRequest, LedgerEntry, PurchaseDetails, StatusPoints};
 use crate::points::kind::EntryKind;
-use crate::points::lot::{LotId, LotPoints, PointsBySource, WaitId, WaitingPoints};
+use crate::points::lot::{LotId, LotPoints, PointsBySource, WaitId, WaitingPoints, by_expiry};
 use crate::time::Timestamp;
 
 /// All that an account had before it was emptied.
@@ -229,12 +228,4 @@ impl<'a> Account<'a> {
 /// One side of a merge. The other member is also the `parent`, whose index finds the entry again.
 pub fn merge_request(kind: EntryKind, other_member: &str) -> EntryRequest {
     EntryRequest::new(kind, 0).with_counterparty(other_member).with_parent(other_member)
-}
-
-fn by_expiry(parts: Vec<LotPoints>) -> BTreeMap<Timestamp, PointsBySource> {
-    let mut lots = BTreeMap::<Timestamp, PointsBySource>::new();
-    for part in parts {
-        *lots.entry(part.lot.expires_at).or_default() += part.points;
-    }
-    lots
 }

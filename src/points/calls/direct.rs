@@ -1,15 +1,13 @@
 //! The calls that move points directly, with no purchase, order or hold: earning, redeeming, transferring, reversing
 //! and adjusting.
 
-use std::collections::BTreeMap;
-
 use super::keys::{find_original, find_repeat, points_undone, wrong_kind};
 use super::receipt::{INSUFFICIENT, OVER_REFUND, Receipt};
 use crate::error::{Error, Result};
 use crate::points::account::Account;
 use crate::points::entry::EntryRequest;
 use crate::points::kind::EntryKind;
-use crate::points::lot::PointsBySource;
+use crate::points::lot::{PointsBySource, by_expiry};
 use crate::points::policy::PointsPolicy;
 use crate::time::Timestamp;
 
@@ -62,12 +60,8 @@ pub fn transfer(sender: &mut Account, recipient: &mut Account, points: i64, key:
     if sender.balance() < points {
         return Ok(Receipt::refused(sender, INSUFFICIENT));
     }
-    let mut lots = BTreeMap::<Timestamp, PointsBySource>::new();
-    for part in sender.debit(points)? {
-        sender.store().check_interrupts();
-        *lots.entry(part.lot.expires_at).or_default() += part.points;
-    }
-    recipient.credit_lots(lots)?;
+    let parts = sender.debit(points)?.into_iter().inspect(|_| sender.store().check_interrupts());
+    recipient.credit_lots(by_expiry(parts))?;
     let arrival = EntryRequest::new(EntryKind::TransferIn, points).with_other_key(key);
     recipient.post(arrival.with_counterparty(sender.member()))?;
     Receipt::post(sender, request)

@@ -104,11 +104,7 @@ fn revise_earning(account: &mut Account, policy: PointsPolicy, change: &OrderCha
     let (total, mut rule_points) = (earned.total()?, earned.from_rules);
     if total > 0 {
         let earlier = account.store().children(order_id, &[EntryKind::OrderEarn])?;
-        let (expires_at, available_at) =
-            match earlier.iter().rev().find_map(|entry| Some((entry.expires_at?, entry.available_at))) {
-                Some(dates) => dates,
-                None => (policy.expiry(placed_at)?, policy.end_of_pending(placed_at)?),
-            };
+        let (expires_at, available_at) = policy.dates_of_earning(earlier.iter().rev(), placed_at)?;
         account.credit(PointsBySource::earned(total), expires_at, available_at)?;
     }
     // A trade of equal parts makes an entry of 0 points, to which the change in status points belongs.
