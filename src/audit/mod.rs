@@ -69,7 +69,7 @@ pub fn record_settings(before: &Program, version: i32) -> Result<()> {
     if version == before.version() {
         return Ok(());
     }
-    let (old, new) = (store::settings(before, before.version())?, store::settings(before, version)?);
+    let (old, new) = (before.settings_document(before.version())?, before.settings_document(version)?);
     record(before, "configure_program", About::Name(before.name()), old, new)
 }
 

@@ -30,9 +30,3 @@ pub fn insert(program: &Program, change: &ChangeRow) -> Result<()> {
     }
     Ok(())
 }
-
-/// A version of the program's settings. Version 0 has none.
-pub fn settings(program: &Program, version: i32) -> Result<Option<JsonBuf>> {
-    let query = sql!("SELECT settings FROM loyalty._program_versions WHERE program = $1 AND version = $2");
-    program.db.read_one(query, (program.name(), version))
-}

@@ -8,7 +8,7 @@ use super::ids::skip_ids_of_program;
 use super::loaded::{LoadedProgram, Section};
 use super::settings::ProgramSettings;
 use super::store::{self, ProgramRow};
-use crate::document::Currency;
+use crate::document::{Currency, JsonBuf};
 use crate::error::{Error, Result, quoted};
 use crate::pg::{Db, Zone};
 use crate::time::Timestamp;
@@ -68,6 +68,11 @@ impl<'a> Program<'a> {
         let loaded = LoadedProgram::new(self.name(), row)?;
         loaded.require_known_zone()?;
         Ok(Self { loaded, ..self.clone() })
+    }
+
+    /// A version of the settings, as it is stored. Version 0 has none.
+    pub fn settings_document(&self, version: i32) -> Result<Option<JsonBuf>> {
+        Ok(store::find_version(self.db, self.name(), version)?.map(|row| row.document))
     }
 
     /// Undoes `with_settings_version`.

@@ -25,8 +25,17 @@ fn define_price_rule(db: &Db, name: Id, definition: Json, program: Id) -> Result
 
 /// Refuses a rule that names a binding or a status which the program does not have.
 pub fn check(program: &Program, definition: &Definition) -> Result<()> {
+    check_names(program, definition, |binding| eligibility::orders::check_binding(program, binding))
+}
+
+/// As `check`, for a caller whose bindings may not be stored yet.
+pub fn check_names(
+    program: &Program,
+    definition: &Definition,
+    check_binding: impl FnOnce(&str) -> Result<()>,
+) -> Result<()> {
     if let Some(binding) = &definition.eligibility {
-        eligibility::orders::check_binding(program, binding).map_err(|error| error.at("eligibility:"))?;
+        check_binding(binding).map_err(|error| error.at("eligibility:"))?;
     }
     if definition.statuses.is_empty() {
         return Ok(());

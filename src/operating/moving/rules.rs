@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::outcome::{DefinitionAction, DefinitionOutcome};
 use super::store;
-use crate::checkout::api::definitions::check;
+use crate::checkout::api::definitions::{check, check_names};
 use crate::document::{Id, Json, JsonBuf, View, decode, encode};
 use crate::eligibility::moving::EligibilityPlan;
 use crate::error::{Error, Result};
 use crate::pg::check_interrupts;
-use crate::points::settings::PointsSettings;
 use crate::pricing::rule::Definition;
 use crate::pricing::store::rules as stored_rules;
 use crate::pricing::versions::{self, Author};
@@ -177,11 +176,7 @@ impl Surroundings<'_> {
 
     /// Refuses a binding or a status that the program will not have.
     fn check_names(&self, definition: &Definition) -> Result<()> {
-        if let Some(binding) = &definition.eligibility {
-            self.eligibility.check_binding(binding).map_err(|error| error.at("eligibility:"))?;
-        }
-        let settings = self.preview.section::<PointsSettings>()?;
-        definition.statuses.iter().try_for_each(|status| settings.status.require(status, "statuses"))
+        check_names(self.preview, definition, |binding| self.eligibility.check_binding(binding))
     }
 }
 

@@ -14,8 +14,7 @@ impl Section for PointsSettings {
 }
 
 pub fn at_version(program: &Program, version: i32) -> Result<PointsSettings> {
-    let query = sql!("SELECT settings FROM loyalty._program_versions WHERE program = $1 AND version = $2");
-    let document: Option<JsonBuf> = program.db.read_one(query, (program.name(), version))?;
+    let document = program.settings_document(version)?;
     PointsSettings::read(document.ok_or_else(|| Error::bug("a purchase's settings are missing"))?.as_json())
 }
 
