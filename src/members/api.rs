@@ -4,7 +4,7 @@ use super::{erasing, merging, purging, store};
 use crate::document::{Id, JsonBuf, Ranged};
 use crate::error::{Error, Result};
 use crate::pg::{Db, export};
-use crate::points::rewards::Receipt;
+use crate::points::Receipt;
 use crate::points::succession;
 use crate::program::Program;
 use crate::time::Timestamp;

@@ -6,7 +6,7 @@ use crate::audit::{self, About, details};
 use crate::checkout::store_missing_terms;
 use crate::error::Result;
 use crate::pg::Ending;
-use crate::points::rewards::Receipt;
+use crate::points::Receipt;
 use crate::points::succession::Merge;
 use crate::program::Program;
 

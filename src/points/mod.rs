@@ -26,4 +26,5 @@ mod status;
 mod store;
 pub mod succession;
 
+pub use calls::receipt::Receipt;
 pub use store::faults::{Fault, find_faults};

@@ -6,7 +6,7 @@ use crate::checkout::calls::issue_code::IssuedCode;
 use crate::document::{Id, Json, decode};
 use crate::error::Result;
 use crate::pg::{Db, Rows, export, record};
-use crate::points::rewards::Receipt;
+use crate::points::Receipt;
 use crate::pricing::store::issued::{self as store, UsableCode};
 use crate::program::Program;
 

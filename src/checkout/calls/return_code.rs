@@ -5,7 +5,7 @@
 use crate::error::{Error, Result, quoted};
 use crate::pg::{Ending, check_interrupts};
 use crate::points::orders::lock_known_member;
-use crate::points::rewards::{self, Receipt};
+use crate::points::{Receipt, rewards};
 use crate::pricing::code::Code;
 use crate::pricing::issuing::close_if_unused;
 use crate::pricing::store::codes;

@@ -1,6 +1,7 @@
 //! A member's status: the highest that their present points reach, that an order's points keep, or that is granted.
 
 mod earnings;
+mod granting;
 mod reaching;
 
 use self::earnings::{Earnings, StatusCalendar};
@@ -9,8 +10,7 @@ use super::ledger::Ledger;
 use super::report_rows::MemberStatus;
 use super::settings::Status;
 use super::store::{StatusGrant, StoredMember};
-use crate::audit::{self, About, details};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::pg::check_interrupts;
 use crate::time::Timestamp;
 
@@ -52,37 +52,6 @@ impl Ledger<'_> {
             next_status: next.map(|next| next.name.clone()),
             points_to_next: next.map(|next| next.min_points - points),
         })
-    }
-
-    /// Replaces the member's grant, or removes it if there is no `status`.
-    pub fn grant_status(&self, name: &str, status: Option<&str>, until: Timestamp) -> Result<()> {
-        self.program.db.require_writable();
-        let (member, now) = (StoredMember::load(self.program, name)?, self.program.now());
-        member.require_unmerged()?;
-        let stored = member.grant.as_ref().map(|grant| (grant.status.as_str(), grant.until));
-        if stored == status.map(|status| (status, until)) {
-            return Ok(());
-        }
-        if let Some(status) = status {
-            self.settings.status.require(status, "status")?;
-            if until <= now {
-                return Err(Error::invalid(format!("until must be after {now}, found {until}"))
-                    .hint("To end a grant, pass a NULL status."));
-            }
-        }
-        let grant = status.map(|status| StatusGrant { status: status.to_owned(), until, granted_at: now });
-        member.save_grant(grant.as_ref())?;
-        let describe = |grant: &StatusGrant| -> Result<_> {
-            Ok(details! { "status": grant.status, "until": grant.until.to_string() })
-        };
-        let (before, after) = (member.grant.as_ref().map(describe), grant.as_ref().map(describe));
-        audit::record(
-            self.program,
-            "grant_status",
-            About::Member(name),
-            before.transpose()?,
-            after.transpose()?,
-        )
     }
 
     fn status_from(&self, member: &StoredMember, viewpoint: Viewpoint) -> Result<Option<&Status>> {

@@ -144,6 +144,12 @@ impl<'a> StoredMember<'a> {
     pub(super) fn parameters<T: ToRow>(&self, others: T) -> impl ToRow {
         Joined((self.program.name(), self.name), others)
     }
+
+    /// Ignores the member's mark of erasure, so that all their holds can be released before a single `forfeit` entry.
+    pub fn before_forfeit(mut self) -> Self {
+        self.marks.is_erased = false;
+        self
+    }
 }
 
 pub(super) fn remembered_location(program: &Program, name: &str) -> Option<Tid> {

@@ -1,4 +1,4 @@
-//! The queries on merged members. None of them runs for a member who has had no part in a merge.
+//! The queries that follow a member's ids through merges.
 
 use super::members::StoredMember;
 use crate::error::{Error, Result, quoted};
@@ -109,17 +109,5 @@ impl StoredMember<'_> {
              SELECT program, member, sequence, clock, year, has_merged_ids, $3 FROM emptied"
         );
         self.program.db.write(query, self.parameters((heir.name,))).map(drop)
-    }
-
-    /// Ignores the member's mark of erasure, so that all their holds can be released before a single `forfeit` entry.
-    pub fn before_forfeit(mut self) -> Self {
-        self.marks.is_erased = false;
-        self
-    }
-
-    pub fn key_of(&self, sequence: i64) -> Result<Option<String>> {
-        let query =
-            sql!("SELECT key FROM loyalty._entries WHERE program = $1 AND member = $2 AND sequence = $3");
-        self.program.db.read_one(query, self.parameters((sequence,)))
     }
 }

@@ -124,6 +124,12 @@ impl AccountStore for StoredMember<'_> {
 }
 
 impl StoredMember<'_> {
+    pub fn key_of(&self, sequence: i64) -> Result<Option<String>> {
+        let query =
+            sql!("SELECT key FROM loyalty._entries WHERE program = $1 AND member = $2 AND sequence = $3");
+        self.program.db.read_one(query, self.parameters((sequence,)))
+    }
+
     /// How many of the purchases that the member has paid for count toward an offer's `per_member_limit`.
     pub fn offer_uses(&self, offer: &str) -> Result<i64> {
         if self.marks.has_merged_ids {
