@@ -14,7 +14,7 @@ pub use kind::EventKind;
 pub use queues::Queues;
 pub use store::reading::{each_fault, oldest_of_each_queue};
 
-use self::store::subject::{self, Details};
+use self::store::columns::{self, Details};
 use self::store::writing;
 use crate::document::{Json, JsonBuf};
 use crate::error::Result;
@@ -61,9 +61,9 @@ fn announce(program: &Program, kind: EventKind, details: Details) -> Result<()> 
     if queues.wanting(kind).next().is_none() {
         return Ok(());
     }
-    let Some(subject) = subject::read(program, details)? else { return Ok(()) };
+    let Some(columns) = columns::read(program, details)? else { return Ok(()) };
     let id = next_id(program, &queues)?;
-    queues.wanting(kind).try_for_each(|queue| writing::insert(program, queue, id, kind, &subject))
+    queues.wanting(kind).try_for_each(|queue| writing::insert(program, queue, id, kind, &columns))
 }
 
 fn next_id(program: &Program, queues: &Queues) -> Result<i64> {

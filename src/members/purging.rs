@@ -32,7 +32,7 @@ pub fn purge(program: &Program, what: &Id, before: Timestamp, max_rows: i64) -> 
 /// A reservation that has lapsed may still have points and claims to its name. It goes only once those are back.
 fn purge_reservations(program: &Program, before: Timestamp, max_rows: i64) -> Result<u64> {
     let order_ids = store::lock_ended_reservations(program, before, max_rows)?;
-    for member in store::lock_members_with_lapsed_points(program, &order_ids)? {
+    for member in store::lock_members_with_reserved_points(program, &order_ids)? {
         check_interrupts();
         points::reservations::advance_clock(program, &member)?;
     }

@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 
 use super::moving::{self, DefinitionOutcome};
-use super::revenue::{self, MonthsRevenue};
+use super::revenue::{self, MonthRevenue};
 use crate::document::{Id, Json, JsonBuf, decode};
 use crate::error::{Error, Result};
 use crate::pg::{Db, Rows, export, record};
@@ -12,7 +12,7 @@ use crate::program::Program;
 export!(export_definitions, apply_definitions, health, points_revenue);
 
 record!(DefinitionOutcome { kind, name, action });
-record!(MonthsRevenue {
+record!(MonthRevenue {
     month,
     opening_cents,
     sold_cents,
@@ -53,7 +53,7 @@ fn points_revenue<'a>(
     since: NaiveDate,
     until: NaiveDate,
     program: Id,
-) -> Result<Rows<'a, MonthsRevenue>> {
+) -> Result<Rows<'a, MonthRevenue>> {
     if until < since {
         return Err(Error::invalid(format!("until must not be before since, found {until} and {since}")));
     }

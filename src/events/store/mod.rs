@@ -1,5 +1,5 @@
 //! The queries on events.
 
+pub mod columns;
 pub mod reading;
-pub mod subject;
 pub mod writing;

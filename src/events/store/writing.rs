@@ -1,18 +1,24 @@
 //! Adds events to their queues.
 
-use super::subject::Subject;
+use super::columns::EventColumns;
 use crate::error::Result;
 use crate::events::kind::EventKind;
 use crate::pg::sql;
 use crate::program::Program;
 use crate::program::ids::skip_taken_ids;
 
-pub fn insert(program: &Program, queue: &str, id: i64, kind: EventKind, subject: &Subject) -> Result<()> {
+pub fn insert(
+    program: &Program,
+    queue: &str,
+    id: i64,
+    kind: EventKind,
+    columns: &EventColumns,
+) -> Result<()> {
     let query = sql!(
         "INSERT INTO loyalty._events (program, queue, event_id, kind, occurred_at, member, order_id, entry, data)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
     );
-    let Subject { member, order_id, entry, data } = subject;
+    let EventColumns { member, order_id, entry, data } = columns;
     let row = (program.name(), queue, id, kind.name(), program.now(), member, order_id, entry, data);
     program.db.write(query, row).map(drop)
 }

@@ -27,7 +27,7 @@ pub fn lock_ended_reservations(program: &Program, before: Timestamp, count: i64)
 }
 
 /// The members whose points still wait in one of these reservations, since their clock is before its deadline.
-pub fn lock_members_with_lapsed_points(program: &Program, order_ids: &[String]) -> Result<Vec<String>> {
+pub fn lock_members_with_reserved_points(program: &Program, order_ids: &[String]) -> Result<Vec<String>> {
     let query = sql!(
         "SELECT m.member
          FROM (SELECT member, max(expires_at) AS deadline FROM loyalty._reservations

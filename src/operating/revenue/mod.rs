@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use chrono::{Datelike, Months, NaiveDate};
 use sharing::Deferred;
-pub use sharing::MonthsRevenue;
+pub use sharing::MonthRevenue;
 
 use crate::error::Result;
 use crate::pg::{Zone, check_interrupts};
@@ -19,7 +19,7 @@ use crate::time::{Calendar, Timestamp, out_of_range};
 pub fn by_month(
     program: &Program,
     days: Range<NaiveDate>,
-    mut each: impl FnMut(MonthsRevenue) -> Result<()>,
+    mut each: impl FnMut(MonthRevenue) -> Result<()>,
 ) -> Result<()> {
     let (first_day, first_version) = match store::first_purchase(program)? {
         // The day before the purchase's day in UTC is early enough for any time zone.
@@ -33,11 +33,11 @@ pub fn by_month(
     let months = Vec::from_iter(successors(first_day.with_day(1), next));
     let starts = starts_of(program, &months, first_version)?;
 
-    let (moves, mut deferred) = (store::moves_by_month(program, &starts)?, Deferred::default());
-    // The first of the moves is for all the time before, in which points can have been imported and none sold.
-    deferred.close(NaiveDate::MIN, moves.get(&0).copied().unwrap_or_default())?;
+    let (totals, mut deferred) = (store::totals_by_month(program, &starts)?, Deferred::default());
+    // The first of the totals is for all the time before, in which points can have been imported and none sold.
+    deferred.close(NaiveDate::MIN, totals.get(&0).copied().unwrap_or_default())?;
     for (number, &month) in (1..).zip(&months).filter(|(_, month)| **month < days.end) {
-        let revenue = deferred.close(month, moves.get(&number).copied().unwrap_or_default())?;
+        let revenue = deferred.close(month, totals.get(&number).copied().unwrap_or_default())?;
         if month >= days.start {
             each(revenue)?;
         }

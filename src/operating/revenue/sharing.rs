@@ -7,7 +7,7 @@ use crate::money::{Cents, narrow};
 
 /// What the ledger has for one month. All the points are bought or bonus points.
 #[derive(Clone, Copy, Default)]
-pub struct MonthsMoves {
+pub struct MonthTotals {
     pub sold_cents: Cents,
     pub refunded_cents: Cents,
     /// Redeemed, and not given back by the month's end.
@@ -18,7 +18,7 @@ pub struct MonthsMoves {
     pub change: i64,
 }
 
-pub struct MonthsRevenue {
+pub struct MonthRevenue {
     pub month: NaiveDate,
     pub opening_cents: Cents,
     pub sold_cents: Cents,
@@ -36,8 +36,8 @@ pub struct Deferred {
 }
 
 impl Deferred {
-    pub fn close(&mut self, month: NaiveDate, moves: MonthsMoves) -> Result<MonthsRevenue> {
-        let MonthsMoves { sold_cents, refunded_cents, redeemed, lapsed, change } = moves;
+    pub fn close(&mut self, month: NaiveDate, totals: MonthTotals) -> Result<MonthRevenue> {
+        let MonthTotals { sold_cents, refunded_cents, redeemed, lapsed, change } = totals;
         self.points += i128::from(change);
         let sum = i128::from(self.cents) + i128::from(sold_cents) - i128::from(refunded_cents);
         let sum = narrow(sum, "a month's deferred revenue")?;
@@ -49,7 +49,7 @@ impl Deferred {
             if sum < 0 || sharers == 0 { (sum, 0) } else { (share(redeemed)?, share(lapsed)?) };
         let (opening_cents, closing_cents) = (self.cents, sum - redeemed_cents - lapsed_cents);
         self.cents = closing_cents;
-        Ok(MonthsRevenue {
+        Ok(MonthRevenue {
             month,
             opening_cents,
             sold_cents,

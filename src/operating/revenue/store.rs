@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::sharing::MonthsMoves;
+use super::sharing::MonthTotals;
 use crate::document::tidy;
 use crate::error::Result;
 use crate::pg::row::Joined;
@@ -11,7 +11,7 @@ use crate::points::kind::{EntryKind, Flow};
 use crate::program::Program;
 use crate::time::Timestamp;
 
-row!(MonthsMoves { sold_cents, refunded_cents, redeemed, lapsed, change });
+row!(MonthTotals { sold_cents, refunded_cents, redeemed, lapsed, change });
 
 /// When points were first sold, and under which version of the settings.
 pub fn first_purchase(program: &Program) -> Result<Option<(Timestamp, i32)>> {
@@ -39,11 +39,11 @@ pub fn zones_since(program: &Program, version: i32) -> Result<Vec<(Timestamp, St
     Ok(zones.into_iter().map(|(set_at, name)| (set_at, tidy(&name).to_owned())).collect())
 }
 
-/// The moves of each month that has any. Month `n` begins at the `n`th of `starts`, and month 0 is all that is earlier.
+/// The totals of each month that has any. Month `n` begins at the `n`th of `starts`, and month 0 is all that is earlier.
 ///
 /// Lapses and repayments that are due but unwritten count as they will once they are written. Points that are given
 /// back come off `redeemed` only as far as their own redemption took points in the same month.
-pub fn moves_by_month(program: &Program, starts: &[Timestamp]) -> Result<BTreeMap<i32, MonthsMoves>> {
+pub fn totals_by_month(program: &Program, starts: &[Timestamp]) -> Result<BTreeMap<i32, MonthTotals>> {
     let query = sql!(
         "WITH entries AS (
              SELECT width_bucket(e.effective_at, $2) AS month, m.points, r.is_redemption,
@@ -87,8 +87,8 @@ pub fn moves_by_month(program: &Program, starts: &[Timestamp]) -> Result<BTreeMa
     let internal = kinds_where(|kind| kind.flows().debit == Flow::Internal);
     let mut months = BTreeMap::new();
     let parameters = (program.name(), starts, program.now(), redeeming, giving_back, internal);
-    program.db.stream(query, parameters, |Joined(month, moves)| {
-        months.insert(month, moves);
+    program.db.stream(query, parameters, |Joined(month, totals)| {
+        months.insert(month, totals);
         Ok(())
     })?;
     Ok(months)

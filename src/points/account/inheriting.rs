@@ -144,14 +144,14 @@ impl<'a> Account<'a> {
     pub(super) fn reclaim(&mut self, lot: LotId, mut wanted: PointsBySource) -> Result<()> {
         let member = self.member();
         let Some(heir) = self.heir() else { return Ok(()) };
-        let (places, arrival) =
-            (heir.places_of(member, lot)?, merge_request(EntryKind::MergeIn, heir.member()));
+        let (heirs_lots, arrival) =
+            (heir.lots_inherited_from(member, lot)?, merge_request(EntryKind::MergeIn, heir.member()));
         let missing = wanted.total() - self.lots.points_in(lot)?.total();
         let mut wanted = wanted.take(missing.min(self.handed_over(lot)?).max(0));
         let mut points = PointsBySource::EMPTY;
         let Some(Heir { account: heir, .. }) = self.heir.as_deref_mut() else { return Ok(()) };
-        for (place, wait) in places {
-            let taken = heir.take_from_lot(place, wait, wanted)?;
+        for (heirs_lot, wait) in heirs_lots {
+            let taken = heir.take_from_lot(heirs_lot, wait, wanted)?;
             if !taken.is_empty() {
                 heir.push_entry(merge_request(EntryKind::MergeOut, member));
                 wanted.take_preferring(taken);
@@ -179,29 +179,31 @@ impl<'a> Account<'a> {
             return Ok(self.lots.points_in(lot)?.total());
         };
         let mut unspent = 0;
-        for (place, _) in heir.places_of(member, lot)? {
-            unspent += heir.unspent_in(place)?;
+        for (heirs_lot, _) in heir.lots_inherited_from(member, lot)? {
+            unspent += heir.unspent_in(heirs_lot)?;
         }
         Ok(unspent.min(self.handed_over(lot)?))
     }
 
     /// The lots of this account that may have points of a merged `member`'s lot, each with its wait.
-    fn places_of(&self, member: &str, lot: LotId) -> Result<Vec<(LotId, Option<WaitId>)>> {
+    fn lots_inherited_from(&self, member: &str, lot: LotId) -> Result<Vec<(LotId, Option<WaitId>)>> {
         let number = lot.sequence.to_string();
         let stored = self.store.children(member, &[EntryKind::MergeIn])?;
         let arrivals = stored.iter().chain(self.unsaved_entries.iter().map(|unsaved| &unsaved.entry));
-        let is_place = |LedgerEntry { request, .. }: &&LedgerEntry| {
+        let may_have_lot = |LedgerEntry { request, .. }: &&LedgerEntry| {
             request.kind == EntryKind::MergeIn
                 && request.parent.as_deref() == Some(member)
                 && request.arguments.as_ref().is_none_or(|pending_lot| *pending_lot == number)
         };
-        let mut places = Vec::from_iter(
-            arrivals.filter(is_place).map(|entry| (LotId { sequence: entry.sequence, ..lot }, entry.wait())),
+        let mut heirs_lots = Vec::from_iter(
+            arrivals
+                .filter(may_have_lot)
+                .map(|entry| (LotId { sequence: entry.sequence, ..lot }, entry.wait())),
         );
         // A lot that arrived pending comes first, since it has only this lot's points. The others mix all the merged
         // member's lots of one expiry.
-        places.sort_unstable_by_key(|&(place, wait)| (wait.is_none(), place));
-        Ok(places)
+        heirs_lots.sort_unstable_by_key(|&(heirs_lot, wait)| (wait.is_none(), heirs_lot));
+        Ok(heirs_lots)
     }
 
     /// How many of a lot's points the heir has been given, less those that have been brought back.

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::pg::{row, sql};
 use crate::program::Program;
 
-/// What an event's subject is read from.
+/// What an event's columns are read from.
 #[derive(Clone, Copy)]
 pub enum Details<'a> {
     NewOrder { order_id: &'a str, member: Option<&'a str>, row: &'a JsonBuf },
@@ -20,20 +20,20 @@ pub enum Details<'a> {
 }
 
 /// The columns of `_events` that depend on the event's kind.
-pub struct Subject {
+pub struct EventColumns {
     pub member: Option<String>,
     pub order_id: Option<String>,
     pub entry: Option<i64>,
     pub data: Option<JsonBuf>,
 }
 
-row!(Subject { member, order_id, entry, data });
+row!(EventColumns { member, order_id, entry, data });
 
 /// Gives `None` if there is nothing to announce, as after a refund that moved nothing.
-pub fn read(program: &Program, details: Details) -> Result<Option<Subject>> {
+pub fn read(program: &Program, details: Details) -> Result<Option<EventColumns>> {
     let db = program.db;
     match details {
-        Details::NewOrder { order_id, member, row } => Ok(Some(Subject {
+        Details::NewOrder { order_id, member, row } => Ok(Some(EventColumns {
             member: member.map(Into::into),
             order_id: Some(order_id.into()),
             entry: None,
@@ -61,7 +61,7 @@ pub fn read(program: &Program, details: Details) -> Result<Option<Subject>> {
             );
             db.read_one(query, (program.name(), order_id, key))
         }
-        Details::Entry { member, sequence } => Ok(Some(Subject {
+        Details::Entry { member, sequence } => Ok(Some(EventColumns {
             member: Some(member.into()),
             order_id: None,
             entry: Some(sequence),
