@@ -13,6 +13,7 @@ use crate::program::Program;
 
 /// Gives the pseudonym, or `None` if nothing is stored about the member.
 pub fn erase(program: &Program, member: &str) -> Result<Option<String>> {
+    // Locking the member makes their row, so ask first whether they had one. Another erasure could change the answer.
     locks::wait_for_other_rewrites(program)?;
     let had_row = succession::has_row(program, member)?;
     with_orders_locked(program, member, None, || {

@@ -1,4 +1,4 @@
-//! What a DBA does across all the areas. This module may use any other, and none uses it.
+//! What a DBA does across all the areas. No other module uses this one.
 //!
 //! `api` has the SQL functions. `moving` exports and applies definitions, `health` runs a monitor's checks, and
 //! `revenue` follows the money behind bought points. Each has its queries in a `store` of its own.

@@ -12,15 +12,18 @@ pub struct EntryRequest {
     pub points: i64,
     /// The caller's key, which no other request of this member may use.
     pub key: Option<String>,
-    /// A key that the ledger shows but that belongs elsewhere: to a hold, a sender or an order's refund.
+    /// A key that the ledger shows but that belongs elsewhere: to a hold, a sender, an order's refund, a merge or an
+    /// issued code. For a referral it is the referred order's id.
     pub other_key: Option<String>,
-    /// The order's id, the key of the entry that this request ends or undoes, a reward's key, or the other member of
-    /// a merge.
+    /// The order's id, the key of the entry that this request ends or undoes, the key of a reward's issued code, the
+    /// referred order's id, or the other member of a merge.
     pub parent: Option<String>,
     /// The other member of a transfer or a merge, or the buyer of a gift.
     pub counterparty: Option<String>,
+    /// The caller's note or, for a reward or a referral, the rule's name.
     pub note: Option<String>,
-    /// The call's remaining arguments, as a text that does not depend on any setting.
+    /// The call's remaining arguments, as a text that does not depend on any setting. Where a merge brings a pending
+    /// lot, it is that lot's sequence number in the merged member's ledger.
     pub arguments: Option<String>,
 }
 

@@ -16,9 +16,9 @@ use crate::error::{Error, Result};
 use crate::program::Program;
 use crate::time::Timestamp;
 
-/// The number of unwritten events at which applying them again in every call costs too much. A member with this many
-/// lapses has their balance summed from the live lots instead. A member with this many ended waits is written by
-/// `expire_points`, although ending a wait makes no entry.
+/// The number of unwritten lapses or ends of waits at which applying them again in every call costs too much. A member
+/// with this many lapses has their balance summed from the live lots instead. A member with this many ended waits is
+/// written by `expire_points`, although ending a wait makes no entry.
 const LONG_BACKLOG: i64 = 16;
 
 /// The way to the accounts of one program's members.

@@ -70,7 +70,7 @@ impl Merge<'_> {
 
     /// Moves the points, the debt, the year's purchases and the status. The caller has locked both members.
     pub fn move_points(&self, program: &Program, has_live_reservation: bool) -> Result<Receipt> {
-        // Another call may have used the key while this call waited for its locks.
+        // This raises an error if another call used the key while this call waited for its locks.
         self.find_repeat(program)?;
         let ledger = Ledger::of(program)?;
         let pair = [StoredMember::load(program, self.member)?, StoredMember::load(program, self.heir)?];
