@@ -1,6 +1,6 @@
 //! The questions that the engine asks about the world outside a cart's lines.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::money::Cents;
 use crate::pricing::code::Code;
 use crate::pricing::kinds::BaseRate;
@@ -51,16 +51,15 @@ pub trait Context {
     fn has_room(&mut self, rule: &Rule, amount: Cents) -> Result<Option<Code>, Stop>;
 
     /// For a rule with `per_code` or `keep_balance`: the cart's codes that open the rule and have something left.
-    fn usable_codes(&mut self, rule: &Rule) -> Result<Vec<CodeToTry>, Stop> {
-        Ok(vec![CodeToTry { code: self.has_room(rule, 1)?, balance: None }])
+    /// Only a context that never runs such a rule may leave out this and `allow_code_use`.
+    fn usable_codes(&mut self, _rule: &Rule) -> Result<Vec<CodeToTry>, Stop> {
+        Err(Error::bug("a context without codes was asked for a rule's codes").into())
     }
 
     /// Takes the place of `amount_allowed` and `has_room` for a rule with `per_code` or `keep_balance`. Returns how
     /// much of its amount the use may give.
-    fn allow_code_use(&mut self, rule: &Rule, code_use: &CodeUse) -> Result<Cents, Stop> {
-        let amount = self.amount_allowed(rule, code_use.amount)?;
-        self.has_room(rule, code_use.earlier_cents + amount)?;
-        Ok(amount)
+    fn allow_code_use(&mut self, _rule: &Rule, _code_use: &CodeUse) -> Result<Cents, Stop> {
+        Err(Error::bug("a context without codes was asked to allow a code's use").into())
     }
 
     /// Checks that the rule's perk can be given at all. A draft's perk never can.
