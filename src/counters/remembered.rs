@@ -90,12 +90,12 @@ pub fn add_slot_locks(count: u32) {
 }
 
 pub fn set_first_lapsed(program: &Program, key: &CounterKey, cursor: ClaimCursor) {
-    FIRST_LAPSED.with_borrow_mut(|positions| positions.put(ProgramCounter::new(program, key), cursor));
+    FIRST_LAPSED.with_borrow_mut(|cursors| cursors.put(ProgramCounter::new(program, key), cursor));
 }
 
 /// Forgets the hint as it gives it, so that a hint which leads nowhere is tried only once.
 pub fn take_first_lapsed(program: &Program, key: &CounterKey) -> Option<ClaimCursor> {
-    FIRST_LAPSED.with_borrow_mut(|positions| {
-        if positions.is_empty() { None } else { positions.pop(&ProgramCounter::new(program, key)) }
+    FIRST_LAPSED.with_borrow_mut(|cursors| {
+        if cursors.is_empty() { None } else { cursors.pop(&ProgramCounter::new(program, key)) }
     })
 }

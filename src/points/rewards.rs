@@ -4,7 +4,7 @@
 //! and `other_key`, and the rule's name as its note.
 
 use super::account::{Account, AccountStore, inconsistent};
-use super::calls::receipt::{INSUFFICIENT, Receipt};
+use super::calls::receipt::INSUFFICIENT;
 use super::entry::{EntryRequest, LedgerEntry};
 use super::kind::EntryKind;
 use super::ledger::Ledger;

@@ -18,7 +18,7 @@ type CentsLeft = HashMap<Option<i64>, Cents>;
 /// The rules that an order has, with the terms on which they ran.
 pub struct OwnRules {
     rules: Vec<Rule>,
-    terms: FirstPricing,
+    first_pricing: FirstPricing,
 }
 
 impl OwnRules {
@@ -37,7 +37,7 @@ impl OwnRules {
                 rules.push(rule);
             }
         }
-        Self { rules, terms: FirstPricing { max_discount_basis_points, code_uses } }
+        Self { rules, first_pricing: FirstPricing { max_discount_basis_points, code_uses } }
     }
 
     /// Each rule once, in the order in which they ran.
@@ -48,7 +48,7 @@ impl OwnRules {
     /// The rule and the code of each application.
     pub fn applications(&self) -> impl Iterator<Item = (&Rule, Option<&str>)> {
         let by_id: HashMap<_, _> = self.rules().map(|rule| (rule.id(), rule)).collect();
-        self.terms.code_uses.iter().filter_map(move |given| {
+        self.first_pricing.code_uses.iter().filter_map(move |given| {
             Some((*by_id.get(&Some(given.rule_id))?, given.code.as_ref().map(Code::as_str)))
         })
     }
@@ -131,7 +131,7 @@ impl OwnRules {
             }
             allowed
         };
-        price_again(cart, &self.rules, &self.terms, &mut amount_allowed, check_interrupts)
+        price_again(cart, &self.rules, &self.first_pricing, &mut amount_allowed, check_interrupts)
     }
 }
 

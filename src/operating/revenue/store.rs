@@ -39,7 +39,7 @@ pub fn zones_since(program: &Program, version: i32) -> Result<Vec<(Timestamp, St
     Ok(zones.into_iter().map(|(set_at, name)| (set_at, tidy(&name).to_owned())).collect())
 }
 
-/// The totals of each month that has any. Month `n` begins at the `n`th of `starts`, and month 0 is all that is earlier.
+/// The totals of each month that has any. Month `n` begins at the `n`th of `starts`, and month 0 is all before.
 ///
 /// Lapses and repayments that are due but unwritten count as they will once they are written. Points that are given
 /// back come off `redeemed` only as far as their own redemption took points in the same month.

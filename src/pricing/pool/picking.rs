@@ -33,7 +33,7 @@ impl FillChoice {
 pub struct Sets {
     bid: usize,
     size: i64,
-    /// How many units of a set are paid for and how many are free, when choice by room.
+    /// How many units of a set are paid for and how many are free, when picking by room.
     sides: Option<[i64; 2]>,
     empty_seating: Seating,
     /// The bid's classes, each with how many of its units are left.
