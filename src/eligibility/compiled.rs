@@ -90,7 +90,7 @@ impl CompiledBinding {
         };
         // An expression that fails its check still gives an evaluator, which keeps the error.
         let checked = check(&rule.text.expression, None, &vocabulary);
-        if checked.is_err() && program.db.placement().is_some() {
+        if checked.is_err() && program.db.is_on_a_shard() {
             // On a cluster, the check may have failed only because this node lacks a source. This raises that error,
             // so that it does not pass for a broken rule.
             current_layout(program.db, &subject)?;

@@ -17,7 +17,7 @@ use super::request::{Consistency, DecisionRequest, ExplanationLevel};
 use super::store::{self, DecisionRecord};
 use crate::document::Json;
 use crate::error::Result;
-use crate::pg::random_token;
+use crate::pg::random_i64;
 use crate::program::Program;
 use crate::time::Calendar;
 
@@ -141,7 +141,7 @@ impl<'a> AdmittedRequest<'a> {
         let options = &compiled.binding.options;
         let is_recorded = admission.consistency != Consistency::Display
             || (!program.db.is_read_only()
-                && options.sample_rate.picks(|| random_token().map(i64::cast_unsigned))?);
+                && options.sample_rate.picks(|| random_i64().map(i64::cast_unsigned))?);
         let record = DecisionRecord {
             binding_name: &compiled.name,
             binding: &compiled.binding,

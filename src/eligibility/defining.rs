@@ -8,7 +8,7 @@ use super::definitions::{
 use super::store;
 use crate::audit::{self, About, details};
 use crate::error::{Error, Result, quoted};
-use crate::pg::{Db, Oid, random_token, warn};
+use crate::pg::{Db, Oid, random_i64, warn};
 use crate::program::Program;
 
 /// Runs `write`. If `write` reports a change, this records the definition as it was before and after.
@@ -43,7 +43,7 @@ pub fn new_provider(db: &Db, function: Oid, options: ProviderOptions) -> Result<
             found.name
         )));
     }
-    Ok(Provider { function: found.name, options, circuit_key: random_token()? })
+    Ok(Provider { function: found.name, options, circuit_key: random_i64()? })
 }
 
 pub fn put_provider(program: &Program, name: &str, provider: &Provider) -> Result<()> {

@@ -87,12 +87,12 @@ impl<'a> Drafts<'a> {
             }
         }
         let changed: BTreeSet<&str> = versions.iter().map(|new| new.name.as_str()).collect();
-        let mut users = store::users_of(self.program, &Vec::from_iter(changed.iter().copied()))?;
-        users.retain(|user| !changed.contains(user.as_str()));
-        for user in users {
-            let text = store::rule(self.program, &user, None)?.text;
-            let place = format!("rule {}, which uses a changed rule, would break:", quoted(&user));
-            versions.push(self.new_version(&user, text).map_err(|error| error.at(place))?);
+        let mut dependents = store::rules_using(self.program, &Vec::from_iter(changed.iter().copied()))?;
+        dependents.retain(|dependent| !changed.contains(dependent.as_str()));
+        for dependent in dependents {
+            let text = store::rule(self.program, &dependent, None)?.text;
+            let place = format!("rule {}, which uses a changed rule, would break:", quoted(&dependent));
+            versions.push(self.new_version(&dependent, text).map_err(|error| error.at(place))?);
         }
         // `uses` reaches to any depth, so a rule's list is longer than that of any rule which it uses.
         versions.sort_by_key(|new| new.uses.len());

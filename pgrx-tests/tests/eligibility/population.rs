@@ -1,5 +1,7 @@
 //! Populations of many subjects.
 
+use loyalty_tests::TestDb;
+
 use crate::shop::{Asking, Shop};
 
 #[test]
@@ -56,4 +58,20 @@ fn a_population_gives_back_text_ids_of_every_length() {
         shop.rows("SELECT subject, eligible FROM loyalty.population('active') ORDER BY 1"),
         shop.rows("SELECT id, is_active FROM crm.handles ORDER BY 1")
     );
+}
+
+#[test]
+fn a_subquery_that_reads_the_actor_still_takes_one_pass() {
+    let shop = Shop::in_database(TestDb::watched());
+    shop.rule("near", "tier = 'gold' OR EXISTS (SELECT FROM purchases WHERE cents > actor.visits)");
+    let scans = "SELECT sum(seq_scan + coalesce(idx_scan, 0)) FROM pg_stat_xact_user_tables WHERE relname ~ '^contacts'";
+    let listing = "SELECT subject, state FROM loyalty.population('near') ORDER BY 1";
+    let states = shop.rows(listing);
+    assert_eq!(states, ["1|eligible", "2|ineligible", "3|indeterminate"]);
+
+    shop.run("INSERT INTO crm.contacts (id) SELECT generate_series(5, 100)");
+    shop.run("BEGIN");
+    let before = shop.int(scans);
+    assert_eq!(shop.rows(listing).len(), 99);
+    assert!(shop.int(scans) - before <= 2);
 }

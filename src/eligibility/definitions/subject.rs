@@ -76,7 +76,7 @@ impl<'de> Deserialize<'de> for TenantValue {
             (View::String(text), _) => Ok(Self(text.to_owned())),
             (View::Bool(truth), _) => Ok(Self(truth.to_string())),
             (_, Ok(number)) => Ok(Self(number.to_string())),
-            _ => Err(problem(format!("must be a string or a whole number, found {json}"), "")),
+            _ => Err(problem(format!("must be a string, a whole number or a boolean, found {json}"), "")),
         }
     }
 }

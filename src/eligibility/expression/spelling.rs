@@ -1,7 +1,7 @@
 //! How SQL spells the tests, functions and operators of the language.
 
 use super::tree::{Aggregate, Function, Test};
-use crate::eligibility::values::Sign;
+use crate::eligibility::values::Operator;
 
 /// An enum whose variants each have a word or a symbol in SQL.
 pub trait Spelled: Copy + PartialEq + 'static {
@@ -43,7 +43,7 @@ impl Spelled for Function {
         &[(Self::Age, "age"), (Self::Coalesce, "coalesce"), (Self::Lower, "lower"), (Self::Upper, "upper")];
 }
 
-impl Spelled for Sign {
+impl Spelled for Operator {
     const SPELLINGS: &[(Self, &str)] =
         &[(Self::Plus, "+"), (Self::Minus, "-"), (Self::Times, "*"), (Self::Divide, "/")];
 }

@@ -2,7 +2,7 @@
 
 use crate::eligibility::facts::{DeclaredFacts, FactType};
 use crate::eligibility::logic::Logic;
-use crate::eligibility::values::{Layout, OWN_COLUMNS, Sign, Type};
+use crate::eligibility::values::{Layout, OWN_COLUMNS, Operator, Type};
 
 #[derive(Default)]
 pub struct Expression {
@@ -108,7 +108,7 @@ pub enum TermValue {
     /// An enum or an id that is cast to text.
     AsText(Box<Term>),
     Call(Function, Vec<Term>),
-    Arithmetic(Box<Term>, Sign, Box<Term>),
+    Arithmetic(Box<Term>, Operator, Box<Term>),
     Logic(Box<Logic<Condition>>),
     Subquery(Box<Subquery>),
 }

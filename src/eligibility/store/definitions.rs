@@ -17,9 +17,9 @@ pub(super) fn stored<T: DeserializeOwned>(document: &JsonBuf) -> Result<T> {
     decode(document.as_json(), "a stored definition")
 }
 
-pub(super) fn undefined(kind: &str, name: &str, function: &str) -> Error {
-    Error::not_found(format!("{kind} {} does not exist", quoted(name)))
-        .hint(format!("Create it with loyalty.{function}."))
+pub(super) fn undefined(label: &str, name: &str, kind: DefinitionKind) -> Error {
+    Error::not_found(format!("{label} {} does not exist", quoted(name)))
+        .hint(format!("Create it with loyalty.{}.", kind.function()))
 }
 
 /// A definition as one document, if it exists.
@@ -59,7 +59,7 @@ pub fn subject(program: &Program, name: &str) -> Result<Subject> {
     let query =
         sql!("SELECT source, options, layout FROM loyalty._subjects WHERE program = $1 AND name = $2");
     let row = program.db.read_one(query, (program.name(), name))?;
-    let (source, options, layout) = row.ok_or_else(|| undefined("subject", name, "define_subject"))?;
+    let (source, options, layout) = row.ok_or_else(|| undefined("subject", name, DefinitionKind::Subject))?;
     Ok(Subject { name: name.to_owned(), source, options: stored(&options)?, layout: stored(&layout)? })
 }
 
@@ -98,7 +98,7 @@ pub fn purpose(program: &Program, name: Option<&str>) -> Result<Purpose> {
     let Some(name) = name else { return Ok(Purpose::default()) };
     let query = sql!("SELECT options FROM loyalty._purposes WHERE program = $1 AND name = $2");
     let options = program.db.read_one(query, (program.name(), name))?;
-    stored(&options.ok_or_else(|| undefined("purpose", name, "define_purpose"))?)
+    stored(&options.ok_or_else(|| undefined("purpose", name, DefinitionKind::Purpose))?)
 }
 
 pub fn put_purpose(program: &Program, name: &str, purpose: &Purpose) -> Result<bool> {
@@ -116,7 +116,7 @@ pub fn binding(program: &Program, name: &str) -> Result<Binding> {
     );
     let row = program.db.read_one(query, (program.name(), name))?;
     let (rule, options, subject, facts, is_suspended) =
-        row.ok_or_else(|| undefined("binding", name, "bind_eligibility"))?;
+        row.ok_or_else(|| undefined("binding", name, DefinitionKind::Binding))?;
     Ok(Binding { rule, options: stored(&options)?, subject, facts: stored(&facts)?, is_suspended })
 }
 

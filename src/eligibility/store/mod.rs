@@ -10,4 +10,4 @@ pub use catalog::{
 };
 pub use definitions::*;
 pub use records::{DecisionRecord, link, linked_id, record_decision, unlink};
-pub use rules::{add_version, find_rule, rule, users_of, versions_with};
+pub use rules::{add_version, find_rule, rule, rules_using, versions_with};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::definitions::{stored, undefined};
 use crate::document::{JsonBuf, encode};
-use crate::eligibility::definitions::{EligibilityRule, NewVersion, RuleText};
+use crate::eligibility::definitions::{DefinitionKind, EligibilityRule, NewVersion, RuleText};
 use crate::error::{Error, Result};
 use crate::pg::sql;
 use crate::program::Program;
@@ -34,7 +34,7 @@ pub fn find_rule(program: &Program, name: &str, version: Option<i32>) -> Result<
 pub fn rule(program: &Program, name: &str, version: Option<i32>) -> Result<EligibilityRule> {
     find_rule(program, name, version)?.ok_or_else(|| {
         let version = version.map(|version| format!("version {version} of ")).unwrap_or_default();
-        undefined(&(version + "eligibility rule"), name, "define_eligibility")
+        undefined(&(version + "eligibility rule"), name, DefinitionKind::Rule)
     })
 }
 
@@ -55,7 +55,7 @@ pub fn versions_with(
 }
 
 /// The rules whose latest version uses any of these rules, at any depth.
-pub fn users_of(program: &Program, names: &[&str]) -> Result<Vec<String>> {
+pub fn rules_using(program: &Program, names: &[&str]) -> Result<Vec<String>> {
     let query = sql!(
         "SELECT r.name FROM loyalty._eligibility_rules r
          WHERE r.program = $1 AND r.uses ?| $2

@@ -6,4 +6,4 @@ mod types;
 
 pub use layout::{ColumnTypes, Layout, OWN_COLUMNS};
 pub use literal::{LiteralChecker, MAX_DIGITS, array_literal, is_uuid, literal, push_element, time_literal};
-pub use types::{Sign, Type};
+pub use types::{Operator, Type};

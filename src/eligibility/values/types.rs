@@ -4,7 +4,7 @@ use std::fmt;
 
 /// An operator of arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sign {
+pub enum Operator {
     Plus,
     Minus,
     Times,
@@ -88,11 +88,11 @@ impl Type {
         family.iter().rfind(|member| *member == self || *member == other).cloned()
     }
 
-    /// The type of `self sign other`, or None if that has no meaning.
-    pub fn arithmetic(&self, sign: Sign, other: &Self) -> Option<Self> {
-        use Sign::{Divide, Minus, Plus, Times};
+    /// The type of the result, or `None` if the operator has no meaning for these two types.
+    pub fn arithmetic(&self, operator: Operator, other: &Self) -> Option<Self> {
+        use Operator::{Divide, Minus, Plus, Times};
         let shifted = |time: &Self| time.common(&Self::Timestamp);
-        match (self, sign, other) {
+        match (self, operator, other) {
             _ if self.is_number() && other.is_number() => self.common(other)?.common(&Self::BigInt),
             (Self::Date, Plus | Minus, days) | (days, Plus, Self::Date) if days.is_integer() => {
                 Some(Self::Date)

@@ -6,7 +6,7 @@ use crate::eligibility::expression::spelling::Spelled;
 use crate::eligibility::expression::tree::{
     Aggregate, ColumnOwner, Function, Subquery, Term, TermValue, Test,
 };
-use crate::eligibility::values::{MAX_DIGITS, Sign, Type, literal, time_literal};
+use crate::eligibility::values::{MAX_DIGITS, Operator, Type, literal, time_literal};
 use crate::error::{Result, quoted};
 use crate::sql_text::{Form, Select, Syntax};
 
@@ -103,37 +103,39 @@ impl Checker<'_> {
     }
 
     fn arithmetic(&mut self, at: usize, name: &str, operands: &[Syntax]) -> Result<Term> {
-        let (left, sign, right) = match (Sign::from_spelling(name), operands) {
-            (Some(Sign::Plus), [only]) => {
-                (constant(Type::Integer, 1), Sign::Times, self.term(only, &Type::Numeric)?)
+        let (left, operator, right) = match (Operator::from_spelling(name), operands) {
+            (Some(Operator::Plus), [only]) => {
+                (constant(Type::Integer, 1), Operator::Times, self.term(only, &Type::Numeric)?)
             }
-            (Some(Sign::Minus), [only]) => {
-                (constant(Type::Integer, -1), Sign::Times, self.term(only, &Type::Numeric)?)
+            (Some(Operator::Minus), [only]) => {
+                (constant(Type::Integer, -1), Operator::Times, self.term(only, &Type::Numeric)?)
             }
-            (Some(sign), [left, right]) if is_untyped(left) => {
+            (Some(operator), [left, right]) if is_untyped(left) => {
                 let right = self.term(right, &Type::Text)?;
-                (self.arithmetic_operand(left, sign, &right.ty)?, sign, right)
+                (self.arithmetic_operand(left, operator, &right.ty)?, operator, right)
             }
-            (Some(sign), [left, right]) => {
+            (Some(operator), [left, right]) => {
                 let left = self.term(left, &Type::Text)?;
-                let right = self.arithmetic_operand(right, sign, &left.ty)?;
-                (left, sign, right)
+                let right = self.arithmetic_operand(right, operator, &left.ty)?;
+                (left, operator, right)
             }
             _ => return Err(self.not_allowed(at, format!("the operator {name}"))),
         };
-        let ty = left.ty.arithmetic(sign, &right.ty);
+        let ty = left.ty.arithmetic(operator, &right.ty);
         let ty =
             ty.ok_or_else(|| self.refuse(at, format!("{} {name} {} has no meaning", left.ty, right.ty)))?;
-        Ok(Term { ty, value: TermValue::Arithmetic(Box::new(left), sign, Box::new(right)) })
+        Ok(Term { ty, value: TermValue::Arithmetic(Box::new(left), operator, Box::new(right)) })
     }
 
     /// Checks an operand of arithmetic, given the `other` operand's type. Beside a time, a quoted literal is
     /// another time or else an interval.
-    fn arithmetic_operand(&mut self, syntax: &Syntax, sign: Sign, other: &Type) -> Result<Term> {
+    fn arithmetic_operand(&mut self, syntax: &Syntax, operator: Operator, other: &Type) -> Result<Term> {
         let context = match &syntax.form {
             Form::Text(text) if other.is_time() && time_literal(text, other).is_some() => other,
             _ if other.is_time() => &Type::Interval,
-            _ if *other == Type::Interval && matches!(sign, Sign::Times | Sign::Divide) => &Type::Numeric,
+            _ if *other == Type::Interval && matches!(operator, Operator::Times | Operator::Divide) => {
+                &Type::Numeric
+            }
             _ => other,
         };
         self.term(syntax, context)

@@ -8,7 +8,7 @@ use crate::eligibility::expression::tree::{
     Aggregate, ColumnOwner, Condition, Expression, Function, Subquery, Term, TermValue, Test,
 };
 use crate::eligibility::logic::Logic;
-use crate::eligibility::values::{Sign, Type};
+use crate::eligibility::values::{Operator, Type};
 use crate::sql_text::{quote_literal, quote_name};
 
 /// The parameters of a generated query, in their order. The expression's inputs come after them.
@@ -114,7 +114,7 @@ impl SqlWriter<'_> {
             TermValue::ThisOrder => format!("${}", Parameter::ThisOrder as usize),
             TermValue::AsText(term) => self.term(term) + "::text",
             TermValue::Call(function, arguments) => self.call(*function, arguments),
-            TermValue::Arithmetic(left, sign, right) => self.arithmetic(left, *sign, right),
+            TermValue::Arithmetic(left, operator, right) => self.arithmetic(left, *operator, right),
             TermValue::Logic(logic) => format!("({})", self.logic(logic)),
             TermValue::Subquery(query) => self.subquery(query, &term.ty),
         }
@@ -157,25 +157,26 @@ impl SqlWriter<'_> {
         format!("{}({})", function.spelling(), written.join(", "))
     }
 
-    fn arithmetic(&mut self, left: &Term, sign: Sign, right: &Term) -> String {
+    fn arithmetic(&mut self, left: &Term, operator: Operator, right: &Term) -> String {
         let mut operand = |term: &Term, other: &Term| match (&term.ty, &other.ty) {
             (Type::BigInt, Type::Date) => format!("{}::integer", self.term(term)),
             (Type::Integer, Type::Integer) => format!("{}::bigint", self.term(term)),
             _ => self.term(term),
         };
         let (left, right) = (operand(left, right), operand(right, left));
-        match sign {
+        match operator {
             // Every condition is worked out, so `n > 0 AND x / n > 1` must not fail where n is 0.
-            Sign::Divide => format!("({left} / NULLIF({right}, 0))"),
-            _ => format!("({left} {} {right})", sign.spelling()),
+            Operator::Divide => format!("({left} / NULLIF({right}, 0))"),
+            _ => format!("({left} {} {right})", operator.spelling()),
         }
     }
 
     fn subquery(&mut self, query: &Subquery, ty: &Type) -> String {
         let filter = query.filter.as_ref().map_or("true".to_owned(), |filter| self.logic(filter));
         let terms: Vec<&Term> = query.filter.iter().flat_map(Logic::terms).collect();
-        let is_correlated =
-            terms.iter().any(|term| matches!(term.value, TermValue::Column(ColumnOwner::Subject, _)));
+        let is_correlated = terms.iter().any(|term| {
+            matches!(term.value, TermValue::Column(ColumnOwner::Subject | ColumnOwner::Actor(_), _))
+        });
         let filter_has_absent_input = terms.iter().any(|term| self.is_absent(term));
 
         let call = (query.aggregate != Aggregate::Exists).then(|| {
@@ -185,7 +186,7 @@ impl SqlWriter<'_> {
         let mut over_rows = |call, filter| {
             let value = CollectionValue { collection: &query.collection, call, filter };
             match &mut self.grouped {
-                // A filter that reads the subject's own columns cannot be part of one pass for all subjects.
+                // A filter that reads the subject's or the actor's columns cannot be part of one pass for all subjects.
                 Some(grouped) if !is_correlated => grouped.add(value),
                 _ => value.as_subquery(self.subject),
             }
