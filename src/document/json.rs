@@ -60,7 +60,8 @@ impl<'a> Json<'a> {
         }
     }
 
-    #[inline]
+    // Most callers want one kind, and once this is inlined the compiler drops the others.
+    #[inline(always)]
     pub fn view(self) -> View<'a> {
         match self.kind {
             JsonKind::Null => View::Null,
@@ -94,6 +95,11 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// The number times 100, if it has at most two decimals and fits.
+    pub fn hundredths(self) -> Option<i64> {
+        self.scaled(2).ok().and_then(|scaled| i64::try_from(scaled).ok())
+    }
+
     /// The value's bytes as `jsonb` stores them. Two objects with the same bytes are equal.
     pub fn bytes(self) -> &'a [u8] {
         self.bytes
@@ -112,9 +118,10 @@ impl<'a> Json<'a> {
     }
 
     fn is_deeper_than(self, depth: usize) -> bool {
+        // Each level takes a header and a word for its child, so a short value needs no walk.
         self.kind == JsonKind::Container
             && (depth == 0
-                || (self.children().has_container()
+                || (self.bytes.len() >= depth * 2 * WORD
                     && self.children().any(|child| child.is_deeper_than(depth - 1))))
     }
 
@@ -187,9 +194,14 @@ pub struct Elements<'a> {
     offset: usize,
 }
 
-impl Elements<'_> {
-    fn has_container(&self) -> bool {
-        self.words.iter().any(|word| kind_of(u32::from_ne_bytes(*word)) == JsonKind::Container)
+impl<'a> Elements<'a> {
+    /// As `next`, for an object's keys. They are strings, which have no padding.
+    #[inline]
+    fn next_key(&mut self) -> Option<&'a [u8]> {
+        let (word, rest) = self.words.split_first()?;
+        let (start, end) = (self.offset, end_of(u32::from_ne_bytes(*word), self.offset));
+        (self.words, self.offset) = (rest, end.max(start));
+        Some(self.data.get(start..end).unwrap_or_default())
     }
 }
 
@@ -234,9 +246,9 @@ impl<'a> KeyValuePairs<'a> {
     }
 
     /// Gives the key as bytes, which spares the UTF-8 check where keys are only compared.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_unchecked(&mut self) -> Option<(&'a [u8], Json<'a>)> {
-        Some((self.keys.next()?.bytes, self.values.next()?))
+        Some((self.keys.next_key()?, self.values.next()?))
     }
 }
 

@@ -121,6 +121,15 @@ impl<'a> Decimal<'a> {
     #[inline]
     pub(super) fn scaled(&self, decimals: u32) -> Result<i128, NumberFault> {
         const LARGEST_WEIGHT: i32 = 7;
+        // Nearly every number in a cart is a small whole number, which needs no wide arithmetic.
+        let small = match (self.weight, self.digits.len()) {
+            (0, 0 | 1) => Some(i64::from(self.digit(0))),
+            (1, 1 | 2) => Some(i64::from(self.digit(1)) * BASE as i64 + i64::from(self.digit(0))),
+            _ => None,
+        };
+        if let Some(whole) = small.filter(|_| decimals == 0) {
+            return Ok(if self.is_negative { -whole } else { whole }.into());
+        }
         let decimal_digits =
             i64::try_from(self.digits.len()).unwrap_or(i64::MAX) - 1 - i64::from(self.weight);
         if self.weight > LARGEST_WEIGHT {

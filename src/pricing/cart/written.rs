@@ -41,7 +41,7 @@ struct WrittenCart<'a, L> {
 
 /// Who wrote a cart's document.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Origin {
+enum Author {
     Caller,
     /// The document has hashes in place of the identifiers and, unless 0.1.0 stored it, a digest in place of the facts.
     Store,
@@ -50,18 +50,18 @@ enum Origin {
 impl<'a> Cart<'a> {
     /// Reads a caller's cart.
     pub fn parse(document: Json<'a>) -> Result<Self> {
-        Self::read(document, Origin::Caller, |lines| lines)?.check_total()
+        Self::read(document, Author::Caller, |lines| lines)?.check_total()
     }
 
     /// Reads what `PackedCart::unpack` gives.
     pub fn parse_stored(document: Json<'a>) -> Result<Self> {
-        Self::read(document, Origin::Store, |lines| lines)?.check_total()
+        Self::read(document, Author::Store, |lines| lines)?.check_total()
     }
 
     /// Reads a caller's list of products. Each line becomes one unit, whatever `quantity` it has or lacks. The
     /// lines are to be priced one at a time, and their sum need not fit a `bigint`.
     pub fn parse_items(document: Json<'a>) -> Result<Self> {
-        let cart = Self::read(document, Origin::Caller, |items| {
+        let cart = Self::read(document, Author::Caller, |items| {
             items.into_iter().map(|ItemLine(line)| line).collect()
         })?;
         let dearest = cart.lines.iter().map(Line::subtotal_cents).max().unwrap_or(0);
@@ -71,7 +71,7 @@ impl<'a> Cart<'a> {
 
     fn read<L: Deserialize<'a>>(
         document: Json<'a>,
-        origin: Origin,
+        author: Author,
         into_lines: impl FnOnce(Vec<L>) -> Vec<Line<'a>>,
     ) -> Result<Self> {
         check_lengths(document)?;
@@ -81,12 +81,12 @@ impl<'a> Cart<'a> {
             currency: written.currency,
             codes: written.codes,
             shipping_cents: written.shipping_cents,
-            facts: written.facts.map_or(Ok(None), |facts| read_facts(facts, origin))?,
+            facts: written.facts.map_or(Ok(None), |facts| read_facts(facts, author))?,
             redeem_points: written.redeem_points,
             attributes: written.attributes,
             identifiers: written
                 .identifiers
-                .map_or(Ok(BTreeMap::new()), |json| read_identifiers(json, origin))?,
+                .map_or(Ok(BTreeMap::new()), |json| read_identifiers(json, author))?,
             reservation: written.reservation,
             lines: into_lines(written.lines),
         };
@@ -118,16 +118,16 @@ impl<'a> Cart<'a> {
     }
 }
 
-fn read_facts(facts: Json, origin: Origin) -> Result<Option<Facts>> {
+fn read_facts(facts: Json, author: Author) -> Result<Option<Facts>> {
     match facts.view() {
         View::Object(entries) => Ok((entries.len() > 0).then_some(Facts::Plain(facts))),
-        View::String(digest) if origin == Origin::Store => Ok(Some(Facts::Digest(digest))),
+        View::String(digest) if author == Author::Store => Ok(Some(Facts::Digest(digest))),
         _ => Err(Error::invalid(format!("cart facts must be an object, found {facts}"))),
     }
 }
 
 /// Errors reach the server's log, so none of these shows a value.
-fn read_identifiers(identifiers: Json<'_>, origin: Origin) -> Result<BTreeMap<&str, Identifier<'_>>> {
+fn read_identifiers(identifiers: Json<'_>, author: Author) -> Result<BTreeMap<&str, Identifier<'_>>> {
     let View::Object(entries) = identifiers.view() else {
         return Err(Error::invalid("cart identifiers must be an object").hint(r#"Write {"card": "fp_81"}."#));
     };
@@ -148,7 +148,7 @@ fn read_identifiers(identifiers: Json<'_>, origin: Origin) -> Result<BTreeMap<&s
         })?;
         read.insert(
             name,
-            if origin == Origin::Store { Identifier::Hashed(value) } else { Identifier::Plain(value) },
+            if author == Author::Store { Identifier::Hashed(value) } else { Identifier::Plain(value) },
         );
     }
     Ok(read)

@@ -26,12 +26,22 @@ struct WrittenLine<'a, Quantity> {
     options: LineOptions,
     // These have no effect outside `options`, and are read only to warn of that mistake. They take any value, because
     // each may be a column of the shop's own.
-    discountable: Option<Json<'a>>,
-    earns: Option<Json<'a>>,
-    redeemable: Option<Json<'a>>,
-    total_cents: Option<Json<'a>>,
-    list_price_cents: Option<Json<'a>>,
-    floor_cents: Option<Json<'a>>,
+    discountable: Option<IfValid<bool>>,
+    earns: Option<IfValid<bool>>,
+    redeemable: Option<IfValid<bool>>,
+    total_cents: Option<IfValid<i64>>,
+    list_price_cents: Option<IfValid<i64>>,
+    floor_cents: Option<IfValid<i64>>,
+}
+
+/// Takes any value, and keeps it only if it is a `T`.
+#[derive(Clone, Copy)]
+struct IfValid<T>(Option<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for IfValid<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Json::deserialize(deserializer).map(|json| Self(decode(json, "").ok()))
+    }
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Line<'a> {
@@ -47,9 +57,9 @@ pub(super) struct ItemLine<'a>(pub Line<'a>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for ItemLine<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let written = WrittenLine::<Json>::deserialize(deserializer)?;
+        let written = WrittenLine::<IfValid<Ranged<1>>>::deserialize(deserializer)?;
         // The quantity may be anything, such as a stock of 0. It serves only to divide `total_cents`.
-        let quantity = written.quantity.and_then(|quantity| decode(quantity, "").ok()).unwrap_or(Ranged(1));
+        let quantity = written.quantity.and_then(|quantity| quantity.0).unwrap_or(Ranged(1));
         let mut line = written.into_line::<D::Error>(quantity)?;
         (line.quantity.0, line.options.total_cents) = (1, None);
         Ok(Self(line))
@@ -98,11 +108,11 @@ impl<'a, Quantity> WrittenLine<'a, Quantity> {
     }
 
     /// The keys outside `options` that say something other than `options` does.
+    #[inline]
     fn misplaced_options(&self, quantity: i64, unit_price: i64) -> Box<[&'static str]> {
         let options = &self.options;
-        let differs =
-            |flag: Option<Json>, value| flag.is_some_and(|flag| decode(flag, "").ok() != Some(value));
-        let cents = |written: Option<Json>| decode::<i64>(written?, "").ok();
+        let differs = |flag: Option<IfValid<bool>>, value| flag.is_some_and(|flag| flag.0 != Some(value));
+        let cents = |written: Option<IfValid<i64>>| written?.0;
         // A shop's own total often includes tax. So a total counts only if the unit price is that total's quotient.
         let has_spare_cents = |total| total / quantity == unit_price && total % quantity != 0;
         let keys = [
@@ -120,6 +130,9 @@ impl<'a, Quantity> WrittenLine<'a, Quantity> {
             ),
             ("floor_cents", cents(self.floor_cents).is_some_and(|floor| floor != options.floor_cents.0)),
         ];
+        if keys.iter().all(|&(_, is_misplaced)| !is_misplaced) {
+            return Box::default();
+        }
         keys.into_iter().filter(|&(_, is_misplaced)| is_misplaced).map(|(key, _)| key).collect()
     }
 }
