@@ -67,6 +67,28 @@ impl Tally {
     fn value_in(&self, state: usize) -> usize {
         state / self.stride % self.limit
     }
+
+    /// For each state, where one more unit on this tally leads, unless the tally is full.
+    fn edges(&self, state_count: usize) -> Vec<Option<Edge>> {
+        let mut edges = Vec::with_capacity(state_count);
+        while edges.len() < state_count {
+            let first = edges.len();
+            for (value, place_in_set) in (0..self.limit).zip((0..self.quantity).cycle()) {
+                let is_last = value + 1 == self.limit;
+                let next = if is_last { first } else { edges.len() + self.stride };
+                let edge = |to| (self.wraps || !is_last).then_some(Edge { to, place_in_set });
+                edges.extend((next..next + self.stride).map(edge));
+            }
+        }
+        edges
+    }
+}
+
+/// The state that a unit leads to, and how many units its slot already has in the open set.
+#[derive(Clone, Copy)]
+struct Edge {
+    to: usize,
+    place_in_set: usize,
 }
 
 /// What the walk does at one class.
@@ -84,6 +106,12 @@ struct Move {
     leading: usize,
     leading_gain: Score,
     other_gain: Score,
+}
+
+impl Move {
+    fn gain_at(&self, place_in_set: usize) -> Score {
+        if place_in_set < self.leading { self.leading_gain } else { self.other_gain }
+    }
 }
 
 /// Whole sets of one class, which some best plan is known to have.
@@ -200,40 +228,37 @@ impl<'p> Walk<'p> {
     fn forward(&self, visits: &[Visit]) -> (Vec<Score>, Vec<u8>) {
         let mut scores = vec![Score::IMPOSSIBLE; self.state_count];
         scores[0] = Score::ZERO;
-        let mut before = scores.clone();
         let mut choices =
             vec![FALLBACK; visits.iter().map(|visit| visit.walked).sum::<usize>() * self.state_count];
-        let units = visits.iter().flat_map(|visit| std::iter::repeat_n(visit, visit.walked));
-        for (visit, choices) in units.zip(choices.chunks_mut(self.state_count)) {
-            before.copy_from_slice(&scores);
-            for unit_move in &visit.moves {
-                self.try_move(unit_move, &before, &mut scores, choices);
+        let mut choices_by_unit = choices.chunks_mut(self.state_count);
+        let edges: SmallVec<[_; 4]> =
+            self.tallies.iter().map(|tally| tally.edges(self.state_count)).collect();
+        let mut starts = Vec::with_capacity(self.state_count);
+        let mut improved = Vec::with_capacity(self.state_count);
+        for visit in visits {
+            improved.clear();
+            improved.extend((0..self.state_count).filter(|&state| scores[state].is_possible()));
+            for choices in choices_by_unit.by_ref().take(visit.walked) {
+                // A class's units have the same moves, so a later unit can do better only from a state that improved.
+                starts.clear();
+                starts.extend(improved.iter().map(|&state| (state, scores[state])));
+                improved.clear();
+                for unit_move in &visit.moves {
+                    let edges = edges[unit_move.tally].as_slice();
+                    for &(state, score) in &starts {
+                        let Some(Edge { to, place_in_set }) = edges[state] else { continue };
+                        let score = score + unit_move.gain_at(place_in_set);
+                        if score > scores[to] {
+                            if choices[to] == FALLBACK {
+                                improved.push(to);
+                            }
+                            (scores[to], choices[to]) = (score, unit_move.tally as u8);
+                        }
+                    }
+                }
             }
         }
         (scores, choices)
-    }
-
-    /// Makes the move from every state, and keeps the result where it is the best so far.
-    fn try_move(&self, unit_move: &Move, before: &[Score], scores: &mut [Score], choices: &mut [u8]) {
-        let &Move { tally, leading, leading_gain, other_gain } = unit_move;
-        let Tally { quantity, limit, wraps, stride, .. } = self.tallies[tally];
-        let values = 0..if wraps { limit } else { limit - 1 };
-        for (value, place_in_set) in values.zip((0..quantity).cycle()) {
-            let gain = if place_in_set < leading { leading_gain } else { other_gain };
-            // The states in which the tally has one value lie in slices of `stride` states.
-            let mut from = value * stride;
-            let mut to = if value + 1 == limit { 0 } else { from + stride };
-            while from < before.len() {
-                let targets = scores[to..to + stride].iter_mut().zip(&mut choices[to..to + stride]);
-                for (&score, (best, choice)) in before[from..from + stride].iter().zip(targets) {
-                    if score.is_possible() && score + gain > *best {
-                        (*best, *choice) = (score + gain, tally as u8);
-                    }
-                }
-                from += limit * stride;
-                to += limit * stride;
-            }
-        }
     }
 
     fn has_only_whole_sets(&self, state: usize) -> bool {
@@ -245,7 +270,8 @@ impl<'p> Walk<'p> {
 
     /// The class of each unit that each tally was given on the way to `state`, the cheapest first.
     fn backward(&self, visits: &[Visit], choices: &[u8], mut state: usize) -> Vec<Vec<usize>> {
-        let mut given = vec![Vec::new(); self.tallies.len()];
+        let unit_count = choices.len() / self.state_count;
+        let mut given = Vec::from_iter(self.tallies.iter().map(|_| Vec::with_capacity(unit_count)));
         let units = visits.iter().rev().flat_map(|visit| std::iter::repeat_n(visit.class, visit.walked));
         for (class, choices) in units.zip(choices.rchunks(self.state_count)) {
             let choice = usize::from(choices[state]);
@@ -261,6 +287,9 @@ impl<'p> Walk<'p> {
     /// Each set takes the next units of each of its bid's tallies.
     fn form_sets(&self, given: &[Vec<usize>]) -> PoolPlan {
         let mut plan = PoolPlan::new();
+        let unit_count: usize = given.iter().map(Vec::len).sum();
+        plan.applications.reserve(unit_count / 2);
+        plan.portions.reserve(unit_count);
         let slots: SmallVec<[(&Tally, &Vec<usize>); 4]> = self.tallies.iter().zip(given).collect();
         for slots in slots.chunk_by(|a, b| a.0.bid == b.0.bid) {
             let (&Tally { bid, quantity, .. }, first_given) = slots[0];
