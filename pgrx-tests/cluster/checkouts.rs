@@ -86,6 +86,16 @@ fn a_checkout_commits_or_rolls_back_whole_and_never_in_two_phases() {
         );
         assert_eq!(platform.int(&format!("SELECT count(*) FROM loyalty.orders WHERE order_id = '{id}'")), 2);
     }
+
+    // A worker's call, made from a statement that Citus runs on a shard, and then a row of another worker's.
+    let (conn, before) = (till(platform.home_and_other(shop)[0]), two_phase_commits());
+    conn.run("BEGIN");
+    conn.run(&format!(
+        "SELECT loyalty.earn_points('ada', 1, id, program => shop) FROM sales WHERE shop = '{shop}'"
+    ));
+    conn.run(&selling(far_shop, "far"));
+    conn.run("COMMIT");
+    assert!(two_phase_commits() > before, "points and a sale on two workers must commit together");
     platform.assert_all_sound();
 }
 

@@ -1,7 +1,10 @@
 //! A call or a view reaches its program from any kind of statement, and takes along all that its answer depends on.
 
+use std::thread;
+
 use loyalty_tests::quote;
 use loyalty_tests::shop::Shop;
+use loyalty_tests::wait_until;
 
 use crate::platform::{Platform, REDUCED, SHOPS, members_cart, placing, selling, till};
 
@@ -92,6 +95,23 @@ fn the_callers_settings_and_login_travel_and_cannot_be_forged() {
     let coordinator = &platform.citus.coordinator;
     assert!(coordinator.login("postgres", "gateway").bool(&question));
     assert_eq!(coordinator.login("postgres", "visitor").error(&question).code, "42501");
+
+    // A function that is made while the call waits on the worker must not cost the call its login.
+    let worker = platform.home_and_other(SHOP)[0].connect();
+    let shard = worker
+        .text(&format!("SELECT get_shard_id_for_distribution_column('loyalty._programs', '{SHOP}'::text)"));
+    worker.run(&format!(
+        "BEGIN; SET LOCAL citus.enable_ddl_propagation = off; SET LOCAL citus.enable_manual_changes_to_shards = on;
+         LOCK loyalty._programs_{shard}; CREATE FUNCTION unrelated() RETURNS int RETURN 1"
+    ));
+    thread::scope(|scope| {
+        let answer = scope.spawn(|| coordinator.login("postgres", "gateway").bool(&question));
+        wait_until("the call waits", || {
+            worker.bool("SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)")
+        });
+        worker.run("COMMIT");
+        assert!(answer.join().unwrap());
+    });
 
     platform.run("SET loyalty.actor = 'grace'; SET loyalty.now = '02/03/2031 09:00'");
     platform.run("SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Tokyo'; SET ROLE till");

@@ -38,7 +38,11 @@ impl<'a> Program<'a> {
     /// program's ids. Every way of opening a program starts with this.
     pub(super) fn go_to(db: &Db, name: &str) -> Result<()> {
         db.go_to_program(name)?;
-        if db.is_read_only() { Ok(()) } else { db.on_arrival(name, || skip_ids_of_program(db, name)) }
+        if db.is_read_only() {
+            Ok(())
+        } else {
+            db.after_possible_move(name, || skip_ids_of_program(db, name))
+        }
     }
 
     /// Refuses a caller whom the program's `roles` setting keeps out.

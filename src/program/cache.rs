@@ -9,7 +9,7 @@ use lru::LruCache;
 use super::loaded::LoadedProgram;
 use super::store::{self, IfMissing, ProgramRow};
 use crate::error::{Error, Result, quoted};
-use crate::pg::{Db, SnapshotStamp, TransactionMemo, TransactionPoint, random_token};
+use crate::pg::{Db, SnapshotStamp, TransactionMemo, TransactionPoint, random_i64};
 
 /// The name of the program that exists even without a row.
 pub const DEFAULT: &str = "default";
@@ -91,7 +91,7 @@ pub fn forget_locked(name: &str) {
 pub fn renew_token(db: &Db, name: &Rc<str>) -> Result<()> {
     let now = TransactionPoint::now();
     if UNREAD_TOKENS.with(|unread| unread.get(name)) != Some(now) {
-        store::set_token(db, name, random_token()?)?;
+        store::set_token(db, name, random_i64()?)?;
         UNREAD_TOKENS.with(|unread| unread.set(Rc::clone(name), now));
         LAST_OPENED.set(None);
     }

@@ -5,7 +5,7 @@ use super::cache::{self, DEFAULT};
 use super::store::IfMissing;
 use crate::error::Result;
 use crate::pg::row::ToRow;
-use crate::pg::{Db, Query, random_token};
+use crate::pg::{Db, Query, random_i64};
 
 impl<'a> Program<'a> {
     /// Opens the program in order to change its definitions or codes. This waits for other changes, and holds them
@@ -23,7 +23,7 @@ impl<'a> Program<'a> {
         Self::go_to(db, name)?;
         let loaded = cache::lock(db, name, if_missing)?;
         // The call gets a token of its own, so that what it caches before its change is never found again.
-        Self::admit_caller(db, random_token()?, loaded)
+        Self::admit_caller(db, random_i64()?, loaded)
     }
 
     /// Runs a query that writes definitions. If the query wrote any row, this renews the token and gives true.

@@ -7,7 +7,7 @@ use super::settings::ProgramSettings;
 use super::store::{self, IfMissing, NewSettings, ProgramRow};
 use crate::document::{Json, merge};
 use crate::error::Result;
-use crate::pg::{Db, random_token};
+use crate::pg::{Db, random_i64};
 
 impl<'a> Program<'a> {
     /// As `open_for_change`, but creates the program if it is missing, and admits a time zone that the server lacks.
@@ -36,7 +36,7 @@ impl<'a> Program<'a> {
         settings.check_roles(db, &before.settings)?;
         cache::forget_locked(name);
         let new =
-            NewSettings { document, parsed: &settings, token: random_token()?, created_at: program.now() };
+            NewSettings { document, parsed: &settings, token: random_i64()?, created_at: program.now() };
         store::add_version(db, name, &new)
     }
 
@@ -44,7 +44,7 @@ impl<'a> Program<'a> {
     pub fn preview(db: &'a Db, name: &str, changes: Json) -> Result<Self> {
         Self::go_to(db, name)?;
         let row = store::find(db, name)?.unwrap_or_else(ProgramRow::unconfigured);
-        let stored = Self::admit_caller(db, random_token()?, LoadedProgram::new(name, row)?)?;
+        let stored = Self::admit_caller(db, random_i64()?, LoadedProgram::new(name, row)?)?;
         let document = merge(stored.document(), changes, "settings")?;
         let loaded =
             LoadedProgram::new(name, ProgramRow { token: 0, settings_version: stored.version(), document })?;

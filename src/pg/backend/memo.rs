@@ -17,8 +17,9 @@ use pgrx::pg_sys::{self, SubTransactionId, SubXactEvent, XactEvent};
 const MAX_VALUES: usize = 100_000;
 
 thread_local! {
-    /// Goes up when a transaction ends or the extension may have been dropped. Every earlier point is then invalid.
     static TRANSACTION_NUMBER: Cell<u64> = const { Cell::new(0) };
+    /// Goes up when any function changes, which may mean that the extension was dropped.
+    static FUNCTION_CHANGES: Cell<u64> = const { Cell::new(0) };
     /// The highest subtransaction id of any `TransactionPoint` in this transaction.
     static LATEST_SUBTRANSACTION: Cell<SubTransactionId> = const { Cell::new(0) };
     /// The ids of the subtransactions that wrote and were then rolled back, in ascending order.
@@ -43,6 +44,7 @@ fn has_written() -> bool {
 pub struct TransactionPoint {
     transaction: u64,
     subtransaction: SubTransactionId,
+    function_changes: u64,
 }
 
 impl TransactionPoint {
@@ -50,12 +52,21 @@ impl TransactionPoint {
         // SAFETY: this only reads a global variable.
         let subtransaction = unsafe { pg_sys::GetCurrentSubTransactionId() };
         LATEST_SUBTRANSACTION.set(LATEST_SUBTRANSACTION.get().max(subtransaction));
-        Self { transaction: TRANSACTION_NUMBER.get(), subtransaction }
+        Self {
+            transaction: TRANSACTION_NUMBER.get(),
+            subtransaction,
+            function_changes: FUNCTION_CHANGES.get(),
+        }
+    }
+
+    /// Whether what was learned of the extension's rows at this point is still true.
+    pub fn is_still_valid(self) -> bool {
+        self.function_changes == FUNCTION_CHANGES.get() && self.is_not_undone()
     }
 
     /// Whether the transaction is still running, and no rollback has undone what it had written or locked at this
     /// point.
-    pub fn is_still_valid(self) -> bool {
+    pub fn is_not_undone(self) -> bool {
         self.transaction == TRANSACTION_NUMBER.get()
             && ROLLED_BACK.with_borrow(|ranges| {
                 let range = ranges.get(ranges.partition_point(|range| *range.end() < self.subtransaction));
@@ -121,7 +132,7 @@ extern "C-unwind" fn on_function_change(_: pg_sys::Datum, _: c_int, function_has
     // A hash of 0 means that this backend missed changes by other backends. Those backends cannot have dropped a
     // table that this transaction has used.
     if function_hash != 0 {
-        TRANSACTION_NUMBER.set(TRANSACTION_NUMBER.get().wrapping_add(1));
+        FUNCTION_CHANGES.set(FUNCTION_CHANGES.get().wrapping_add(1));
     }
 }
 

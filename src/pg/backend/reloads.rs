@@ -9,8 +9,8 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 
-// PostgreSQL 18 has functions with the same names as these, so the path must say which.
 use pgrx::PgSqlErrorCode;
+// PostgreSQL 18's `pg_sys` has functions with the same names as `htup`'s, so the path must say which.
 use pgrx::pg_sys::submodules::htup;
 use pgrx::pg_sys::{self, Datum, HeapTuple, Oid, XactEvent};
 
@@ -122,11 +122,11 @@ unsafe fn newer_table(row: HeapTuple, snapshot: pg_sys::Snapshot) -> Option<Oid>
     // SAFETY: the caller upholds the contract.
     unsafe {
         let class = &*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_class>(row);
-        let is_shared_table = [pg_sys::RELKIND_RELATION, pg_sys::RELKIND_MATVIEW]
+        let is_lasting_table = [pg_sys::RELKIND_RELATION, pg_sys::RELKIND_MATVIEW]
             .contains(&(class.relkind as u8))
             && class.relpersistence as u8 != pg_sys::RELPERSISTENCE_TEMP;
         let writer = htup::HeapTupleHeaderGetXmin((*row).t_data);
-        (is_shared_table && !is_own_write(row) && pg_sys::XidInMVCCSnapshot(writer, snapshot))
+        (is_lasting_table && !is_own_write(row) && pg_sys::XidInMVCCSnapshot(writer, snapshot))
             .then_some(class.oid)
     }
 }

@@ -29,15 +29,19 @@ pub fn define_setting() {
     unsafe { pg_sys::MarkGUCPrefixReserved(c"loyalty".as_ptr()) }
 }
 
+/// When the statement began, whatever `loyalty.now` says.
+pub fn statement_start() -> pg_sys::TimestampTz {
+    // SAFETY: this only reads a global variable.
+    unsafe { pg_sys::GetCurrentStatementStartTimestamp() }
+}
+
 impl Db {
     /// The start of the statement, or `loyalty.now` if that is set. It is the same instant for the whole call.
     pub fn now(&self) -> Result<Timestamp> {
         if let Some(now) = self.now.get() {
             return Ok(now);
         }
-        // SAFETY: this only reads a global variable.
-        let now =
-            time_from_setting()?.unwrap_or(Timestamp(unsafe { pg_sys::GetCurrentStatementStartTimestamp() }));
+        let now = time_from_setting()?.unwrap_or(Timestamp(statement_start()));
         self.now.set(Some(now));
         Ok(now)
     }

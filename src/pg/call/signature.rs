@@ -1,5 +1,8 @@
 //! The SQL declaration of the function that was called.
 
+use std::ffi::CStr;
+use std::ptr;
+
 use pgrx::pg_sys::{self, FunctionCallInfo, Oid};
 
 use crate::error::Error;
@@ -28,11 +31,24 @@ impl Signature {
     }
 }
 
+/// The name of one of the function's arguments, if they have names.
+///
+/// # Safety
+/// PostgreSQL made `call`, and the function has that argument. The current memory context lives for `'a`.
+pub unsafe fn argument_name<'a>(call: FunctionCallInfo, index: usize) -> Option<&'a CStr> {
+    let (mut types, mut names, mut modes) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
+    // SAFETY: `names` is null, or has a copy of each argument's name.
+    unsafe {
+        with_catalog_row(call, |row| pg_sys::get_func_arg_info(row, &mut types, &mut names, &mut modes));
+        (!names.is_null()).then(|| CStr::from_ptr(*names.add(index)))
+    }
+}
+
 /// Gives `read` the function's row of `pg_proc`.
 ///
 /// # Safety
 /// PostgreSQL made `call`.
-pub unsafe fn with_catalog_row<T>(call: FunctionCallInfo, read: impl FnOnce(pg_sys::HeapTuple) -> T) -> T {
+unsafe fn with_catalog_row<T>(call: FunctionCallInfo, read: impl FnOnce(pg_sys::HeapTuple) -> T) -> T {
     // SAFETY: the caller upholds the contract. The row is checked, and released after `read`.
     unsafe {
         let row = pg_sys::SearchSysCache1(

@@ -9,11 +9,11 @@ use pgrx::is_a;
 use pgrx::pg_sys::{self, Datum, Node, NodeTag, Oid};
 
 use super::raw_query::RawValue;
-use super::shard::elements;
 use crate::error::{Error, Result};
 use crate::pg::call::db::Db;
 use crate::pg::entry::export::export;
 use crate::pg::entry::row_filter::{SupportAnswer, support_request};
+use crate::pg::ffi::nodes::elements;
 use crate::pg::ffi::text::owned_text;
 use crate::sql_text::quote_name;
 

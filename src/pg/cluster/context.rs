@@ -15,6 +15,7 @@ use super::layout::Layout;
 use crate::document::digest_text;
 use crate::error::{Error, Result};
 use crate::pg::backend::memo::TransactionPoint;
+use crate::pg::call::clock::statement_start;
 use crate::pg::call::db::Db;
 use crate::pg::ffi::settings::{current_value, set_at_this_level};
 use crate::pg::ffi::text::c_string;
@@ -47,15 +48,10 @@ thread_local! {
     static ARRIVAL: RefCell<Option<Arrival>> = const { RefCell::new(None) };
 }
 
-fn statement_start() -> pg_sys::TimestampTz {
-    // SAFETY: this only reads a global variable.
-    unsafe { pg_sys::GetCurrentStatementStartTimestamp() }
-}
-
 /// Gives `read` the arrival of the present statement, if another node sent it.
 fn with_arrival<T>(read: impl FnOnce(&Arrival) -> T) -> Option<T> {
     let is_present =
-        |arrival: &&Arrival| arrival.statement_start == statement_start() && arrival.point.is_still_valid();
+        |arrival: &&Arrival| arrival.statement_start == statement_start() && arrival.point.is_not_undone();
     ARRIVAL.with_borrow(|arrival| arrival.as_ref().filter(is_present).map(read))
 }
 

@@ -1,7 +1,6 @@
 //! Where every SQL function is entered. A call whose program is on another node goes there.
 
-use std::ffi::{CStr, c_int};
-use std::ptr;
+use std::ffi::c_int;
 
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo};
 
@@ -11,7 +10,7 @@ use super::raw_query::RawRows;
 use super::shard::Target;
 use crate::error::Result;
 use crate::pg::call::db::Db;
-use crate::pg::call::signature::with_catalog_row;
+use crate::pg::call::signature::argument_name;
 use crate::pg::entry::export::{Invoke, enter_function, return_to_postgres};
 use crate::pg::ffi::guard::guarded_externs;
 use crate::pg::ffi::memory::in_memory;
@@ -75,13 +74,9 @@ impl Db {
     fn program_argument(&self) -> Option<&str> {
         let (&declared, others) =
             self.signature.arguments.split_last().filter(|(ty, _)| **ty == pg_sys::TEXTOID)?;
-        let (mut types, mut names, mut modes) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
-        // SAFETY: `names` is null or has a name for each argument, and the argument has the declared type.
+        // SAFETY: the function has this argument, of the declared type.
         unsafe {
-            with_catalog_row(self.call, |row| {
-                pg_sys::get_func_arg_info(row, &mut types, &mut names, &mut modes)
-            });
-            if names.is_null() || CStr::from_ptr(*names.add(others.len())) != c"program" {
+            if argument_name(self.call, others.len()) != Some(c"program") {
                 return None;
             }
             let argument = (*self.call).args.as_slice((*self.call).nargs as usize).get(others.len())?;
@@ -99,7 +94,7 @@ impl Db {
         }
         let shard = layout.shard_of(program.as_bytes())?;
         if shard.is_here {
-            return self.go_to_shard(shard).map(|_| Outcome::IsHere);
+            return self.go_to_shard_for(program, shard).map(|()| Outcome::IsHere);
         }
         self.send_call(&layout, program).map(Outcome::Returned)
     }

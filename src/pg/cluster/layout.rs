@@ -153,6 +153,7 @@ impl Db {
             hashes: shard.hashes.clone(),
             placement,
             tables,
+            first_program: OnceCell::new(),
             known_programs: RefCell::default(),
         };
         Ok(Rc::clone(shard.local.get_or_init(|| Rc::new(local))))

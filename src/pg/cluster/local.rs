@@ -1,6 +1,5 @@
 //! Points a call at its program's shard on this node, and keeps the shard from moving under the call's writes.
 
-use std::ffi::c_void;
 use std::rc::Rc;
 
 use pgrx::pg_sys::{self, Datum, Oid};
@@ -54,9 +53,15 @@ impl Db {
         }
         let Some(layout) = self.layout()? else { return Ok(()) };
         match layout.shard_of(program.as_bytes())? {
-            shard if shard.is_here => self.go_to_shard(shard).map(drop),
+            shard if shard.is_here => self.go_to_shard_for(program, shard),
             _ => Err(is_elsewhere(&format!("program {}", quoted(program)))),
         }
+    }
+
+    /// As `go_to_shard`, for a call that may write the program's rows.
+    pub(super) fn go_to_shard_for(&self, program: &str, shard: &Shard) -> Result<()> {
+        self.go_to_shard(shard)?.first_program.get_or_init(|| program.to_owned());
+        Ok(())
     }
 
     pub(super) fn go_to_shard(&self, shard: &Shard) -> Result<Rc<LocalShard>> {
@@ -86,16 +91,20 @@ impl Db {
         self.shard.borrow().clone()
     }
 
+    pub fn is_on_a_shard(&self) -> bool {
+        self.shard.borrow().is_some()
+    }
+
     /// Changes when the call's program has left this node and come back. On one server it is `None`.
     pub fn placement(&self) -> Option<Oid> {
         self.shard().map(|shard| shard.placement)
     }
 
-    /// Runs `welcome` if the program may have come from another node since this backend last did so.
+    /// Runs `catch_up` if the program may have come from another node since this backend last did so.
     #[inline]
-    pub fn on_arrival(&self, program: &str, welcome: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn after_possible_move(&self, program: &str, catch_up: impl FnOnce() -> Result<()>) -> Result<()> {
         if let Some(shard) = self.shard().filter(|shard| !shard.known_programs.borrow().contains(program)) {
-            welcome()?;
+            catch_up()?;
             let mut known = shard.known_programs.borrow_mut();
             if known.len() == MAX_KNOWN_PROGRAMS {
                 known.clear();
@@ -126,9 +135,13 @@ impl Db {
         // The first check is for a shard that has been split, whose id Citus no longer knows.
         let layout = check()?;
         let lock = || self.lock_against_moves(&layout, local.id);
-        if is_serving_another_node() { without_long_wait(lock) } else { lock() }?;
+        let is_sent = is_serving_another_node();
+        if is_sent { without_long_wait(lock) } else { lock() }?;
         check()?;
-        commit_other_nodes_in_two_phases();
+        // The sender of a statement already counts it as a write.
+        if !is_sent {
+            self.show_write_to_citus(local)?;
+        }
         self.shard_locked_in.set(subtransaction);
         Ok(())
     }
@@ -142,21 +155,6 @@ impl Db {
         self.as_owner(|| unsafe { OidFunctionCall2Coll(layout.lock_function, Oid::INVALID, mode, ids) });
         Ok(())
     }
-}
-
-/// Tells Citus that this node has written, which it cannot see. If the transaction writes on another node too, Citus
-/// would otherwise commit that part by itself. A transaction that stays on this node is not affected.
-fn commit_other_nodes_in_two_phases() {
-    type Function = unsafe extern "C-unwind" fn();
-    thread_local! {
-        // SAFETY: Citus is loaded, and declares the function so. It only sets a flag.
-        static TELL_CITUS: Function = unsafe {
-            let (library, name) = (c"$libdir/citus".as_ptr(), c"Use2PCForCoordinatedTransaction".as_ptr());
-            std::mem::transmute::<*mut c_void, Function>(pg_sys::load_external_function(library, name, true, std::ptr::null_mut()))
-        };
-    }
-    // SAFETY: as above.
-    TELL_CITUS.with(|tell| unsafe { tell() });
 }
 
 /// Raises 40001 rather than wait long for a move. A move locks all the workers at once, so it may have this node's

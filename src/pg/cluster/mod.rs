@@ -9,4 +9,5 @@ pub mod presence;
 mod raw_query;
 mod remote;
 pub mod shard;
+mod two_phase;
 mod views;

@@ -18,9 +18,15 @@ pub fn is_citus_loaded() -> bool {
 }
 
 /// Whether this database has Citus, so that users' tables may be distributed.
-pub fn is_citus_installed() -> bool {
+fn is_citus_installed() -> bool {
     // SAFETY: this is a catalog look-up.
     is_citus_loaded() && unsafe { pg_sys::get_extension_oid(c"citus".as_ptr(), true) } != Oid::INVALID
+}
+
+/// Whether a query of users' tables must be planned for each run. Citus finds a distributed table's shard from the
+/// parameters' values, and has no generic plan for a join.
+pub fn plans_need_values() -> bool {
+    is_citus_installed()
 }
 
 /// Whether Citus opened this connection, to run another node's statements.

@@ -11,6 +11,7 @@ use crate::pg::ffi::guard::guarded_externs;
 use crate::pg::ffi::text::c_string;
 use crate::pg::query::handover::{parameter_list, receiver_methods};
 use crate::pg::query::statement::spi_error;
+use crate::pg::value::composite::tuple_of;
 use crate::pg::value::convert::{FromSql, ToSql};
 use crate::pg::value::row::column_types;
 
@@ -157,9 +158,7 @@ impl RawRows {
         // SAFETY: the caller upholds the contract. The store copies what it is given.
         unsafe {
             if let Some(row) = value.filter(|_| self.is_composite) {
-                let header = pg_sys::pg_detoast_datum(row.cast_mut_ptr());
-                let t_len = pgrx::varsize_4b(header) as u32;
-                let mut tuple = pg_sys::HeapTupleData { t_len, t_data: header.cast(), ..Default::default() };
+                let mut tuple = tuple_of(pg_sys::pg_detoast_datum(row.cast_mut_ptr()).cast());
                 return pg_sys::tuplestore_puttuple(self.store, &mut tuple);
             }
             let columns = (*self.description).natts as usize;

@@ -13,10 +13,11 @@ use super::context::arrival_key;
 use super::layout::Layout;
 use super::local::is_elsewhere;
 use super::raw_query::{RawValue, first_column};
-use super::shard::{elements, moved, not_prepared};
+use super::shard::{moved, not_prepared};
 use crate::error::{Error, Result};
 use crate::pg::call::db::Db;
 use crate::pg::entry::export::export;
+use crate::pg::ffi::nodes::elements;
 use crate::pg::ffi::settings::set_at_this_level;
 
 /// How far this backend has got with sending a call.
@@ -107,7 +108,7 @@ impl Db {
     }
 
     /// Whether the client's statement is `SELECT call(...)` or `SELECT columns FROM call(...)`, with this very call.
-    fn is_whole_statement(&self) -> bool {
+    pub(super) fn is_whole_statement(&self) -> bool {
         // SAFETY: the active portal and its plans are live, and each node's tag is checked.
         unsafe {
             // A cursor has a name, and so has the portal of a loop in a function.

@@ -3,7 +3,7 @@
 //! The hook swaps each of the extension's tables for its shard, after views have been expanded. Citus then finds no
 //! distributed table in the statement, and leaves it to PostgreSQL.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
 use std::ops::RangeInclusive;
 use std::ptr;
@@ -15,6 +15,7 @@ use pgrx::{is_a, pg_guard};
 
 use crate::error::{Error, Result};
 use crate::pg::ffi::caught::raising_errors;
+use crate::pg::ffi::nodes::elements;
 
 unsafe extern "C-unwind" {
     fn hash_bytes(bytes: *const u8, length: c_int) -> u32;
@@ -42,6 +43,8 @@ pub struct LocalShard {
     pub placement: Oid,
     /// The shard of each table. A table that an update has added has none, until `distribute` is called again.
     pub tables: HashMap<Oid, Option<Oid>>,
+    /// Any program of the shard, by which a statement of Citus's can find it.
+    pub first_program: OnceCell<String>,
     /// The programs whose ids this backend has compared with the node's sequences.
     pub known_programs: RefCell<HashSet<Box<str>>>,
 }
@@ -142,16 +145,6 @@ pub fn not_prepared() -> Error {
 
 pub fn moved() -> Error {
     Error::must_retry("the program is moving or has moved to another node").hint("Run the transaction again.")
-}
-
-/// # Safety
-/// `list` is null or a list of pointers to `T`, and does not change for `'a`.
-pub(super) unsafe fn elements<'a, T: 'a>(list: *mut pg_sys::List) -> impl Iterator<Item = &'a mut T> {
-    // SAFETY: the caller upholds the contract.
-    unsafe {
-        let length = list.as_ref().map_or(0, |list| list.length);
-        (0..length).map(move |index| &mut *pg_sys::list_nth(list, index).cast::<T>())
-    }
 }
 
 unsafe extern "C-unwind" fn plan(

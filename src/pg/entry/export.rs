@@ -1,14 +1,11 @@
 //! Turns a plain Rust function into the C function that a `CREATE FUNCTION` in `sql/` names.
 
-use std::ptr;
-
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo};
 
 use crate::error::{Error, Result};
 use crate::pg::call::db::Db;
-use crate::pg::call::signature::with_catalog_row;
+use crate::pg::call::signature::argument_name;
 use crate::pg::ffi::caught::raising_errors;
-use crate::pg::ffi::text::owned_text;
 use crate::pg::value::convert::{FromSql, ToSql};
 use crate::pg::value::sql_type::expect_type;
 
@@ -88,14 +85,9 @@ impl Db {
 
     #[cold]
     fn argument_name(&self, index: usize) -> String {
-        let (mut types, mut names, mut modes) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
-        // SAFETY: `names` is null or has a name for each argument, and `index` is the index of an argument.
-        unsafe {
-            with_catalog_row(self.call, |row| {
-                pg_sys::get_func_arg_info(row, &mut types, &mut names, &mut modes)
-            });
-            if names.is_null() { format!("argument {}", index + 1) } else { owned_text(*names.add(index)) }
-        }
+        // SAFETY: `index` is the index of an argument, and the name is copied at once.
+        let name = unsafe { argument_name(self.call, index) };
+        name.map_or_else(|| format!("argument {}", index + 1), |name| name.to_string_lossy().into_owned())
     }
 }
 

@@ -49,3 +49,19 @@ pub unsafe fn in_scratch<T>(scratch: pg_sys::MemoryContext, body: impl FnOnce() 
         result
     }
 }
+
+/// Runs `body` in a new memory context, which it is given, and then deletes that context. After an error the context
+/// goes with its parent.
+///
+/// # Safety
+/// Nothing that was allocated in the context is used afterwards.
+#[inline]
+pub unsafe fn in_new_memory<T>(body: impl FnOnce(pg_sys::MemoryContext) -> T) -> T {
+    // SAFETY: the caller upholds the contract.
+    unsafe {
+        let memory = new_memory_context(pg_sys::CurrentMemoryContext);
+        let result = in_memory(memory, || body(memory));
+        pg_sys::MemoryContextDelete(memory);
+        result
+    }
+}

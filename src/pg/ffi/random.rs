@@ -10,7 +10,7 @@ pub fn fill_random(bytes: &mut [u8]) -> Result<()> {
     if is_filled { Ok(()) } else { Err(Error::bug("the system gave no random bytes")) }
 }
 
-pub fn random_token() -> Result<i64> {
+pub fn random_i64() -> Result<i64> {
     let mut bytes = [0; 8];
     fill_random(&mut bytes).map(|()| i64::from_ne_bytes(bytes))
 }

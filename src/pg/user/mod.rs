@@ -1,5 +1,6 @@
 //! Users' tables, views and functions: describing them, and running them with limited rights.
 
+mod arguments;
 pub mod catalog;
 pub mod deadline;
 pub mod defaults;

@@ -9,6 +9,7 @@ use super::deadline::{Deadline, Interruption, request_cancel};
 use super::released_locks::LockWatch;
 use crate::error::{Error, Result, quoted};
 use crate::pg::backend::zone::Zone;
+use crate::pg::call::clock::statement_start;
 use crate::pg::call::db::Db;
 use crate::pg::call::identity::as_role;
 use crate::pg::call::subtransaction::{Ending, SubtransactionError};
@@ -104,9 +105,7 @@ impl Db {
             Err(ReadError::Error(caught)) => (caught.sqlstate(), caught.message()),
         };
         let failure = ReadFailure::new(&sqlstate);
-        // SAFETY: this only reads a global variable.
-        let statement_start = unsafe { pg_sys::GetCurrentStatementStartTimestamp() };
-        let logged = Some(LoggedFailure { statement_start, failure });
+        let logged = Some(LoggedFailure { statement_start: statement_start(), failure });
         // One statement can ask about a million subjects, so a repeated failure is logged only once.
         if LAST_LOGGED.replace(logged) != logged {
             log_on_server(&format!(
@@ -194,7 +193,7 @@ fn must_be_raised(db: &Db, caught: &Caught, interruption: Option<Interruption>) 
         // wait.
         // SAFETY: this only reads a global variable.
         "55P03" => caught.source_file() == "postgres.c" && unsafe { pg_sys::LockTimeout > 0 },
-        _ => is_about_resources(caught, &sqlstate) || is_about_the_cluster(caught, db.shard().is_some()),
+        _ => is_about_resources(caught, &sqlstate) || is_about_the_cluster(caught, db.is_on_a_shard()),
     }
 }
 

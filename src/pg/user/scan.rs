@@ -7,10 +7,11 @@ use pgrx::pg_sys::{self, Datum, DestReceiver, Oid, TupleTableSlot};
 
 use super::reader::Reader;
 use crate::error::{Error, Result};
-use crate::pg::cluster::presence::is_citus_installed;
+use crate::pg::cluster::presence::plans_need_values;
 use crate::pg::ffi::caught::raising_errors;
 use crate::pg::ffi::guard::guarded_externs;
 use crate::pg::ffi::memory::in_memory;
+use crate::pg::ffi::nodes::only_item;
 use crate::pg::query::handover::{parameter_list, receiver_methods};
 use crate::pg::query::statement::{Planning, Statement, spi_error};
 use crate::pg::value::convert::FromSql;
@@ -35,8 +36,7 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(text: String, type_names: Vec<String>, planning: Planning) -> Self {
-        // Citus finds a distributed table's shard from the parameters' values, and has no generic plan for a join.
-        let needs_values = matches!(planning, Planning::Once) && is_citus_installed();
+        let needs_values = matches!(planning, Planning::Once) && plans_need_values();
         let statement = Statement::new(text.into(), if needs_values { Planning::EachTime } else { planning });
         Self { statement, type_names, types: OnceCell::new(), checked_generation: Cell::new(None) }
     }
@@ -55,8 +55,9 @@ impl Scan {
         let Some(plan) = self.statement.kept_plan() else { return check() };
         // SAFETY: the plan is kept. Its list of sources is null if the text holds no statement.
         let generation = unsafe {
-            let Some(sources) = pg_sys::SPI_plan_get_plan_sources(plan).as_ref() else { return check() };
-            (*(*sources.elements).ptr_value.cast::<pg_sys::CachedPlanSource>()).generation
+            let sources = pg_sys::SPI_plan_get_plan_sources(plan);
+            let Some(source) = only_item::<pg_sys::CachedPlanSource>(sources) else { return check() };
+            (*source).generation
         };
         if self.checked_generation.get() != Some(generation) {
             check()?;

@@ -9,19 +9,16 @@ use lru::LruCache;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::table_column::TableColumn;
-use crate::document::{Json, JsonBuf};
-use crate::error::{Error, Result, quoted};
+use crate::error::{Error, Result};
 use crate::pg::call::db::Db;
 use crate::pg::entry::export::FunctionResult;
-use crate::pg::ffi::text::{c_string, owned_text};
+use crate::pg::ffi::text::owned_text;
 use crate::pg::query::execute::{Access, collect_rows};
 use crate::pg::query::statement::{Planning, Statement};
-use crate::pg::value::composite::{Composite, WithRow};
+use crate::pg::value::composite::{Composite, WithRow, tuple_of};
 use crate::pg::value::convert::FromSql;
-use crate::pg::value::input::{ParsedType, try_parse};
 use crate::pg::value::row::{FromRow, ToRow};
 use crate::pg::value::sql_type::expect_type;
-use crate::time::Interval;
 
 const KEPT_STATEMENTS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
@@ -62,15 +59,8 @@ unsafe impl FunctionResult for NewRow {
         // SAFETY: the trigger's table is open for the whole call.
         expect_type(unsafe { (*(*data.tg_relation).rd_rel).reltype }, self.0.type_oid())?;
         let header = self.0.header()?;
-        // SAFETY: the header starts a whole row of that length, which is copied.
-        Ok(Some(Datum::from(unsafe {
-            let length = pgrx::varsize_4b(header.cast()) as u32;
-            pg_sys::heap_copytuple(&mut pg_sys::HeapTupleData {
-                t_len: length,
-                t_data: header,
-                ..Default::default()
-            })
-        })))
+        // SAFETY: the header starts a whole row, which is copied.
+        Ok(Some(Datum::from(unsafe { pg_sys::heap_copytuple(&mut tuple_of(header)) })))
     }
 }
 
@@ -133,26 +123,5 @@ impl Db {
         });
         self.unpin_search_path();
         collect_rows(|each| self.execute(&statement, &WithRow(row, others), Access::Write, each))
-    }
-
-    /// Parses a trigger's argument, which is always text. The caller adds the error's subject with `Error::at`.
-    pub fn parse_json(&self, text: &str) -> Result<JsonBuf> {
-        let Some(datum) = try_parse(ParsedType::Jsonb, &c_string(text)?) else {
-            return Err(Error::invalid(format!("must be JSON, found {}", quoted(text))));
-        };
-        // SAFETY: the datum is a new `jsonb`, and is copied at once.
-        unsafe { Json::from_datum(datum, pg_sys::JSONBOID) }.map(Json::to_buf)
-    }
-
-    /// Parses an interval in a trigger's argument. The caller adds the error's subject with `Error::at`.
-    pub fn parse_interval(&self, text: &str) -> Result<Interval> {
-        let Some(datum) = try_parse(ParsedType::Interval, &c_string(text)?) else {
-            return Err(Error::invalid(format!(
-                "must be an interval such as \"30 min\", found {}",
-                quoted(text)
-            )));
-        };
-        // SAFETY: the datum is a new `interval`, and is copied at once.
-        unsafe { Interval::from_datum(datum, pg_sys::INTERVALOID) }
     }
 }

@@ -25,14 +25,16 @@ impl ElementType {
         unsafe {
             let oid = pg_sys::get_element_type(array_type);
             if oid == Oid::INVALID {
-                return Err(Error::bug(format!(
-                    "has SQL type {array_type}, where the library expects an array"
-                )));
+                return Err(not_an_array(array_type));
             }
             pg_sys::get_typlenbyvalalign(oid, &mut length, &mut is_by_value, &mut alignment);
             Ok(Self { oid, length: length.into(), is_by_value, alignment })
         }
     }
+}
+
+pub fn not_an_array(declared: Oid) -> Error {
+    Error::bug(format!("has SQL type {declared}, where the library expects an array"))
 }
 
 fn length_of<T>(elements: &[T]) -> Result<i32> {

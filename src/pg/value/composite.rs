@@ -68,3 +68,13 @@ impl<T: ToRow> ToRow for WithRow<'_, T> {
         self.1.write(columns)
     }
 }
+
+/// A composite value as a tuple, without a copy.
+///
+/// # Safety
+/// `header` starts a whole composite value that is not toasted.
+pub unsafe fn tuple_of(header: pg_sys::HeapTupleHeader) -> pg_sys::HeapTupleData {
+    // SAFETY: the caller upholds the contract.
+    let t_len = unsafe { pgrx::varsize_4b(header.cast()) } as u32;
+    pg_sys::HeapTupleData { t_len, t_data: header, ..Default::default() }
+}

@@ -80,7 +80,11 @@ impl RowWriter<'_> {
 pub unsafe fn column_types(description: pg_sys::TupleDesc) -> SmallList<Oid> {
     // SAFETY: the caller upholds the contract. This wrapper neither releases nor frees it.
     let description = unsafe { PgTupleDesc::from_pg_unchecked(description) };
-    description.iter().map(|column| column.atttypid).collect()
+    let mut types = SmallList::from_elem(Oid::INVALID, description.len());
+    for (ty, column) in types.iter_mut().zip(description.iter()) {
+        *ty = column.atttypid;
+    }
+    types
 }
 
 /// Hands out the columns of one row in order.

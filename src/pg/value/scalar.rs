@@ -74,7 +74,7 @@ unsafe impl ToSql for Oid {
 
 impl FromSql<'_> for Oid {
     unsafe fn from_datum(datum: Datum, declared: Oid) -> Result<Self> {
-        if ![pg_sys::REGCLASSOID, pg_sys::REGPROCEDUREOID, pg_sys::REGTYPEOID].contains(&declared) {
+        if ![pg_sys::REGCLASSOID, pg_sys::REGPROCEDUREOID].contains(&declared) {
             expect_type(declared, pg_sys::OIDOID)?;
         }
         Ok(Oid::from(datum.value() as u32))

@@ -2,6 +2,7 @@
 
 use crate::audit::{self, About, details};
 use crate::error::{Error, Result};
+use crate::points::account::AccountStore;
 use crate::points::ledger::Ledger;
 use crate::points::store::{StatusGrant, StoredMember};
 use crate::time::Timestamp;

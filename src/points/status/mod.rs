@@ -5,7 +5,6 @@ mod granting;
 mod reaching;
 
 use self::earnings::{Earnings, StatusCalendar};
-use super::account::AccountStore;
 use super::ledger::Ledger;
 use super::report_rows::MemberStatus;
 use super::settings::Status;

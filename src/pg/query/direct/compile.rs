@@ -4,9 +4,9 @@ use pgrx::pg_sys::{self, CmdType, List, NodeTag, Oid, OnConflictAction, Relation
 
 use super::expression::{Compiler, Condition, Projection, Value};
 use super::indexes::Indexes;
-use super::nodes::{cells, node_as, only_item};
 use super::scan::Scan;
 use crate::pg::ffi::memory::in_memory;
+use crate::pg::ffi::nodes::{cells, node_as, only_item};
 
 pub struct DirectPlan {
     pub(super) table: Oid,

@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, EState, IndexInfo, List, Oid, Relation, ResultRelInfo, TupleTableSlot};
 
-use super::nodes::cells;
 use crate::pg::ffi::guard::guarded_externs;
+use crate::pg::ffi::nodes::cells;
 use crate::pg::value::small_list::SmallList;
 
 // pgrx's guard would drop the names of the table, the column and the constraint from these functions' errors.
@@ -71,14 +71,14 @@ impl Indexes {
 
     /// # Safety
     /// `table` is open for writing.
-    pub unsafe fn with_target<T>(&self, table: Relation, write: impl FnOnce(&mut Target) -> T) -> T {
+    pub unsafe fn with_target<T>(&self, table: Relation, write: impl FnOnce(&mut WrittenTable) -> T) -> T {
         let info = ResultRelInfo {
             type_: pg_sys::NodeTag::T_ResultRelInfo,
             ri_RangeTableIndex: self.table_number,
             ri_RelationDesc: table,
             ..Default::default()
         };
-        let mut target = Target { indexes: self, info, open: SmallList::new() };
+        let mut target = WrittenTable { indexes: self, info, open: SmallList::new() };
         let result = write(&mut target);
         for &index in &target.open {
             // SAFETY: `opened` opened it. If `write` unwinds, the abort closes it.
@@ -103,7 +103,7 @@ unsafe fn is_built_in(expressions: *mut List) -> bool {
 }
 
 /// The table that one run writes. Its indexes are opened only when needed, since most updates touch none.
-pub struct Target<'a> {
+pub struct WrittenTable<'a> {
     indexes: &'a Indexes,
     info: ResultRelInfo,
     open: SmallList<Relation>,
@@ -111,7 +111,7 @@ pub struct Target<'a> {
 
 /// Why a row needs index entries.
 #[derive(Clone, Copy)]
-pub enum NewRow {
+pub enum IndexReason {
     Inserted,
     /// A conflict in one of these indexes is reported, and not raised. An empty list stands for every index.
     Speculative {
@@ -120,7 +120,7 @@ pub enum NewRow {
     Updated,
 }
 
-impl Target<'_> {
+impl WrittenTable<'_> {
     /// Raises an error if `row` has a NULL that its table forbids.
     ///
     /// # Safety
@@ -163,8 +163,8 @@ impl Target<'_> {
     ///
     /// # Safety
     /// `row` has just been written to the table.
-    pub unsafe fn add_entries(&mut self, row: *mut TupleTableSlot, reason: NewRow) -> bool {
-        let arbiters = if let NewRow::Speculative { arbiters } = reason { Some(arbiters) } else { None };
+    pub unsafe fn add_entries(&mut self, row: *mut TupleTableSlot, reason: IndexReason) -> bool {
+        let arbiters = if let IndexReason::Speculative { arbiters } = reason { Some(arbiters) } else { None };
         let (mut has_conflict, state) = (false, self.indexes.state);
         // SAFETY: the caller upholds the contract. No index is deferred, so none needs checking again later.
         unsafe {
@@ -172,7 +172,7 @@ impl Target<'_> {
                 self.opened(),
                 row,
                 state,
-                matches!(reason, NewRow::Updated),
+                matches!(reason, IndexReason::Updated),
                 arbiters.is_some(),
                 &mut has_conflict,
                 arbiters.unwrap_or(null_mut()),

@@ -3,7 +3,6 @@
 mod compile;
 mod expression;
 mod indexes;
-mod nodes;
 mod run;
 mod scan;
 
@@ -13,9 +12,9 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::{self, CachedPlan, CachedPlanSource, SPIPlanPtr};
 
 use self::compile::DirectPlan;
-use self::nodes::only_item;
 pub use self::run::{Outcome, Run};
 use crate::pg::ffi::guard::guarded_externs;
+use crate::pg::ffi::nodes::only_item;
 
 guarded_externs! {
     fn GetCachedPlan(

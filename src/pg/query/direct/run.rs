@@ -8,7 +8,7 @@ use pgrx::pg_sys::{self, HeapTuple, ItemPointerData, Relation, Snapshot, TM_Resu
 
 use super::compile::{Action, DirectPlan, OnConflict};
 use super::expression::Projection;
-use super::indexes::{NewRow, Target};
+use super::indexes::{IndexReason, WrittenTable};
 use super::scan::Scan;
 use crate::pg::query::handover::parameter_list;
 use crate::pg::value::row::RowWriter;
@@ -207,7 +207,7 @@ impl OpenTable<'_> {
     /// Replaces the row at `place`, which is in `found`, with its next version.
     unsafe fn update(
         &mut self,
-        target: &mut Target,
+        target: &mut WrittenTable,
         mut place: ItemPointerData,
         next_version: &Projection,
     ) -> Option<()> {
@@ -231,7 +231,7 @@ impl OpenTable<'_> {
             let finished = (result == TM_Result::TM_Ok).then(|| {
                 // This is a boolean in PostgreSQL 15. Later it is an enum, and with only B-trees it is none or all.
                 if u64::from(indexes_to_update) != 0 {
-                    target.add_entries(new, NewRow::Updated);
+                    target.add_entries(new, IndexReason::Updated);
                 }
                 self.emit(new);
             });
@@ -242,7 +242,7 @@ impl OpenTable<'_> {
 
     unsafe fn insert(
         &mut self,
-        target: &mut Target,
+        target: &mut WrittenTable,
         new: *mut TupleTableSlot,
         on_conflict: &Option<OnConflict>,
     ) -> Option<()> {
@@ -253,7 +253,7 @@ impl OpenTable<'_> {
             let command = pg_sys::GetCurrentCommandId(true);
             let &Some(OnConflict { arbiters, ref update }) = on_conflict else {
                 pg_sys::table_tuple_insert(table, new, command, 0, null_mut());
-                target.add_entries(new, NewRow::Inserted);
+                target.add_entries(new, IndexReason::Inserted);
                 self.emit(new);
                 return Some(());
             };
@@ -267,7 +267,7 @@ impl OpenTable<'_> {
             let transaction = pg_sys::GetCurrentTransactionId();
             let token = pg_sys::SpeculativeInsertionLockAcquire(transaction);
             pg_sys::table_tuple_insert_speculative(table, new, command, 0, null_mut(), token);
-            let is_kept = target.add_entries(new, NewRow::Speculative { arbiters });
+            let is_kept = target.add_entries(new, IndexReason::Speculative { arbiters });
             pg_sys::table_tuple_complete_speculative(table, new, token, is_kept);
             pg_sys::SpeculativeInsertionLockRelease(transaction);
             is_kept.then(|| self.emit(new))

@@ -7,8 +7,8 @@ use pgrx::pg_sys::{self, NodeTag, Oid, Relation, ScanKeyData, Snapshot, TupleTab
 use smallvec::SmallVec;
 
 use super::expression::{Compiler, Condition, Value};
-use super::nodes::{cells, node_as, only_item};
 use crate::pg::ffi::guard::check_interrupts;
+use crate::pg::ffi::nodes::{cells, node_as, only_item};
 
 const NO_LOCK: pg_sys::LOCKMODE = pg_sys::NoLock.cast_signed();
 

@@ -4,7 +4,7 @@
 use super::{RuleRow, rule_columns};
 use crate::error::Result;
 use crate::pg::row::Joined;
-use crate::pg::{random_token, row, sql};
+use crate::pg::{random_i64, row, sql};
 use crate::program::Program;
 
 /// Bounds the memory for the changed rows, which are read at once.
@@ -32,7 +32,7 @@ pub fn last_change(program: &Program) -> Result<Option<Change>> {
 
 /// The program must be open for change.
 pub(super) fn next_change(program: &Program) -> Result<Change> {
-    Ok(Change { number: last_change(program)?.map_or(0, |last| last.number) + 1, mark: random_token()? })
+    Ok(Change { number: last_change(program)?.map_or(0, |last| last.number) + 1, mark: random_i64()? })
 }
 
 /// The number of a version's last write, the marks of all its writes, and whether it is active.

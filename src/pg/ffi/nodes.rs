@@ -12,6 +12,13 @@ pub unsafe fn cells<'a>(list: *const List) -> &'a [pg_sys::ListCell] {
 }
 
 /// # Safety
+/// `list` is empty, or a live list of pointers to `T` that does not change for `'a`.
+pub unsafe fn elements<'a, T: 'a>(list: *const List) -> impl Iterator<Item = &'a mut T> {
+    // SAFETY: the caller upholds the contract.
+    unsafe { cells(list).iter().map(|cell| &mut *cell.ptr_value.cast::<T>()) }
+}
+
+/// # Safety
 /// `list` is empty, or a live list of pointers.
 pub unsafe fn only_item<T>(list: *const List) -> Option<*mut T> {
     // SAFETY: the caller upholds the contract.
