@@ -1,7 +1,7 @@
 # Every target builds for the PostgreSQL that PG_CONFIG names: by default, the pg_config on PATH.
 export PG_CONFIG DESTDIR ORDERS
 
-.PHONY: all install package dist demo psql sql test test-cluster test-upgrade test-package bench freeze check lint
+.PHONY: all install package dist demo psql sql test soak test-cluster test-upgrade test-package bench freeze check lint
 .NOTPARALLEL:
 
 # A release build, ready for `sudo make install`.
@@ -34,6 +34,11 @@ sql:
 # Every test, or ONLY='<a folder of pgrx-tests/tests, or "unit"> [filter]'.
 test:
 	@scripts/test.sh $(ONLY)
+
+# The seeded crowds, lives, models and crashes, TIMES (10) times as long as in `test`, on a release build.
+soak:
+	@LOYALTY_SOAK=$(or $(TIMES),10) scripts/with-server.sh release cargo test --package loyalty-tests --no-fail-fast \
+		--test orders --test campaigns --test pricing --test operations -- stress:: lives:: model:: crash::
 
 # The tests that apply to Citus, on a coordinator and two workers. ONLY is as for `test`, and also takes "cluster".
 test-cluster:

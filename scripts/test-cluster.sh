@@ -4,7 +4,12 @@
 # The harness starts the nodes, in pgrx-tests/src/citus.rs.
 source "$(dirname "$0")/setup.sh"
 
-runs=('cluster,pricing,orders,points,eligibility' 'operations,release rights:: hidden_programs:: docs::every_example')
+# The other tests of operations and release, and those of examples and harness, are about one server or none.
+runs=(
+    'cluster,pricing,books,carts,items,limits,pools,orders,reservations'
+    'points,campaigns,issuing,selling,eligibility,events,members,operating'
+    'operations,release rights:: hidden_programs:: docs::every_example'
+)
 left_out=pgrx-tests/cluster/left_out.txt
 
 need_citus() {

@@ -14,12 +14,19 @@ if [[ $area == @(all|examples) ]]; then
     need_node_packages
 fi
 
-on_server() { scripts/with-server.sh debug cargo test --package loyalty-tests --no-fail-fast "$@"; }
+need_postgres
+skips=()
+if [[ $area == @(all|eligibility) && $("$PG_CONFIG" --configure) == *--without-icu* ]]; then
+    say "This PostgreSQL has no ICU, and so no case-blind collation. Leaving out: eligibility collations::"
+    skips=(--skip collations::)
+fi
+
+on_server() { scripts/with-server.sh debug cargo test --package loyalty-tests --no-fail-fast "$@" "${skips[@]}"; }
 
 case $area in
 all)
     scripts/cargo.sh test --lib
-    on_server
+    on_server --
     ;;
 unit) scripts/cargo.sh test --lib -- "${@:2}" ;;
 *) on_server --test "$area" -- "${@:2}" ;;

@@ -23,6 +23,13 @@ impl Cluster {
         cluster
     }
 
+    /// A new, running server on which only the test changes plans and statistics.
+    pub fn without_autovacuum() -> Self {
+        let cluster = Self::unborn();
+        cluster.create("autovacuum = off\n");
+        cluster
+    }
+
     /// The server of this name, which need not exist yet.
     pub(crate) fn named(name: &str) -> Self {
         Self { folder: cluster_folder(name) }

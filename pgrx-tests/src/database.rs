@@ -24,6 +24,7 @@ pub struct TestDb {
     /// The cluster whose nodes all have the database.
     citus: Option<&'static Citus>,
     conn: Conn,
+    own_server: Option<Cluster>,
 }
 
 impl TestDb {
@@ -39,33 +40,50 @@ impl TestDb {
         let (name, citus) = (unique_name("test"), Citus::shared());
         at_once(citus.nodes(), |_, node| node.connect().run(&format!("CREATE DATABASE {name} {options}")));
         let socket_folder = citus.coordinator.folder().to_owned();
-        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder, citus: Some(citus) }
+        Self {
+            conn: connect(&socket_folder, &name, SUPERUSER),
+            name,
+            socket_folder,
+            citus: Some(citus),
+            own_server: None,
+        }
     }
 
-    /// As `new`, for a test that watches the backend that does the work: its locks, memory or reads. On Citus,
-    /// connections go to the worker of the program `default`, whose catalogs show them its shards.
-    pub fn beside_its_rows() -> Self {
-        let mut db = Self::new();
-        if let Some(citus) = db.citus {
-            let [home, _] = citus.home_and_other(&db, "default");
-            home.connect().run(&format!(
-                "ALTER DATABASE {} SET citus.show_shards_for_app_name_prefixes = '*'",
-                db.name
-            ));
-            home.folder().clone_into(&mut db.socket_folder);
-            db.conn = db.connect();
+    /// As `new`, for a test that watches the backend that does the work: its locks, memory or reads.
+    ///
+    /// The database has a server to itself, with no autovacuum. On the shared server, other tests make a backend plan
+    /// again at any moment, and keep dead rows from being pruned. On Citus, connections go to the worker of the program
+    /// `default`, whose catalogs show them its shards.
+    pub fn watched() -> Self {
+        if !is_on_citus() {
+            let server = Cluster::without_autovacuum();
+            let mut db = Self::on_server(server.folder().to_owned(), "");
+            db.run("CREATE EXTENSION loyalty");
+            db.own_server = Some(server);
+            return db;
         }
+        let mut db = Self::new();
+        let [home, _] = Citus::shared().home_and_other(&db, "default");
+        home.connect()
+            .run(&format!("ALTER DATABASE {} SET citus.show_shards_for_app_name_prefixes = '*'", db.name));
+        home.folder().clone_into(&mut db.socket_folder);
+        db.conn = db.connect();
         db
     }
 
     /// A fresh database on a plain server, made with these options of CREATE DATABASE, which may be empty.
     pub fn without_extension(options: &str) -> Self {
-        let (name, socket_folder) = (unique_name("test"), cluster_folder("main"));
-        let server = connect(&socket_folder, "postgres", SUPERUSER);
+        let socket_folder = cluster_folder("main");
         static TEMPLATE_MADE: Once = Once::new();
-        TEMPLATE_MADE.call_once_force(|_| make_template(&server, &socket_folder));
-        server.run(&format!("CREATE DATABASE {name} {options}"));
-        Self { conn: connect(&socket_folder, &name, SUPERUSER), name, socket_folder, citus: None }
+        TEMPLATE_MADE.call_once_force(|_| make_template(&socket_folder));
+        Self::on_server(socket_folder, options)
+    }
+
+    fn on_server(socket_folder: PathBuf, options: &str) -> Self {
+        let name = unique_name("test");
+        connect(&socket_folder, "postgres", SUPERUSER).run(&format!("CREATE DATABASE {name} {options}"));
+        let conn = connect(&socket_folder, &name, SUPERUSER);
+        Self { conn, name, socket_folder, citus: None, own_server: None }
     }
 
     pub fn name(&self) -> &str {
@@ -130,6 +148,9 @@ impl Deref for TestDb {
 
 impl Drop for TestDb {
     fn drop(&mut self) {
+        if self.own_server.is_some() {
+            return;
+        }
         // This only saves disk: the whole server goes when the tests end.
         let folders = match self.citus {
             Some(citus) => citus.nodes().map(Cluster::folder).collect(),
@@ -144,7 +165,8 @@ impl Drop for TestDb {
 }
 
 /// The template takes its name only when it is whole, and the lock keeps other processes waiting until then.
-fn make_template(server: &Conn, socket_folder: &Path) {
+fn make_template(socket_folder: &Path) {
+    let server = connect(socket_folder, "postgres", SUPERUSER);
     server.run("SELECT pg_advisory_lock(0)");
     if server.rows(&format!("SELECT 1 FROM pg_database WHERE datname = '{TEMPLATE}'")).is_empty() {
         let draft = unique_name("draft");

@@ -36,6 +36,11 @@ pub fn repo_path(relative: &str) -> PathBuf {
     PathBuf::from(package).join("..").join(relative)
 }
 
+/// How many times longer than usual the seeded tests run. `make soak` raises it.
+pub fn soak_factor() -> usize {
+    std::env::var("LOYALTY_SOAK").map_or(1, |factor| factor.parse().expect("LOYALTY_SOAK is a whole number"))
+}
+
 /// Runs a program that must succeed, and returns what it printed.
 #[track_caller]
 pub fn output_of(command: &mut Command) -> String {

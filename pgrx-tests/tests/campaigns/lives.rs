@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use loyalty_tests::shop::{Shop, With, buy_x_get_y, fixed_off, percent_off, placing, returning};
-use loyalty_tests::{Conn, Rng, TestDb, Value, json, jsonb};
+use loyalty_tests::{Conn, Rng, TestDb, Value, json, jsonb, soak_factor};
 
 use crate::{bonus, cart_of, create_referral_rule, issue, shop, skus};
 
@@ -161,7 +161,7 @@ impl Party<'_> {
 fn no_sequence_of_calls_gets_something_for_nothing() {
     let db = shop_with_every_campaign();
     db.run("SET jit = off");
-    for seed in 0..SEEDS {
+    for seed in 0..SEEDS * soak_factor() as u64 {
         let members = ["ann", "bob", "cy"].map(|name| format!("{seed}-{name}"));
         for member in &members {
             db.call(&format!("earn_points('{member}', {START}, 'start')"));

@@ -3,7 +3,7 @@
 use std::thread;
 
 use loyalty_tests::shop::{cart, percent_off, placing};
-use loyalty_tests::{Isolation, json, jsonb};
+use loyalty_tests::{Isolation, TestDb, json, jsonb};
 
 use crate::shop::{Asking, INELIGIBLE, Shop};
 
@@ -29,7 +29,10 @@ const BINDINGS: [&str; 6] = [
 
 /// Whoever holds advisory lock 1 stops `crm.is_listed` after it has caught its error.
 fn shop_with_a_ban() -> Shop {
-    let shop = Shop::new();
+    with_a_ban(Shop::new())
+}
+
+fn with_a_ban(shop: Shop) -> Shop {
     shop.run(
         r#"CREATE TABLE crm.bans AS SELECT 1 AS contact_id;
            CREATE FUNCTION crm.is_banned(id int) RETURNS boolean LANGUAGE plpgsql STABLE
@@ -156,7 +159,7 @@ fn a_function_that_catches_an_error_sees_a_reload_among_many_changes() {
 
 #[test]
 fn a_second_reload_after_a_function_has_caught_an_error_lets_no_one_through() {
-    let shop = shop_with_a_ban();
+    let shop = with_a_ban(Shop::in_database(TestDb::watched()));
     let (app, gate) = (shop.system(), shop.system());
     let ask_across = |second_reload: &str| {
         gate.run("SELECT pg_advisory_lock(1)");

@@ -56,7 +56,10 @@ pub struct Shop(TestDb);
 
 impl Shop {
     pub fn new() -> Self {
-        let db = TestDb::new();
+        Self::in_database(TestDb::new())
+    }
+
+    pub fn in_database(db: TestDb) -> Self {
         Self::furnish(&db);
         Self(db)
     }

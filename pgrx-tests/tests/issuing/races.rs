@@ -176,7 +176,7 @@ fn a_snapshot_from_before_the_other_call_cannot_give_both() {
             let mut calls = [returning(&code), placing(&code, &cart_with(&code).with("member", json!(null)))];
             calls.rotate_left(usize::from(!returns_first));
             stale.begin(isolation);
-            stale.run("SELECT 1");
+            stale.take_snapshot();
             db.run(&calls[0]);
             assert_eq!(stale.error(&calls[1]).code, "40001");
             stale.run("ROLLBACK");

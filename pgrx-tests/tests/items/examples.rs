@@ -117,7 +117,7 @@ fn a_budget_that_is_nearly_spent_serves_the_items_that_fit_it() {
 
 #[test]
 fn many_items_read_the_tables_as_often_as_one() {
-    let db = TestDb::new();
+    let db = TestDb::watched();
     let limited = percent_off(5).with("per_member_limit", 3).with("budget_cents", 1_000_000_000);
     db.create_rule("first", &limited.with("first_order", true));
     db.create_rule(
@@ -131,7 +131,7 @@ fn many_items_read_the_tables_as_often_as_one() {
     );
     // The program's row is read again only if some other transaction has ended since the last call.
     let scans = "SELECT sum(seq_scan + idx_scan) FROM pg_stat_xact_all_tables
-                 WHERE schemaname = 'loyalty' AND relname <> '_programs'";
+                 WHERE schemaname = 'loyalty' AND relname !~ '^_programs'";
     db.run("BEGIN");
     let [_, one, many] = [1, 1, 200].map(|count| {
         let lines = Vec::from_iter((0..count).map(|n| (1, 1000 + 37 * n)));

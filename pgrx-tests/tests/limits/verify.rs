@@ -11,6 +11,7 @@ fn each_kind_of_damage_is_named() {
     db.create_rule("gift", &fixed_off(900).with("keep_balance", true).with("code", "A"));
     db.place("o", &by_card("a").with("codes", json!(["a"])));
     db.assert_sound();
+    let code_balance = db.text("SELECT 'code_balance|code ' || -counter FROM loyalty._codes");
     let counters = "loyalty._counters";
     for (damage, found) in [
         (format!("DELETE FROM {counters} WHERE holder <> ''"), "limit_count|r"),
@@ -22,7 +23,7 @@ fn each_kind_of_damage_is_named() {
         ),
         (
             format!("UPDATE {counters} SET cents = 0, cents_left = 900 WHERE counter < 0"),
-            "code_balance|code 1",
+            code_balance.as_str(),
         ),
     ] {
         db.run(&format!("BEGIN; {damage}"));

@@ -56,12 +56,12 @@ fn filled() -> TestDb {
 }
 
 fn tables(conn: &Conn) -> Vec<String> {
-    conn.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'loyalty' ORDER BY 1")
+    conn.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'loyalty' AND tablename <> '_cluster_secret' ORDER BY 1")
 }
 
 fn tables_with(conn: &Conn, text: &str) -> Vec<String> {
     let has_text = |table: &String| {
-        conn.bool(&format!("SELECT EXISTS (SELECT FROM loyalty.{table} t WHERE t::text LIKE '%{text}%')"))
+        conn.int(&format!("SELECT count(*) FROM loyalty.{table} t WHERE t::text LIKE '%{text}%'")) > 0
     };
     tables(conn).into_iter().filter(has_text).collect()
 }

@@ -17,7 +17,7 @@ fn old_decisions_go_but_for_those_that_are_locked() {
          SET loyalty.now = '2027-02-01Z'; SELECT loyalty.evaluate('adult', 'late')",
     );
     let other = db.connect();
-    other.run("BEGIN; SELECT FROM loyalty._decisions WHERE subject = '1' FOR UPDATE");
+    other.run("BEGIN; SELECT FROM loyalty._decisions WHERE program = 'default' AND subject = '1' FOR UPDATE");
     assert_eq!(db.call("purge('decisions', '2027-02-01Z', 3)"), "3");
     assert_eq!(db.call("purge('decisions', '2027-02-01Z')"), "1");
     assert_eq!(db.call("purge('decisions', '2027-02-01Z')"), "0");
@@ -67,7 +67,7 @@ fn an_order_that_waited_for_a_purge_takes_the_freed_id() {
     let db = shop::open();
     reserve(&db, "r", &cart_of("ann"));
     db.call("release_order('r')");
-    db.run("BEGIN; SELECT FROM loyalty._reservations FOR UPDATE");
+    db.run("BEGIN; SELECT FROM loyalty._reservations WHERE program = 'default' FOR UPDATE");
     let placing = placing("r", &cart_of("bob"));
     let placed =
         db.blocks(&db.connect(), &placing, "SELECT loyalty.purge('reservations', 'infinity'); COMMIT");

@@ -1,13 +1,14 @@
 //! The program that these tests share, and short ways to ask about it.
 
 use loyalty_tests::shop::{Shop, With, cart};
-use loyalty_tests::{Conn, TestDb, Value, json, jsonb};
+use loyalty_tests::{Conn, TestDb, Value, json, jsonb, replicate_new_tables};
 
 pub const NO_ROWS: [&str; 0] = [];
 
 /// A point for each 100 cents, pending for 7 days and worth a cent. It is 10 January 2027.
 pub fn open() -> TestDb {
     let db = TestDb::new();
+    replicate_new_tables(&db, "contacts");
     db.set_now("2027-01-10Z");
     db.configure(json!({
         "buy": {"price_per_1000": 1000, "annual_limit": 10000},

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use loyalty_tests::shop::{Shop, With, cart, fixed_off};
 use loyalty_tests::{TestDb, json, jsonb};
 
-use crate::shop::{self, NO_ROWS};
+use crate::shop::{self, NO_ROWS, NOW};
 
 /// A call of each function that only an admin may call, in an order in which each changes something.
 const CALLS: [&str; 26] = [
@@ -64,6 +64,7 @@ fn every_function_that_only_an_admin_may_call_records_its_change_once() {
                {"sku": "tea", "quantity": 1, "unit_price_cents": 500}]}')"#,
     );
     let role = db.create_role(&["loyalty_admin"]);
+    db.run(&format!("ALTER ROLE {role} SET loyalty.now = '{NOW}'"));
     let admin = db.login(&role);
     for call in CALLS {
         let (function, sql) = (function_of(call), format!("SELECT * FROM loyalty.{call}"));

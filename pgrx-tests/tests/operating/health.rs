@@ -98,7 +98,7 @@ fn health_reads_no_history() {
         "SELECT relname FROM pg_locks JOIN pg_class c ON c.oid = relation
          WHERE pid = pg_backend_pid() AND relnamespace = 'loyalty'::regnamespace AND relkind = 'r'
            AND relname <> ALL ('{_programs, _rules, _counters, _reserved_claims, _subjects, _providers,
-                                 _eligibility_rules, _purposes, _bindings, _events}')",
+                                 _eligibility_rules, _purposes, _bindings, _events, _cluster_secret}')",
     );
     assert_eq!(history, NO_ROWS);
 }

@@ -1,6 +1,6 @@
 //! A shop's own tables, and a program with one of each kind of definition.
 
-use loyalty_tests::TestDb;
+use loyalty_tests::{TestDb, replicate_new_tables};
 
 pub const NOW: &str = "2027-03-10 12:00Z";
 pub const NO_ROWS: [&str; 0] = [];
@@ -37,6 +37,7 @@ pub const DEFINITIONS: &str = r#"
 pub fn empty() -> TestDb {
     let db = TestDb::new();
     db.set_now(NOW);
+    replicate_new_tables(&db, "");
     db.run(TABLES);
     db
 }

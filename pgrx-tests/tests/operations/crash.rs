@@ -5,7 +5,7 @@ use std::thread;
 
 use loyalty_tests::movements::assert_movements_add_up;
 use loyalty_tests::shop::Shop;
-use loyalty_tests::{Conn, SqlError, at_once, wait_until};
+use loyalty_tests::{Conn, SqlError, at_once, soak_factor, wait_until};
 
 use crate::shop::{self, assert_same};
 
@@ -166,7 +166,7 @@ fn acknowledged_and_retried_calls_are_there_once_after_each_crash() {
     );
     let mut clients = Vec::from_iter((0..CLIENTS).map(|number| Client { number, ..Client::default() }));
 
-    for _ in 0..CRASHES {
+    for _ in 0..CRASHES * soak_factor() {
         let (unfinished, done) = (server.connect(), AtomicUsize::new(0));
         unfinished.run(
             "BEGIN; SELECT loyalty.place_order('unfinished', shop.cart('zoë', 'none') - 'shipping_cents');

@@ -46,11 +46,8 @@ fn rows_handled(plan: &Value) -> f64 {
 
 #[test]
 fn at_100_000_orders_the_views_plan_like_tables() {
-    let db = TestDb::new();
+    let db = TestDb::watched();
     db.set_now(FIRST_DAY);
-    for table in crate::shop::tables(&db) {
-        db.run(&format!("ALTER TABLE {table} SET (autovacuum_enabled = off)"));
-    }
     place_orders(&db, "default", 500);
     db.run(
         "SELECT loyalty.refund_order('o' || n, 'r', '[{\"line_id\": 1, \"quantity\": 1}]') FROM generate_series(1, 100) n;
@@ -74,7 +71,8 @@ fn at_100_000_orders_the_views_plan_like_tables() {
             assert_joins_are_linear(&reporter, program);
             assert_movements_cost_what_they_show(&reporter, program);
         }
-        db.run("ANALYZE");
+        // A sample this large takes every row, so that the plans do not depend on chance.
+        db.run("SET default_statistics_target = 1000; ANALYZE");
     }
 }
 
@@ -171,10 +169,7 @@ fn assert_joins_are_linear(conn: &Conn, program: &str) {
 
 #[test]
 fn the_reports_of_a_program_that_the_statistics_do_not_know_are_linear() {
-    let db = TestDb::new();
-    for table in crate::shop::tables(&db) {
-        db.run(&format!("ALTER TABLE {table} SET (autovacuum_enabled = off)"));
-    }
+    let db = TestDb::watched();
     place_orders(&db, "default", 2000);
     db.run("ANALYZE");
     for (program, orders) in [("small", 100), ("twice", 200)] {

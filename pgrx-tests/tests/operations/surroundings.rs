@@ -137,8 +137,10 @@ fn rewrite(table: &str) -> String {
 
 #[test]
 fn a_call_that_waits_for_a_rewrite_of_any_table_gives_the_same_answer() {
-    let db = shop::open();
-    let (conn, calls) = (db.connect(), calls::all(&db));
+    // Another test's DDL would empty the caches, and a call would then read more tables.
+    let server = shop::on_its_own_server();
+    let db = server.connect();
+    let (conn, calls) = (server.connect(), calls::all(&db));
     let locked = "SELECT DISTINCT relation::regclass FROM pg_locks JOIN pg_class c ON c.oid = relation
                   WHERE pid = pg_backend_pid() AND relkind = 'r' AND relnamespace = 'loyalty'::regnamespace";
     for call in calls.iter().filter(|call| call.effect == calls::Effect::Reads) {

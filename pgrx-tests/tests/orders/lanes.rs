@@ -31,7 +31,7 @@ fn pair_with_one_home<'a>(db: &TestDb, conns: &'a [Conn]) -> (&'a Conn, &'a Conn
 
 #[test]
 fn backends_that_start_at_the_same_row_both_commit() {
-    let db = TestDb::beside_its_rows();
+    let db = TestDb::watched();
     let conns = db.connections(65);
     for isolation in SNAPSHOT_LEVELS {
         for (limits, code_limit) in [

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use loyalty_tests::movements::assert_movements_add_up;
 use loyalty_tests::shop::{Shop, With, fixed_off, percent_off, placing, returning};
-use loyalty_tests::{Conn, Isolation, Rng, SqlError, TestDb, Value, at_once, json, jsonb, unique_name};
+use loyalty_tests::{
+    Conn, Isolation, Rng, SqlError, TestDb, Value, at_once, json, jsonb, soak_factor, unique_name,
+};
 
 use crate::{REDUCED, shop_with, use_up, usual_cart};
 
@@ -101,7 +103,7 @@ fn transactions_of_one_call_never_deadlock_and_every_snapshot_is_sound() {
     let outcomes = at_once(db.connections(CONNECTIONS), |index, conn| {
         let mut rng = Rng::with_seed(index as u64);
         let (mut outcomes, mut latest) = (BTreeSet::new(), Latest::default());
-        for step in 0..150 {
+        for step in 0..150 * soak_factor() {
             let call = random_call(&mut rng, step * CONNECTIONS + index, &mut latest);
             let function = call.split('(').next().unwrap();
             let is_change = matches!(function, "update_price_rule" | "add_codes");
@@ -115,7 +117,7 @@ fn transactions_of_one_call_never_deadlock_and_every_snapshot_is_sound() {
                 }
                 Err(error) => panic!("{error}\nfrom {call} at {isolation}"),
             };
-            if step % 50 == 5 * index {
+            if step % (50 * soak_factor()) == 5 * index * soak_factor() {
                 conn.assert_sound();
                 assert_within_limits(&conn);
             }
@@ -181,7 +183,7 @@ fn interleaved_transactions_get_a_use_exactly_when_their_snapshot_has_one() {
         conns.iter().for_each(|conn| conn.run("SET lock_timeout = 5"));
         let begin = format!("BEGIN ISOLATION LEVEL {isolation}; SAVEPOINT s");
         let mut outcomes = BTreeSet::new();
-        for _ in 0..25 {
+        for _ in 0..25 * soak_factor() {
             let (before, room_before) = (db.uses("r"), room(&db).unwrap());
             conns.iter().for_each(|conn| conn.run(&begin));
             for _ in 0..40 {

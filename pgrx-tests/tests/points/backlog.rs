@@ -10,7 +10,7 @@ const SETTINGS: &str = r#"{"earn": {"points": 1, "per_cents": 100, "pending_days
 
 /// For a test that counts the buffers that a call reads.
 fn watched_program() -> TestDb {
-    let db = TestDb::beside_its_rows();
+    let db = TestDb::watched();
     db.set_now(START);
     db.configure(SETTINGS);
     db

@@ -102,8 +102,7 @@ fn explain_pools_has_a_row_for_each_pool_and_owns_up_to_an_unproved_answer() {
     assert_eq!(explained(&db, &cart(&[(1_000_000_000, 1000)])), ["p|2000000000|f"]);
     let later = format!("SELECT * FROM loyalty.explain_pools({}, '2100-06-01')", jsonb(cart(&[(2, 1000)])));
     for role in ["loyalty_app", "loyalty_report"] {
-        db.run(&format!("SET ROLE {role}"));
-        assert_eq!(db.rows(&later), ["p|1000|t", "later|100|t"]);
+        assert_eq!(db.connect_as(&[role]).rows(&later), ["p|1000|t", "later|100|t"]);
     }
 }
 

@@ -32,7 +32,7 @@ fn shop() -> TestDb {
 
 /// A `shop` for a test that watches the backend that does the work.
 fn watched_shop() -> TestDb {
-    let db = TestDb::beside_its_rows();
+    let db = TestDb::watched();
     db.set_now(START);
     db
 }

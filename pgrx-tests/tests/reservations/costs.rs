@@ -1,9 +1,9 @@
 //! Lapsed reservations that were never swept do not make a call read more.
 
 use loyalty_tests::shop::{Shop, With, placing};
-use loyalty_tests::{Conn, json, jsonb};
+use loyalty_tests::{Conn, TestDb, json, jsonb};
 
-use crate::{DEADLINE, REDUCED, START, confirming, quoted, reserving, shop_with, usual_cart};
+use crate::{DEADLINE, REDUCED, START, confirming, quoted, reserving, shop_with, usual_cart, with_rule};
 
 const LAPSED: i64 = 1500;
 /// Many orders in one transaction leave many versions of a slot behind, which has nothing to do with reservations.
@@ -24,7 +24,7 @@ fn reads(db: &Conn, sql: &str) -> i64 {
 /// The plans are made while the tables are empty, and are kept.
 #[test]
 fn calls_read_a_few_rows_when_lapsed_reservations_hold_a_whole_limit() {
-    let db = shop_with("usage_limit", 1);
+    let db = with_rule(TestDb::watched(), "usage_limit", 1);
     db.update_rule("r", json!({"per_member_limit": 2 * LAPSED}));
     db.int(&reserving("warm", &usual_cart()));
     db.set_now(DEADLINE);

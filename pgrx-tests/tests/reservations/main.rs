@@ -31,7 +31,10 @@ fn other_cart() -> Value {
 
 /// A shop at `START`, whose rule `r` gives 500 off and has this key too.
 fn shop_with(key: &str, value: impl Into<Value>) -> TestDb {
-    let db = TestDb::new();
+    with_rule(TestDb::new(), key, value)
+}
+
+fn with_rule(db: TestDb, key: &str, value: impl Into<Value>) -> TestDb {
     db.set_now(START);
     db.create_rule("r", &fixed_off(500).with(key, value));
     db

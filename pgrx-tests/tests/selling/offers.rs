@@ -1,7 +1,7 @@
 //! The size of a purchase, `buy_offers` and `buy_terms`.
 
 use loyalty_tests::shop::Shop;
-use loyalty_tests::{Value, json, jsonb};
+use loyalty_tests::{Value, json, jsonb, replicate_new_tables};
 
 use crate::{cart_of, offer_for, program, purchase};
 
@@ -52,6 +52,7 @@ fn the_first_open_offer_replaces_the_price_and_the_tiers_that_it_names() {
 #[test]
 fn an_offer_for_chosen_members_follows_its_binding() {
     let db = program(json!({}));
+    replicate_new_tables(&db, "");
     db.run(
         "CREATE TABLE customers (id text PRIMARY KEY, is_chosen boolean);
          INSERT INTO customers VALUES ('m', true), ('n', false); GRANT SELECT ON customers TO loyalty_reader;

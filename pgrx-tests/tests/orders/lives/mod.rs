@@ -1,6 +1,6 @@
 //! Random lives of orders, several at a time, in a shop whose rules and settings keep changing.
 //!
-//! A failure prints its seed and every call. `LOYALTY_LIVES=100` runs so many seeds in place of the usual few.
+//! A failure prints its seed and every call.
 
 mod books;
 mod life;
@@ -11,6 +11,7 @@ mod shop;
 use std::collections::BTreeMap;
 
 use loyalty_tests::shop::Shop;
+use loyalty_tests::soak_factor;
 
 use self::life::Life;
 use self::shop::{MEMBERS, OPENING_POINTS, RULES, RandomShop};
@@ -44,7 +45,7 @@ const KINDS_OF_STEP: [&str; 20] = [
 
 #[test]
 fn random_lives_account_for_every_cent_point_and_use() {
-    let seeds = std::env::var("LOYALTY_LIVES").map_or(SEEDS, |seeds| seeds.parse().unwrap());
+    let seeds = SEEDS * soak_factor() as u64;
     let mut counts = BTreeMap::from(KINDS_OF_STEP.map(|name| (name, 0)));
     counts.extend(RULES.map(|name| (name, 0)));
     for name in (0..seeds).flat_map(run) {

@@ -1,6 +1,4 @@
 //! Seeded random rules and carts, against a naive model.
-//!
-//! `LOYALTY_MODEL=20` runs twenty times as many cases.
 
 mod basket;
 mod conditions;
@@ -17,7 +15,7 @@ mod till;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use loyalty_tests::{Conn, Rng, Value, json, jsonb};
+use loyalty_tests::{Conn, Rng, Value, json, jsonb, soak_factor};
 
 use crate::shop;
 use coverage::Untested;
@@ -27,7 +25,7 @@ use stored::Checkout;
 use till::Till;
 
 fn cases(usual: usize) -> Range<usize> {
-    0..usual * std::env::var("LOYALTY_MODEL").map_or(1, |times| times.parse().unwrap())
+    0..usual * soak_factor()
 }
 
 fn record(db: &Conn, call: &str) -> Value {
