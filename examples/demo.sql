@@ -41,7 +41,7 @@ SELECT '{"member": "ann", "codes": ["lucky"], "shipping_cents": 600, "lines": [
 SELECT rule_name, discount_amount, detail FROM loyalty.explain_cart(:'cart');
 SELECT * FROM loyalty.explain_pools(:'cart');
 
-\echo '2. Her price is reserved while her card is asked. No transaction stays open.'
+\echo '2. Her price is reserved while her card is charged. No transaction stays open.'
 \echo
 SELECT subtotal_cents, shipping_cents, discount_cents, total_cents FROM loyalty.reserve_order('order-1', :'cart');
 
