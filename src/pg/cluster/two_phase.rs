@@ -1,8 +1,8 @@
 //! Makes a write on this node commit together with the transaction's writes on other nodes.
 //!
 //! Citus commits in two phases only if it knows that two nodes have written, and it cannot see a write that goes straight
-//! to a shard. From PostgreSQL 16 its library hides the function that would tell it. So it is given an UPDATE of the same
-//! shard that matches no row. A transaction that stays on this node still commits in one phase.
+//! to a shard. On PostgreSQL 16 and later its library hides the function that would tell it. So it is given an UPDATE of
+//! the same shard that matches no row. A transaction that stays on this node still commits in one phase.
 
 use std::borrow::Cow;
 use std::cell::Cell;
