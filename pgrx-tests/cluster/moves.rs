@@ -116,7 +116,11 @@ fn check_out(conn: &Conn, id: &str, calls_first: bool) {
 
 fn move_shop(platform: &Platform, mode: &str) {
     let [from, to] = platform.home_and_other(SHOP);
-    platform.run("CALL citus_cleanup_orphaned_resources()");
+    // Citus passes over a leftover that is in use, and then refuses to move the shard back.
+    wait_until("the last move's leftovers are gone", || {
+        platform.run("CALL citus_cleanup_orphaned_resources()");
+        platform.int("SELECT count(*) FROM pg_dist_cleanup") == 0
+    });
     platform.run(&format!(
         "SELECT citus_move_shard_placement(get_shard_id_for_distribution_column('sales', '{SHOP}'),
                                            {}, 5432, {}, 5432, '{mode}')",

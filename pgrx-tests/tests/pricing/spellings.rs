@@ -178,7 +178,8 @@ fn no_look_up_reads_other_codes_and_an_ascii_code_that_exists_takes_one() {
         let db = watched_shop();
         db.create_rule("r", &fixed_off(500).with("requires_code", true));
         // The plans are made while the table is small.
-        db.run(&format!("SELECT loyalty.add_codes('r', '{{{only_code}}}'); ANALYZE loyalty._codes"));
+        db.run(&format!("SELECT loyalty.add_codes('r', '{{{only_code}}}')"));
+        db.run("ANALYZE loyalty._codes");
         db.discount(&typed(&["ＯＮＥ"]));
         db.run(
             "BEGIN; SELECT loyalty.add_codes('r', array_agg(start || n))
