@@ -20,7 +20,7 @@ fn matches(line: &Value, is_discounted: bool, target: &Value) -> bool {
     let has_sku = |key: &str| items(&target[key]).contains(&line["sku"]);
     let has_category = |key: &str| items(&line["categories"]).iter().any(|c| items(&target[key]).contains(c));
     let lists_nothing = target["skus"].is_null() && target["categories"].is_null();
-    let price = line_subtotal(line) / int(&line["quantity"]);
+    let price = line["unit_price_cents"].as_i64().unwrap_or(line_subtotal(line) / int(&line["quantity"]));
     (lists_nothing || has_sku("skus") || has_category("categories"))
         && !has_sku("exclude_skus")
         && !has_category("exclude_categories")

@@ -102,6 +102,8 @@ impl<'a> Returns<'a> {
             let mut part = line.with("quantity", kept);
             let (total, quantity) = (line_subtotal(line), int(&line["quantity"]));
             part["options"]["total_cents"] = json!(total - total * (quantity - kept) / quantity);
+            // Targets go by the price that was ordered, even if every kept unit has a spare cent.
+            part["unit_price_cents"] = json!(total / quantity);
             part
         };
         let lines = self.lines().iter().zip(&self.kept).filter(|(_, kept)| **kept > 0);
