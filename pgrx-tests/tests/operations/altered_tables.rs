@@ -90,6 +90,27 @@ fn a_publication_that_cannot_identify_rows_refuses_updates() {
 }
 
 #[test]
+fn a_partial_index_on_a_users_function_has_its_rows_and_refuses_repeats() {
+    let db = busy_shop();
+    db.connect().run(
+        "CREATE EXTENSION amcheck;
+         CREATE FUNCTION public.tens(bigint) RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1 / 10; END';
+         CREATE INDEX own_updated ON loyalty._members (public.tens(balance)) WHERE sequence % 2 = 0;
+         CREATE UNIQUE INDEX own_inserted ON loyalty._entries (public.tens(sequence)) WHERE sequence IN (4, 7)",
+    );
+    for _ in 3..=6 {
+        place(&db);
+        db.run(
+            "SELECT bt_index_check('loyalty.own_updated', heapallindexed => true),
+                    bt_index_check('loyalty.own_inserted', heapallindexed => true)",
+        );
+    }
+    refusal(&db).assert("23505", "own_inserted");
+    assert_eq!(db.rows("SELECT sequence, balance FROM loyalty._members"), ["6|54"]);
+    db.assert_sound();
+}
+
+#[test]
 fn indexes_that_are_built_under_traffic_have_every_row() {
     let db = busy_shop();
     db.run(

@@ -36,37 +36,59 @@ pub struct Indexes {
     table_number: pg_sys::Index,
     ids: Vec<Oid>,
     descriptions: Vec<*mut IndexInfo>,
+    /// The conditions of the partial indexes that only the executor may write. They are not in `ids`.
+    executor_conditions: Vec<*mut pg_sys::ExprState>,
 }
 
 impl Indexes {
-    /// Gives `None` unless every index is a finished B-tree that calls only built-in functions.
+    /// Gives `None` if an index is unfinished, or if there is no telling which rows only the executor may index.
     ///
     /// # Safety
     /// `table` is open for writing, and the current memory context is that of `state`.
     pub unsafe fn describe(state: *mut EState, table: Relation, table_number: pg_sys::Index) -> Option<Self> {
+        let mut indexes = Self {
+            state,
+            table_number,
+            ids: Vec::new(),
+            descriptions: Vec::new(),
+            executor_conditions: Vec::new(),
+        };
         // SAFETY: each index is open while it is described.
         unsafe {
             let ids =
                 Vec::from_iter(cells(pg_sys::RelationGetIndexList(table)).iter().map(|cell| cell.oid_value));
-            let describe = |&id: &Oid| {
+            for id in ids {
                 let index = pg_sys::index_open(id, WRITE_LOCK);
-                let description = pg_sys::BuildIndexInfo(index);
-                let IndexInfo { ii_Am, ii_Unique, ii_Expressions, ii_Predicate, ii_ExclusionOps, .. } =
-                    *description;
-                let is_plain = ii_Am == pg_sys::BTREE_AM_OID
-                    && (*(*index).rd_index).indisvalid
-                    && ii_ExclusionOps.is_null()
-                    && is_built_in(ii_Expressions)
-                    && is_built_in(ii_Predicate);
-                if is_plain && ii_Unique {
+                let added = indexes.add(index);
+                pg_sys::index_close(index, WRITE_LOCK);
+                added?;
+            }
+        }
+        Some(indexes)
+    }
+
+    /// # Safety
+    /// `index` is open, and the current memory context is that of `state`.
+    unsafe fn add(&mut self, index: Relation) -> Option<()> {
+        // SAFETY: an open index has a row of pg_index. Its description has copies of its expressions.
+        unsafe {
+            let description = pg_sys::BuildIndexInfo(index);
+            let IndexInfo { ii_Am, ii_Unique, ii_Expressions, ii_Predicate, ii_ExclusionOps, .. } =
+                *description;
+            ((*(*index).rd_index).indisvalid && is_built_in(ii_Predicate)).then_some(())?;
+            if ii_Am == pg_sys::BTREE_AM_OID && ii_ExclusionOps.is_null() && is_built_in(ii_Expressions) {
+                if ii_Unique {
                     pg_sys::BuildSpeculativeIndexInfo(index, description);
                 }
-                pg_sys::index_close(index, WRITE_LOCK);
-                is_plain.then_some(description)
-            };
-            let descriptions = ids.iter().map(describe).collect::<Option<_>>()?;
-            Some(Self { state, table_number, ids, descriptions })
+                self.ids.push((*index).rd_id);
+                self.descriptions.push(description);
+            } else if ii_Predicate.is_null() {
+                return None;
+            } else {
+                self.executor_conditions.push(pg_sys::ExecPrepareQual(ii_Predicate, self.state));
+            }
         }
+        Some(())
     }
 
     /// # Safety
@@ -132,6 +154,19 @@ impl WrittenTable<'_> {
                 ExecConstraints(&mut self.info, row, self.indexes.state);
             }
         }
+    }
+
+    /// Whether `row` belongs in an index that only the executor may write.
+    ///
+    /// # Safety
+    /// `row` has the table's columns.
+    pub unsafe fn needs_executor(&self, row: *mut TupleTableSlot) -> bool {
+        // SAFETY: the caller upholds the contract. The context is made once, and lives as long as `state`.
+        self.indexes.executor_conditions.iter().any(|&condition| unsafe {
+            let context = pg_sys::MakePerTupleExprContext(self.indexes.state);
+            (*context).ecxt_scantuple = row;
+            pg_sys::ExecQual(condition, context)
+        })
     }
 
     /// The place of a row that has the same key as `row`. This waits for a transaction that is writing that key.

@@ -215,6 +215,9 @@ impl OpenTable<'_> {
         // SAFETY: `place` is that of a row which the snapshot sees. These are the steps of the executor's `ExecUpdate`.
         unsafe {
             let new = next_version.evaluate();
+            if target.needs_executor(new) {
+                return None;
+            }
             target.check_constraints(new);
             let result = pg_sys::table_tuple_update(
                 self.table,
@@ -249,6 +252,9 @@ impl OpenTable<'_> {
         let table = self.table;
         // SAFETY: `new` has the table's columns. These are the steps of the executor's `ExecInsert`.
         unsafe {
+            if target.needs_executor(new) {
+                return None;
+            }
             target.check_constraints(new);
             let command = pg_sys::GetCurrentCommandId(true);
             let &Some(OnConflict { arbiters, ref update }) = on_conflict else {
