@@ -175,6 +175,21 @@ fn bad_requests_and_bad_terms_are_refused_by_name() {
 }
 
 #[test]
+fn codes_whose_prefix_is_not_ascii_are_found_by_any_spelling() {
+    let db = shop();
+    db.create_rule("summer", &issuing_rule(json!({"prefix": "Été-"})));
+    db.create_rule("plain", &issuing_rule(json!({"prefix": "Sun-"})));
+    // The first calls of a connection make its plans, and the later ones reuse them.
+    for key in ["a", "b", "c"] {
+        for rule in ["summer", "plain"] {
+            let typed_wide = issue(&db, rule, key).replace('-', "－");
+            assert_eq!(db.place(&format!("{rule}-{key}"), &cart_with(&typed_wide)), 1500, "{typed_wide}");
+        }
+    }
+    db.assert_sound();
+}
+
+#[test]
 fn a_sequence_that_is_behind_gives_no_two_codes_one_counter() {
     let db = shop();
     db.create_rule("free", &issuing_rule(json!({})));
@@ -184,7 +199,10 @@ fn a_sequence_that_is_behind_gives_no_two_codes_one_counter() {
         db.run("ALTER SEQUENCE loyalty._code_counters RESTART");
         issue(conn, "free", key);
     }
-    assert_eq!(db.int("SELECT count(DISTINCT counter) FROM loyalty._codes"), 4);
+    // The next id is that of this connection's own last code.
+    db.run("SELECT setval('loyalty._code_counters', -2)");
+    issue(&db, "free", "e");
+    assert_eq!(db.int("SELECT count(DISTINCT counter) FROM loyalty._codes"), 5);
 }
 
 #[test]

@@ -47,7 +47,6 @@ pub struct Payment {
 
 /// Gives false, and stores nothing, if `origin` has made a code already.
 pub fn insert(program: &Program, new: &NewCode, origin: CodeOrigin, payment: Payment) -> Result<bool> {
-    check_sequence(program)?;
     let query = sql!(
         "INSERT INTO loyalty._issued_codes (
              program, code, rule_name, member, expires_at, key, order_id, given_by, points, entry, balance)
@@ -70,7 +69,7 @@ fn insert_code(program: &Program, new: &NewCode) -> Result<()> {
              program, code, counter, created_at, expires_at, family, usage_limit, balance_cents, member, referrer)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"
     );
-    let counter = program.db.next_value(c"_code_counters")?;
+    let counter = next_counter(program)?;
     let (member, referrer) = if new.is_referral { (None, new.member) } else { (new.member, None) };
     let terms = (new.expires_at, new.family, new.usage_limit, new.balance_cents, member, referrer);
     program.db.write(query, Joined((program.name(), new.code, counter, program.now()), terms))?;
@@ -78,16 +77,20 @@ fn insert_code(program: &Program, new: &NewCode) -> Result<()> {
     Ok(())
 }
 
-/// Keeps the sequence of counter ids ahead of the stored ids. Every new code goes to the end of the index that finds
-/// the last id, so under SERIALIZABLE reading that id would make any two issues conflict. A backend therefore reads
-/// the id only for its first code, and when the sequence has gone back since its last code.
-fn check_sequence(program: &Program) -> Result<()> {
-    // The sequence counts down.
-    let has_passed = sql!("SELECT true WHERE pg_sequence_last_value('loyalty._code_counters') <= $1");
-    if program.db.read_one(has_passed, (LAST_COUNTER.get(),))?.unwrap_or(false) {
-        return Ok(());
+/// Draws a counter id that no stored code has. Every new code goes to the end of the index that finds the last stored
+/// id, so under SERIALIZABLE reading that id would make any two issues conflict. A backend therefore reads the id only
+/// for its first code, and when the sequence has gone back since its last code.
+fn next_counter(program: &Program) -> Result<i64> {
+    let draw = || program.db.next_value(c"_code_counters");
+    if let Some(last) = LAST_COUNTER.get() {
+        let drawn = draw()?;
+        // The sequence counts down.
+        if drawn < last {
+            return Ok(drawn);
+        }
     }
-    super::codes::skip_taken_counters(program)
+    super::codes::skip_taken_counters(program)?;
+    draw()
 }
 
 /// What the call that made a code answered.
