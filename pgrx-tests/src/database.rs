@@ -21,10 +21,19 @@ pub fn unique_name(prefix: &str) -> String {
 pub struct TestDb {
     name: String,
     socket_folder: PathBuf,
-    /// The cluster whose nodes all have the database.
-    citus: Option<&'static Citus>,
     conn: Conn,
-    own_server: Option<Cluster>,
+    host: Host,
+}
+
+/// Where a database is.
+enum Host {
+    SharedServer,
+    /// On every node of this cluster.
+    Citus(&'static Citus),
+    /// On a server that goes when the database does.
+    OwnServer {
+        _server: Cluster,
+    },
 }
 
 impl TestDb {
@@ -44,8 +53,7 @@ impl TestDb {
             conn: connect(&socket_folder, &name, SUPERUSER),
             name,
             socket_folder,
-            citus: Some(citus),
-            own_server: None,
+            host: Host::Citus(citus),
         }
     }
 
@@ -59,7 +67,7 @@ impl TestDb {
             let server = Cluster::without_autovacuum();
             let mut db = Self::on_server(server.folder().to_owned(), "");
             db.run("CREATE EXTENSION loyalty");
-            db.own_server = Some(server);
+            db.host = Host::OwnServer { _server: server };
             return db;
         }
         let mut db = Self::new();
@@ -83,7 +91,7 @@ impl TestDb {
         let name = unique_name("test");
         connect(&socket_folder, "postgres", SUPERUSER).run(&format!("CREATE DATABASE {name} {options}"));
         let conn = connect(&socket_folder, &name, SUPERUSER);
-        Self { conn, name, socket_folder, citus: None, own_server: None }
+        Self { conn, name, socket_folder, host: Host::SharedServer }
     }
 
     pub fn name(&self) -> &str {
@@ -148,13 +156,11 @@ impl Deref for TestDb {
 
 impl Drop for TestDb {
     fn drop(&mut self) {
-        if self.own_server.is_some() {
-            return;
-        }
         // This only saves disk: the whole server goes when the tests end.
-        let folders = match self.citus {
-            Some(citus) => citus.nodes().map(Cluster::folder).collect(),
-            None => vec![self.socket_folder()],
+        let folders = match self.host {
+            Host::SharedServer => vec![self.socket_folder()],
+            Host::Citus(citus) => citus.nodes().map(Cluster::folder).collect(),
+            Host::OwnServer { .. } => return,
         };
         at_once(folders, |_, folder| {
             if let Ok(server) = Conn::open(folder, "postgres", SUPERUSER) {
