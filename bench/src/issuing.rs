@@ -12,7 +12,7 @@ use crate::server::settle;
 use crate::workload::{Engine, price_all, standard};
 
 const MEMBERS: usize = 4_000;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 9;
 
 const EARN: &str = "earn_points(member, 10, key)";
 const ISSUE: &str = "issue_code('welcome', member, key)";
