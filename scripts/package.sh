@@ -22,6 +22,7 @@ make_tarball() {
     strip_library "$work/$name/lib/$library_file"
     install -D --mode=644 --target-directory="$work/$name/extension" "$scripts"/*
     install --mode=644 --target-directory="$work/$name" LICENSE docs/install.md docs/upgrading.md
+    scripts/notices.sh >"$work/$name/NOTICES"
     tar --create --gzip --owner=0 --group=0 --sort=name --file="$out/$name.tar.gz" --directory="$work" "$name"
     say "Made $out/$name.tar.gz"
 }

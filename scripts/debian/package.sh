@@ -17,6 +17,8 @@ root=$work/root
 add_documents() {
     local folder=$root/usr/share/doc/$name
     install -D --mode=644 LICENSE "$folder/copyright"
+    printf '\nThe licences of the Rust crates in the library are in NOTICES.gz.\n' >>"$folder/copyright"
+    scripts/notices.sh | gzip --best --no-name >"$folder/NOTICES.gz"
     install -D --mode=644 --target-directory="$folder/examples" examples/demo.sql
     gzip --best --no-name >"$folder/changelog.Debian.gz" <<CHANGELOG
 $name ($version-1) unstable; urgency=medium
