@@ -17,6 +17,7 @@ mod pg;
 mod points;
 mod pricing;
 mod program;
+mod random;
 mod sql_text;
 mod time;
 

@@ -17,8 +17,8 @@ use super::request::{Consistency, DecisionRequest, ExplanationLevel};
 use super::store::{self, DecisionRecord};
 use crate::document::Json;
 use crate::error::Result;
-use crate::pg::random_i64;
 use crate::program::Program;
+use crate::random::random_i64;
 use crate::time::Calendar;
 
 /// Gives the decisions in the order of the requests. `facts_place` gives what an error calls the facts of the

@@ -8,8 +8,9 @@ use super::definitions::{
 use super::store;
 use crate::audit::{self, About, details};
 use crate::error::{Error, Result, quoted};
-use crate::pg::{Db, Oid, random_i64, warn};
+use crate::pg::{Db, Oid, warn};
 use crate::program::Program;
+use crate::random::random_i64;
 
 /// Runs `write`. If `write` reports a change, this records the definition as it was before and after.
 fn recorded(

@@ -7,9 +7,10 @@ use crate::audit::{self, About, NOTHING, details};
 use crate::counters::{Counters, reserved};
 use crate::document::hex;
 use crate::error::Result;
-use crate::pg::{Ending, fill_random};
+use crate::pg::Ending;
 use crate::points::succession;
 use crate::program::Program;
+use crate::random::fill_random;
 
 /// Gives the pseudonym, or `None` if nothing is stored about the member.
 pub fn erase(program: &Program, member: &str) -> Result<Option<String>> {

@@ -29,7 +29,6 @@ pub(crate) use entry::export::export;
 pub use entry::rows::Rows;
 pub use ffi::guard::check_interrupts;
 pub use ffi::notice::warn;
-pub use ffi::random::{fill_random, random_i64};
 pub use pgrx::pg_sys::{Datum, Oid};
 pub use query::own::Query;
 pub(crate) use query::own::sql;

@@ -9,8 +9,8 @@ use super::store::rules;
 use crate::audit::{self, About, NOTHING, details};
 use crate::document::Id;
 use crate::error::{Error, Result};
-use crate::pg::fill_random;
 use crate::program::Program;
+use crate::random::fill_random;
 
 /// The arguments of one `generate_codes` call.
 pub struct Batch<'a> {

@@ -10,8 +10,9 @@ use crate::counters::{Bounds, Claim, Counter, CounterKey, Counters, Taking};
 use crate::error::{Error, Result, quoted};
 use crate::events;
 use crate::money::Cents;
-use crate::pg::{check_interrupts, fill_random};
+use crate::pg::check_interrupts;
 use crate::program::Program;
+use crate::random::fill_random;
 use crate::time::Timestamp;
 
 /// The version of a closed counter's limits. No change to a code can give newer limits.

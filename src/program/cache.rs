@@ -9,7 +9,8 @@ use lru::LruCache;
 use super::loaded::LoadedProgram;
 use super::store::{self, IfMissing, ProgramRow};
 use crate::error::{Error, Result, quoted};
-use crate::pg::{Db, SnapshotStamp, TransactionMemo, TransactionPoint, random_i64};
+use crate::pg::{Db, SnapshotStamp, TransactionMemo, TransactionPoint};
+use crate::random::random_i64;
 
 /// The name of the program that exists even without a row.
 pub const DEFAULT: &str = "default";

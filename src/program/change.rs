@@ -5,7 +5,8 @@ use super::cache::{self, DEFAULT};
 use super::store::IfMissing;
 use crate::error::Result;
 use crate::pg::row::ToRow;
-use crate::pg::{Db, Query, random_i64};
+use crate::pg::{Db, Query};
+use crate::random::random_i64;
 
 impl<'a> Program<'a> {
     /// Opens the program in order to change its definitions or codes. This waits for other changes, and holds them

@@ -7,7 +7,8 @@ use super::settings::ProgramSettings;
 use super::store::{self, IfMissing, NewSettings, ProgramRow};
 use crate::document::{Json, merge};
 use crate::error::Result;
-use crate::pg::{Db, random_i64};
+use crate::pg::Db;
+use crate::random::random_i64;
 
 impl<'a> Program<'a> {
     /// As `open_for_change`, but creates the program if it is missing, and admits a time zone that the server lacks.

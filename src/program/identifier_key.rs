@@ -7,7 +7,7 @@ use super::access::Program;
 use super::store;
 use crate::document::{digest_text, hex};
 use crate::error::{Error, Result};
-use crate::pg::fill_random;
+use crate::random::fill_random;
 
 const KEY_BYTES: usize = 32;
 

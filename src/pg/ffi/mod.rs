@@ -5,6 +5,5 @@ pub mod guard;
 pub mod memory;
 pub mod nodes;
 pub mod notice;
-pub mod random;
 pub mod settings;
 pub mod text;

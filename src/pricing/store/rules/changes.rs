@@ -4,8 +4,9 @@
 use super::{RuleRow, rule_columns};
 use crate::error::Result;
 use crate::pg::row::Joined;
-use crate::pg::{random_i64, row, sql};
+use crate::pg::{row, sql};
 use crate::program::Program;
+use crate::random::random_i64;
 
 /// Bounds the memory for the changed rows, which are read at once.
 const MAX_CHANGED_ROWS: i64 = 1000;

@@ -1,13 +1,12 @@
 //! Random numbers that cannot be guessed, and that `setseed` does not affect.
-
-use pgrx::pg_sys;
+//!
+//! They come straight from the operating system. PostgreSQL's `pg_strong_random` goes through OpenSSL, where one small
+//! draw costs as much as reading a row.
 
 use crate::error::{Error, Result};
 
 pub fn fill_random(bytes: &mut [u8]) -> Result<()> {
-    // SAFETY: the C function writes exactly `bytes.len()` bytes.
-    let is_filled = unsafe { pg_sys::pg_strong_random(bytes.as_mut_ptr().cast(), bytes.len()) };
-    if is_filled { Ok(()) } else { Err(Error::bug("the system gave no random bytes")) }
+    getrandom::fill(bytes).map_err(|cause| Error::bug(format!("the system gave no random bytes: {cause}")))
 }
 
 pub fn random_i64() -> Result<i64> {
