@@ -110,6 +110,25 @@ fn a_partial_index_on_a_users_function_has_its_rows_and_refuses_repeats() {
     db.assert_sound();
 }
 
+/// From PostgreSQL 16 on, an update can be HOT and still need an entry in a BRIN index, though in no B-tree.
+#[test]
+fn a_brin_index_gives_a_b_tree_no_entry_for_a_hot_update() {
+    let db = busy_shop();
+    db.connect().run(
+        "CREATE EXTENSION pageinspect;
+         CREATE INDEX ON loyalty._members USING brin (balance) WHERE balance > 1000000",
+    );
+    let stray_entries = "SELECT count(*) FROM bt_page_items('loyalty._members_pkey', 1)
+                         JOIN heap_page_items(get_raw_page('loyalty._members', 0)) ON htid = format('(0,%s)', lp)::tid,
+                              heap_tuple_infomask_flags(t_infomask, t_infomask2)
+                         WHERE 'HEAP_ONLY_TUPLE' = ANY (raw_flags)";
+    for _ in 0..3 {
+        place(&db);
+        assert_eq!(db.int(stray_entries), 0);
+    }
+    db.assert_sound();
+}
+
 #[test]
 fn indexes_that_are_built_under_traffic_have_every_row() {
     let db = busy_shop();

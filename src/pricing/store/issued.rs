@@ -77,9 +77,9 @@ fn insert_code(program: &Program, new: &NewCode) -> Result<()> {
     Ok(())
 }
 
-/// Draws a counter id that no stored code has. Every new code goes to the end of the index that finds the last stored
-/// id, so under SERIALIZABLE reading that id would make any two issues conflict. A backend therefore reads the id only
-/// for its first code, and when the sequence has gone back since its last code.
+/// Draws a counter id, and keeps the sequence ahead of the stored ids. Every new code goes to the end of the index that
+/// finds the last id, so under SERIALIZABLE reading that id would make any two issues conflict. A backend therefore
+/// reads the id only for its first code, and when the sequence has gone back past its last code.
 fn next_counter(program: &Program) -> Result<i64> {
     let draw = || program.db.next_value(c"_code_counters");
     if let Some(last) = LAST_COUNTER.get() {

@@ -41,7 +41,7 @@ pub struct Indexes {
 }
 
 impl Indexes {
-    /// Gives `None` if an index is unfinished, or if there is no telling which rows only the executor may index.
+    /// Gives `None` if an index rules out a direct plan. README.md says which do.
     ///
     /// # Safety
     /// `table` is open for writing, and the current memory context is that of `state`.
@@ -75,8 +75,9 @@ impl Indexes {
             let description = pg_sys::BuildIndexInfo(index);
             let IndexInfo { ii_Am, ii_Unique, ii_Expressions, ii_Predicate, ii_ExclusionOps, .. } =
                 *description;
-            ((*(*index).rd_index).indisvalid && is_built_in(ii_Predicate)).then_some(())?;
-            if ii_Am == pg_sys::BTREE_AM_OID && ii_ExclusionOps.is_null() && is_built_in(ii_Expressions) {
+            let is_plain_btree = ii_Am == pg_sys::BTREE_AM_OID && ii_ExclusionOps.is_null();
+            (is_plain_btree && (*(*index).rd_index).indisvalid && is_built_in(ii_Predicate)).then_some(())?;
+            if is_built_in(ii_Expressions) {
                 if ii_Unique {
                     pg_sys::BuildSpeculativeIndexInfo(index, description);
                 }
