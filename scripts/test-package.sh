@@ -32,8 +32,8 @@ test_tarball() {
     install -D --target-directory="$work/tarball$("$PG_CONFIG" --pkglibdir)" "$work"/unpacked/lib/*.so
     install -D --mode=644 --target-directory="$work/tarball$("$PG_CONFIG" --sharedir)/extension" \
         "$work"/unpacked/extension/*
-    grep --after-context=9 '^==== serde v' "$work/unpacked/NOTICES" | grep --quiet 'Apache License' ||
-        die "the tarball's NOTICES lacks the licence of serde"
+    [[ $(grep --after-context=9 '^==== pgrx v' "$work/unpacked/NOTICES") == *Copyright*Permission* ]] ||
+        die "the tarball's NOTICES lacks the licence of pgrx"
     run_demo "$work/tarball"
 }
 
